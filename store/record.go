@@ -1,0 +1,205 @@
+// Package store holds ringtap's records: the sealed record itself, the ring
+// that a switch writes records into, and the history on disk.
+//
+// docs/formats.md gives the layouts.
+package store
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"time"
+
+	"github.com/klauspost/crc32"
+)
+
+// RecordSize is the size of a record, and of a slot in a ring.
+const RecordSize = 128
+
+// Offsets in a record. Integers are big-endian, except the seal.
+const (
+	offSeq        = 0
+	offFlags      = 4
+	offProto      = 5
+	offFrameLen   = 6
+	offInPort     = 8
+	offTime       = 10
+	offOutPort    = 16
+	offTCI        = 18
+	offLatency    = 20
+	offL4Words    = 24
+	offQueueDepth = 25
+	offIP         = 28
+	offTransport  = 68
+	offSeal       = 124
+
+	recordVersion = 1
+	flagVLAN      = 1 << 0
+	flagTransport = 1 << 1
+
+	noPort   = 0xffff // the egress port of a packet from a tap-only port
+	protoTCP = 6
+	protoUDP = 17
+)
+
+// Record is the headers of one packet. Its getters accept any bytes.
+type Record [RecordSize]byte
+
+// Seq returns the low 32 bits of the record's number in its stream.
+func (r *Record) Seq() uint32 { return binary.BigEndian.Uint32(r[offSeq:]) }
+
+// Proto returns the transport protocol: for IPv6, the one after the extension headers.
+func (r *Record) Proto() uint8 { return r[offProto] }
+
+// FrameLen returns the length of the original frame without its FCS, up to 65535.
+func (r *Record) FrameLen() int { return int(binary.BigEndian.Uint16(r[offFrameLen:])) }
+
+// InPort returns the port that the packet came in on.
+func (r *Record) InPort() uint16 { return binary.BigEndian.Uint16(r[offInPort:]) }
+
+// OutPort returns the port that the packet left by. There is none for a packet
+// from a tap-only port.
+func (r *Record) OutPort() (port uint16, ok bool) {
+	port = binary.BigEndian.Uint16(r[offOutPort:])
+	return port, port != noPort
+}
+
+// SwitchTime returns the ingress time in ns on the switch's 48-bit clock.
+// A Clock turns it into wall time.
+func (r *Record) SwitchTime() uint64 { return binary.BigEndian.Uint64(r[offInPort:]) & clockMask }
+
+// VLAN returns the outer tag's control information, whose low 12 bits are the id.
+func (r *Record) VLAN() (tci uint16, ok bool) {
+	return binary.BigEndian.Uint16(r[offTCI:]), r[offFlags]&flagVLAN != 0
+}
+
+// Latency returns how long the packet was in the switch.
+func (r *Record) Latency() time.Duration {
+	return time.Duration(binary.BigEndian.Uint32(r[offLatency:]))
+}
+
+// QueueDepth returns the depth of the egress queue: cells on Tofino, packets on BMv2.
+func (r *Record) QueueDepth() uint32 { return binary.BigEndian.Uint32(r[offL4Words:]) & 0xffffff }
+
+// TransportOffset returns how many bytes of the packet lay between the start
+// of its IP header and its transport header.
+func (r *Record) TransportOffset() int { return int(r[offL4Words]) * 4 }
+
+// IsIPv6 reports whether the packet was IPv6. Otherwise it was IPv4.
+func (r *Record) IsIPv6() bool { return r[offIP]>>4 == 6 }
+
+// IPHeader returns the IPv6 header, or the IPv4 header without its options.
+func (r *Record) IPHeader() []byte {
+	if r.IsIPv6() {
+		return r[offIP:offTransport]
+	}
+	return r[offIP : offIP+20]
+}
+
+// Src returns the source address.
+func (r *Record) Src() netip.Addr { return r.addr(12, 8) }
+
+// Dst returns the destination address.
+func (r *Record) Dst() netip.Addr { return r.addr(16, 24) }
+
+func (r *Record) addr(inIPv4, inIPv6 int) netip.Addr {
+	if r.IsIPv6() {
+		return netip.AddrFrom16([16]byte(r[offIP+inIPv6:]))
+	}
+	return netip.AddrFrom4([4]byte(r[offIP+inIPv4:]))
+}
+
+// TransportHeader returns the TCP header with up to 36 bytes of options, or the
+// 8 bytes of a UDP or ICMP header. It is nil for a later fragment, another
+// protocol or a header that was cut off.
+func (r *Record) TransportHeader() []byte {
+	switch {
+	case r[offFlags]&flagTransport == 0:
+		return nil
+	case r.Proto() == protoTCP:
+		size := max(int(r[offTransport+12]>>4)*4, 20)
+		return r[offTransport:min(offTransport+size, offSeal)]
+	default:
+		return r[offTransport : offTransport+8]
+	}
+}
+
+// Ports returns the ports of a TCP or UDP packet whose transport header is in the record.
+func (r *Record) Ports() (src, dst uint16, ok bool) {
+	ok = r[offFlags]&flagTransport != 0 && (r.Proto() == protoTCP || r.Proto() == protoUDP)
+	return binary.BigEndian.Uint16(r[offTransport:]), binary.BigEndian.Uint16(r[offTransport+2:]), ok
+}
+
+// TCP returns the TCP header, or nil if the record has none.
+func (r *Record) TCP() TCPHeader {
+	if r.Proto() != protoTCP {
+		return nil
+	}
+	return r.TransportHeader()
+}
+
+// blank reports whether the slot was never written, or was erased.
+func (r *Record) blank() bool { return r[offFlags] == 0 }
+
+// Seal seals the record for the stream with the given epoch.
+func (r *Record) Seal(epoch uint32) {
+	binary.LittleEndian.PutUint32(r[offSeal:], crc32.ChecksumIEEE(r[:offSeal])^epoch)
+}
+
+// Sealed reports whether the record is whole and belongs to the stream with the given epoch.
+func (r *Record) Sealed(epoch uint32) bool {
+	return binary.LittleEndian.Uint32(r[offSeal:])^crc32.ChecksumIEEE(r[:offSeal]) == epoch
+}
+
+// TCPHeader is a TCP header (RFC 9293). Its getters rely on its first 20 bytes.
+type TCPHeader []byte
+
+// Seq returns the sequence number.
+func (h TCPHeader) Seq() uint32 { return binary.BigEndian.Uint32(h[4:]) }
+
+// Ack returns the acknowledgement number, whether or not the ACK flag is set.
+func (h TCPHeader) Ack() uint32 { return binary.BigEndian.Uint32(h[8:]) }
+
+// Flags returns the 12 bits after the data offset. FIN is the lowest.
+func (h TCPHeader) Flags() uint16 { return binary.BigEndian.Uint16(h[12:]) & 0x0fff }
+
+// Fields is what a switch puts in a record.
+type Fields struct {
+	Seq        uint32
+	Proto      uint8
+	FrameLen   int // 65535 is recorded for anything longer
+	InPort     uint16
+	OutPort    uint16
+	TapOnly    bool // the packet had no egress port
+	SwitchTime uint64
+	Tagged     bool
+	TCI        uint16
+	Latency    uint32 // ns
+	QueueDepth uint32
+
+	IPHeader        []byte // 20 bytes of IPv4 or 40 of IPv6
+	TransportOffset int    // in bytes; 1020 is recorded for anything further
+	TransportHeader []byte // nil if there is none; bytes past the first 56 are left out
+}
+
+// Set replaces the record with an unsealed one that holds f.
+func (r *Record) Set(f *Fields) {
+	flags := uint64(recordVersion << 4)
+	if f.Tagged {
+		flags |= flagVLAN
+	}
+	if f.TransportHeader != nil {
+		flags |= flagTransport
+	}
+	outPort := f.OutPort
+	if f.TapOnly {
+		outPort = noPort
+	}
+	be := binary.BigEndian
+	*r = Record{}
+	be.PutUint64(r[offSeq:], uint64(f.Seq)<<32|flags<<24|uint64(f.Proto)<<16|uint64(min(f.FrameLen, 0xffff)))
+	be.PutUint64(r[offInPort:], uint64(f.InPort)<<48|f.SwitchTime&clockMask)
+	be.PutUint64(r[offOutPort:], uint64(outPort)<<48|uint64(f.TCI)<<32|uint64(f.Latency))
+	be.PutUint32(r[offL4Words:], uint32(min(f.TransportOffset/4, 0xff))<<24|f.QueueDepth&0xffffff)
+	copy(r[offIP:offTransport], f.IPHeader)
+	copy(r[offTransport:offSeal], f.TransportHeader)
+}
