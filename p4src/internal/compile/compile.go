@@ -1,0 +1,76 @@
+// Package compile runs p4c on the switch programs, and says which sources its output came from.
+package compile
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+// V1ModelCompiler is the program that V1Model needs on PATH.
+const V1ModelCompiler = "p4c-bm2-ss"
+
+// SourceHash returns a digest of the P4 files that an architecture's build reads.
+// root is the p4src directory.
+func SourceHash(root, arch string) (string, error) {
+	digest := sha256.New()
+	for _, dir := range []string{"include", arch} {
+		paths, err := filepath.Glob(filepath.Join(root, dir, "*.p4"))
+		if err != nil || len(paths) == 0 {
+			return "", fmt.Errorf("no P4 files in %s", filepath.Join(root, dir))
+		}
+		for _, path := range paths {
+			text, err := os.ReadFile(path)
+			if err != nil {
+				return "", err
+			}
+			fmt.Fprintf(digest, "%s/%s %d\n%s", dir, filepath.Base(path), len(text), text)
+		}
+	}
+	return fmt.Sprintf("%x\n", digest.Sum(nil)), nil
+}
+
+// V1Model compiles source, a path below root, to out+".json" and out+".p4info.txtpb".
+func V1Model(root, source, out string) error {
+	cmd := exec.Command(V1ModelCompiler, "--Werror", "-I", "v1model", "--p4runtime-files", out+".p4info.txtpb", "-o", out+".json", source)
+	cmd.Dir = root
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", V1ModelCompiler, err, output)
+	}
+	return dropSourceInfo(out + ".json")
+}
+
+// dropSourceInfo takes the debugging references out of BMv2's JSON: they are
+// half its size, and name the compiler's own files.
+func dropSourceInfo(path string) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	var program any
+	if err := json.Unmarshal(text, &program); err != nil {
+		return err
+	}
+	var drop func(any)
+	drop = func(node any) {
+		switch node := node.(type) {
+		case map[string]any:
+			delete(node, "source_info")
+			for _, child := range node {
+				drop(child)
+			}
+		case []any:
+			for _, child := range node {
+				drop(child)
+			}
+		}
+	}
+	drop(program)
+	if text, err = json.Marshal(program); err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(text, '\n'), 0o644)
+}
