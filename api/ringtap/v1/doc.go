@@ -1,0 +1,4 @@
+// Package ringtapv1 is the collector's gRPC service, generated from collector.proto.
+package ringtapv1
+
+//go:generate sh -c "cd ../.. && go run github.com/bufbuild/buf/cmd/buf@v1.75.0 generate"
