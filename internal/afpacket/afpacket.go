@@ -1,0 +1,44 @@
+// Package afpacket sends and receives Ethernet frames on a Linux interface,
+// through a TPACKET_V3 ring and without cgo.
+package afpacket
+
+import (
+	"fmt"
+	"net"
+	"strings"
+
+	"golang.org/x/net/bpf"
+)
+
+// Options configures a Socket.
+type Options struct {
+	// RingSize is the bytes of the receive ring. With 0 the socket only sends.
+	RingSize int
+	// Filter chooses the frames to receive. It sees them without their outer VLAN tag.
+	Filter []bpf.Instruction
+	// Promiscuous takes frames for other hosts too.
+	Promiscuous bool
+	// Outgoing also takes the frames that this host sends.
+	Outgoing bool
+}
+
+// Batch is frames that the kernel has delivered. They are valid only during the
+// call that gets them.
+type Batch struct {
+	Frames  [][]byte // with their VLAN tags, as on the wire
+	Lengths []int    // on the wire, which is more if a filter cut the frame
+	Times   []int64  // ns since the Unix epoch
+}
+
+// Interface finds a network interface, or says which ones there are.
+func Interface(name string) (*net.Interface, error) {
+	if ifc, err := net.InterfaceByName(name); err == nil {
+		return ifc, nil
+	}
+	all, _ := net.Interfaces()
+	names := make([]string, len(all))
+	for i := range all {
+		names[i] = all[i].Name
+	}
+	return nil, fmt.Errorf("there is no interface %q: choose one of %s", name, strings.Join(names, ", "))
+}

@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"sync"
+
+	"golang.org/x/net/bpf"
+
+	"github.com/ringtap/ringtap/internal/afpacket"
+	"github.com/ringtap/ringtap/roce"
+)
+
+const packetRingSize = 32 << 20
+
+// roceFilter passes RoCE v1, and UDP to port 4791 over IPv4 or IPv6.
+var roceFilter = []bpf.Instruction{
+	bpf.LoadAbsolute{Off: 12, Size: 2},
+	bpf.JumpIf{Val: roce.EtherTypeV1, SkipTrue: 11},
+	bpf.JumpIf{Val: 0x0800, SkipFalse: 5},
+	bpf.LoadAbsolute{Off: 14 + 9, Size: 1},
+	bpf.JumpIf{Val: 17, SkipFalse: 9},
+	bpf.LoadMemShift{Off: 14},
+	bpf.LoadIndirect{Off: 14 + 2, Size: 2},
+	bpf.Jump{Skip: 4},
+	bpf.JumpIf{Val: 0x86dd, SkipFalse: 5},
+	bpf.LoadAbsolute{Off: 14 + 6, Size: 1},
+	bpf.JumpIf{Val: 17, SkipFalse: 3},
+	bpf.LoadAbsolute{Off: 14 + 40 + 2, Size: 2},
+	bpf.JumpIf{Val: roce.UDPPort, SkipFalse: 1},
+	bpf.RetConstant{Val: 1 << 16},
+	bpf.RetConstant{Val: 0},
+}
+
+// Packet is the software responder behind a packet socket's TPACKET_V3 ring.
+// It takes every form of RoCE, on any Ethernet interface.
+type Packet struct {
+	responder Responder
+	port      Port
+	socket    *afpacket.Socket
+
+	mu    sync.Mutex
+	sinks map[netip.Addr]*net.UDPConn
+}
+
+// ListenPacket starts an engine on port. It needs CAP_NET_RAW.
+func ListenPacket(port Port) (*Packet, error) {
+	socket, err := afpacket.Open(port.Interface, afpacket.Options{RingSize: packetRingSize, Filter: roceFilter})
+	if err != nil {
+		return nil, err
+	}
+	p := &Packet{port: port, socket: socket, sinks: map[netip.Addr]*net.UDPConn{}}
+	var reply [1][]byte
+	receiver := p.responder.NewReceiver(func(frame []byte) {
+		reply[0] = frame
+		socket.Send(reply[:])
+	})
+	go socket.Receive(func(b *afpacket.Batch) { receiver.Handle(b.Frames) })
+	return p, nil
+}
+
+// Open implements Engine.
+func (p *Packet) Open(peer Peer, region Region) (QueuePair, error) {
+	addr, err := p.port.AddrFor(peer)
+	if err != nil {
+		return nil, err
+	}
+	if peer.Form != roce.V1 {
+		p.sink(addr)
+	}
+	return p.responder.Open(peer, region.Bytes, p.port.MAC(), addr)
+}
+
+// sink gives the kernel's own copy of each frame a socket to be dropped at, so
+// that it does not answer "port unreachable". The engine works without one.
+func (p *Packet) sink(addr netip.Addr) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.sinks[addr] != nil {
+		return
+	}
+	conn, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(addr, roce.UDPPort)))
+	if err != nil {
+		return
+	}
+	p.sinks[addr] = conn
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = afpacket.AttachFilter(int(fd), []bpf.Instruction{bpf.RetConstant{Val: 0}}) })
+	}
+}
+
+// Flush implements Engine.
+func (p *Packet) Flush() { p.socket.Flush() }
+
+// Device implements Engine.
+func (p *Packet) Device() Device {
+	counters := p.responder.Counters()
+	counters["socket_dropped"] = p.socket.Dropped()
+	return Device{Engine: "packet", Name: p.port.Name, Counters: counters}
+}
+
+// Close implements Engine.
+func (p *Packet) Close() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	err := p.socket.Close()
+	for _, conn := range p.sinks {
+		err = errors.Join(err, conn.Close())
+	}
+	clear(p.sinks)
+	return err
+}

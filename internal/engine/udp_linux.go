@@ -1,0 +1,51 @@
+package engine
+
+import (
+	"encoding/binary"
+	"net"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+func control(conn *net.UDPConn, use func(fd int)) {
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { use(int(fd)) }) // fails only once the socket is closed
+	}
+}
+
+// tuneUDP sets what the kernel allows, and returns the buffer size that it granted.
+func tuneUDP(conn *net.UDPConn) (granted int) {
+	control(conn, func(fd int) {
+		if unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, udpBuffer) != nil {
+			_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, udpBuffer)
+		}
+		_ = unix.SetsockoptInt(fd, unix.SOL_UDP, unix.UDP_GRO, 1)
+		_ = unix.SetsockoptInt(fd, unix.SOL_UDP, unix.UDP_NO_CHECK6_RX, 1) // RoCE has no UDP checksum
+		granted, _ = unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF)
+	})
+	return granted / 2 // the kernel doubles it for its own bookkeeping
+}
+
+// segmentSize returns the size of the datagrams that the kernel merged into one of n bytes.
+func segmentSize(control []byte, n int) int {
+	if len(control) >= unix.CmsgLen(4) {
+		h := (*unix.Cmsghdr)(unsafe.Pointer(&control[0]))
+		if size := int(binary.NativeEndian.Uint32(control[unix.CmsgLen(0):])); h.Level == unix.SOL_UDP && h.Type == unix.UDP_GRO && size > 0 {
+			return size
+		}
+	}
+	return n
+}
+
+// socketDrops returns how many datagrams found the buffer full. Merged ones count once.
+func socketDrops(conn *net.UDPConn) (dropped uint64, ok bool) {
+	control(conn, func(fd int) {
+		var info [unix.SK_MEMINFO_VARS]uint32
+		size := uint32(unsafe.Sizeof(info))
+		_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(fd), unix.SOL_SOCKET, unix.SO_MEMINFO,
+			uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
+		dropped, ok = uint64(info[unix.SK_MEMINFO_DROPS]), errno == 0
+	})
+	return dropped, ok
+}

@@ -1,0 +1,2 @@
+// Package host answers questions about the machine, and hides how systems differ.
+package host

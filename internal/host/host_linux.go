@@ -1,0 +1,59 @@
+package host
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// AvailableMemory returns the bytes that this process could still take without
+// swapping or meeting a cgroup's limit.
+func AvailableMemory() (bytes int64, known bool) {
+	available, known := field("/proc/meminfo", "MemAvailable:")
+	if !known {
+		return 0, false
+	}
+	free, _ := field("/proc/meminfo", "HugePages_Free:")
+	size, _ := field("/proc/meminfo", "Hugepagesize:")
+	bytes = max(available, free*size) << 10
+
+	groups, _ := os.ReadFile("/proc/self/cgroup")
+	for line := range strings.Lines(string(groups)) {
+		path, ok := strings.CutPrefix(strings.TrimSpace(line), "0::")
+		for ; ok; path, ok = filepath.Dir(path), filepath.Dir(path) != path {
+			dir := filepath.Join("/sys/fs/cgroup", path)
+			if limit, limited := field(dir+"/memory.max", ""); limited {
+				used, _ := field(dir+"/memory.stat", "anon ")
+				bytes = min(bytes, limit-used)
+			}
+		}
+	}
+	return bytes, true
+}
+
+// field returns the number after prefix, on the first line of a file that starts so.
+func field(path, prefix string) (int64, bool) {
+	text, _ := os.ReadFile(path)
+	for line := range strings.Lines(string(text)) {
+		if rest, ok := strings.CutPrefix(line, prefix); ok {
+			number, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
+			n, err := strconv.ParseInt(number, 10, 64)
+			return n, err == nil
+		}
+	}
+	return 0, false
+}
+
+// Nap sleeps for d, even below the millisecond that time.Sleep rounds up to.
+func Nap(d time.Duration) {
+	if d >= time.Millisecond {
+		time.Sleep(d)
+		return
+	}
+	t := unix.NsecToTimespec(int64(d))
+	_ = unix.Nanosleep(&t, nil) // a signal only shortens the nap
+}

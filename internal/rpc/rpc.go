@@ -1,0 +1,169 @@
+// Package rpc opens ringtap's gRPC servers and clients, with one rule for both:
+// off loopback a link needs TLS, or the user's explicit leave to go without.
+package rpc
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+)
+
+// maxResponse is the largest answer that a client takes. It holds a pipeline, or
+// the missing ranges of many streams.
+const maxResponse = 256 << 20
+
+// Security says how a link is protected.
+type Security struct {
+	// CA names a PEM file of the authorities that the other end's certificate
+	// must come from. On a server it turns on mutual TLS.
+	CA string
+	// Cert and Key name the PEM files of this end's certificate.
+	Cert, Key string
+	// ServerName is the name that a client expects, if not the host that it dials.
+	ServerName string
+	// Insecure allows a link without TLS off loopback.
+	Insecure bool
+}
+
+func (s Security) usesTLS() bool { return s.CA != "" || s.Cert != "" || s.Key != "" }
+
+// CheckAddress reports whether address is HOST:PORT.
+func CheckAddress(address string) error {
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		return fmt.Errorf("%q is not an address: use HOST:PORT, such as 127.0.0.1:7470 or [::1]:7470", address)
+	}
+	return nil
+}
+
+// IsLoopback reports whether HOST:PORT can only be on this host.
+func IsLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	addr, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && addr.IsLoopback()
+}
+
+// Listen opens a TCP port.
+func Listen(address string) (net.Listener, error) {
+	if err := CheckAddress(address); err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", address)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("%s is in use: stop the program that has that port, or listen on another", address)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s: %w; name an address of this host", address, err)
+	}
+	return listener, nil
+}
+
+// NewServer returns a server for address that takes requests of up to maxRequest bytes.
+func NewServer(address string, security Security, maxRequest int) (*grpc.Server, error) {
+	if err := CheckAddress(address); err != nil {
+		return nil, err
+	}
+	creds := insecure.NewCredentials()
+	if security.usesTLS() {
+		config, err := serverTLS(security)
+		if err != nil {
+			return nil, err
+		}
+		creds = credentials.NewTLS(config)
+	} else if !security.Insecure && !IsLoopback(address) {
+		return nil, fmt.Errorf("%s can be reached from other hosts: give --tls-cert and --tls-key, or --insecure", address)
+	}
+	return grpc.NewServer(
+		grpc.Creds(creds), grpc.MaxRecvMsgSize(maxRequest),
+		// Find out about a peer that vanished, so that its streams and its election id are freed.
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * time.Second, Timeout: 5 * time.Second}),
+	), nil
+}
+
+// Dial returns a client for address. It connects on first use, and again soon after any failure.
+func Dial(address string, security Security) (*grpc.ClientConn, error) {
+	if err := CheckAddress(address); err != nil {
+		return nil, err
+	}
+	creds := insecure.NewCredentials()
+	if security.usesTLS() {
+		var err error
+		if creds, err = clientTLS(security); err != nil {
+			return nil, err
+		}
+	} else if !security.Insecure && !IsLoopback(address) {
+		return nil, fmt.Errorf("%s is on another host: give the CA of its TLS certificate, or --insecure", address)
+	}
+	return grpc.NewClient("passthrough:///"+address,
+		grpc.WithTransportCredentials(creds), grpc.WithNoProxy(),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxResponse)),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.5, Jitter: 0.2, MaxDelay: 400 * time.Millisecond},
+			MinConnectTimeout: 3 * time.Second,
+		}))
+}
+
+// Error is a failed call, in words for a person. It keeps the gRPC status.
+type Error struct {
+	text   string
+	status *status.Status
+}
+
+func (e *Error) Error() string { return e.text }
+
+// GRPCStatus lets status.Code see the original code.
+func (e *Error) GRPCStatus() *status.Status { return e.status }
+
+// Unreachable reports whether err means that no answer came.
+func Unreachable(err error) bool {
+	code := status.Code(err)
+	return code == codes.Unavailable || code == codes.DeadlineExceeded
+}
+
+// Explain words an error from a call to who, such as "collector rack1", at
+// address. start tells the user how to start it.
+func Explain(err error, who, address, start string) error {
+	s, ok := status.FromError(err)
+	if err == nil || !ok {
+		return err
+	}
+	e := &Error{status: s, text: fmt.Sprintf("%s at %s: %s", who, address, s.Message())}
+	switch {
+	case s.Code() == codes.Unimplemented && strings.Contains(s.Message(), "unknown service"):
+		e.text = fmt.Sprintf("%s at %s: another service answers there; correct the address", who, address)
+	case Unreachable(err) && (strings.Contains(s.Message(), "handshake") || strings.Contains(s.Message(), "tls:") || strings.Contains(s.Message(), "preface")):
+		e.text = fmt.Sprintf("%s at %s refuses the connection (%s): check the address, and the TLS settings at both ends", who, address, cause(s))
+	case Unreachable(err):
+		e.text = fmt.Sprintf("%s at %s does not answer (%s): %s, or correct the address", who, address, cause(s), start)
+	}
+	return e
+}
+
+// cause takes the innermost reason out of gRPC's nested descriptions.
+func cause(s *status.Status) string {
+	if s.Code() == codes.DeadlineExceeded {
+		return "timed out"
+	}
+	text := strings.TrimSuffix(s.Message(), `"`)
+	for _, marker := range []string{"x509: ", "tls: ", ": "} {
+		if i := strings.LastIndex(text, marker); i >= 0 {
+			return text[i+len(marker):]
+		}
+	}
+	return text
+}

@@ -1,0 +1,106 @@
+// Package units reads and writes rates, counts, sizes and durations as people type them.
+package units
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+var (
+	quantity  = regexp.MustCompile(`^([0-9]*\.?[0-9]+(?:e\+?[0-9]+)?) *([kmgt]?)(.*)$`)
+	thousands = regexp.MustCompile(`^[1-9][0-9]{0,2}(,[0-9]{3})+($|[^0-9,])`)
+)
+
+// parse reads a number, a prefix that is a power of base, and one of suffixes.
+func parse(s string, base float64, suffixes ...string) (float64, bool) {
+	s = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(s)), "_", "")
+	if thousands.MatchString(s) {
+		s = strings.ReplaceAll(s, ",", "")
+	}
+	m := quantity.FindStringSubmatch(s)
+	if m == nil {
+		return 0, false
+	}
+	v, err := strconv.ParseFloat(m[1], 64)
+	if m[2] != "" {
+		v *= math.Pow(base, float64(1+strings.Index("kmgt", m[2])))
+	}
+	known := m[3] == ""
+	for _, suffix := range suffixes {
+		known = known || m[3] == suffix
+	}
+	return v, err == nil && known && v < 1<<62
+}
+
+// MaxRate is the highest rate that makes sense: more than an 800 GbE port carries.
+const MaxRate = 2e9
+
+// ParseRate reads packets a second: 250k, 15M, 15Mpps. Prefixes are decimal.
+func ParseRate(s string) (float64, error) {
+	v, ok := parse(s, 1000, "pps", "/s")
+	if !ok || v < 1 || v > MaxRate {
+		return 0, fmt.Errorf("%q is not a rate: use packets a second from 1 to 2G, such as 250k or 15Mpps", s)
+	}
+	return v, nil
+}
+
+// ParseCount reads a whole number above 0: 5000, 250k, 1.5M. Prefixes are decimal.
+func ParseCount(s string) (uint64, error) {
+	v, ok := parse(s, 1000)
+	if whole := math.Round(v); ok && whole >= 1 && math.Abs(v-whole) < 1e-3 {
+		return uint64(whole), nil
+	}
+	return 0, fmt.Errorf("%q is not a count: use a whole number above 0, such as 5000 or 2M", s)
+}
+
+// ParseSize reads bytes: 4096, 64MiB, 2G. Prefixes are binary.
+func ParseSize(s string) (int64, error) {
+	v, ok := parse(s, 1024, "b", "ib", "i")
+	if !ok {
+		return 0, fmt.Errorf("%q is not a size: use bytes, such as 64MiB or 2G", s)
+	}
+	return int64(v), nil
+}
+
+// ParseDuration reads what time.ParseDuration does, and days: 90s, 36h, 7d.
+func ParseDuration(s string) (time.Duration, error) {
+	text := strings.ToLower(strings.ReplaceAll(s, " ", ""))
+	d, err := time.ParseDuration(text)
+	if days, ok := strings.CutSuffix(text, "d"); ok {
+		if n, e := strconv.ParseFloat(days, 64); e == nil && n >= 0 && n < 100_000 {
+			d, err = time.Duration(n*float64(24*time.Hour)), nil
+		}
+	}
+	if err != nil || d < 0 {
+		return 0, fmt.Errorf("%q is not a duration: use a number and a unit, such as 500ms, 90s, 36h or 7d", s)
+	}
+	return d, nil
+}
+
+// Size writes bytes with a binary prefix.
+func Size(bytes int64) string {
+	return scaled(float64(bytes), 1024, "B", "KiB", "MiB", "GiB", "TiB")
+}
+
+// Rate writes packets a second with a decimal prefix.
+func Rate(pps float64) string { return scaled(pps, 1000, "pps", "kpps", "Mpps", "Gpps") }
+
+func scaled(v, base float64, names ...string) string {
+	for ; math.Round(v*10)/10 >= base && len(names) > 1; names = names[1:] {
+		v /= base
+	}
+	return strconv.FormatFloat(math.Round(v*10)/10, 'f', -1, 64) + names[0]
+}
+
+// Count writes a number with commas between its thousands.
+func Count(n uint64) string {
+	s := strconv.FormatUint(n, 10)
+	for i := len(s) - 3; i > 0; i -= 3 {
+		s = s[:i] + "," + s[i:]
+	}
+	return s
+}
