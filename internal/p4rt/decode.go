@@ -1,0 +1,109 @@
+package p4rt
+
+import (
+	p4config "github.com/p4lang/p4runtime/go/p4/config/v1"
+	p4 "github.com/p4lang/p4runtime/go/p4/v1"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+func invalid(format string, args ...any) error {
+	return status.Errorf(codes.InvalidArgument, format, args...)
+}
+
+// Decode reads a table entry, and checks it as section 9.1 of the P4Runtime
+// specification asks of a server. Its errors carry a gRPC status.
+func (s Schema) Decode(in *p4.TableEntry) (Entry, error) {
+	e, err := s.DecodeKey(in)
+	if err != nil {
+		return e, err
+	}
+	call := in.GetAction().GetAction()
+	if call == nil {
+		return e, invalid("the entry has no direct action")
+	}
+	action := ByID(s.Info.GetActions(), call.GetActionId())
+	ref := find(s.Table(e.Table).GetActionRefs(), func(r *p4config.ActionRef) bool { return r.GetId() == call.GetActionId() })
+	switch {
+	case action == nil || ref == nil:
+		return e, invalid("the table has no action %d", call.GetActionId())
+	case ref.GetScope() == p4config.ActionRef_DEFAULT_ONLY:
+		return e, status.Errorf(codes.PermissionDenied, "%s can only be a default action", Name(action))
+	case len(call.GetParams()) != len(action.GetParams()):
+		return e, invalid("%s takes %d parameters, not %d", Name(action), len(action.GetParams()), len(call.GetParams()))
+	}
+	e.Action, e.Params = Name(action), map[string]Value{}
+	for _, p := range action.GetParams() {
+		given := find(call.GetParams(), func(g *p4.Action_Param) bool { return g.GetParamId() == p.GetId() })
+		if e.Params[p.GetName()], err = decodeValue(given.GetValue(), p.GetName(), p.GetBitwidth()); err != nil {
+			return e, err
+		}
+	}
+	return e, nil
+}
+
+// DecodeKey is Decode for all but the action.
+func (s Schema) DecodeKey(in *p4.TableEntry) (Entry, error) {
+	table := ByID(s.Info.GetTables(), in.GetTableId())
+	if table == nil {
+		return Entry{}, invalid("there is no table %d", in.GetTableId())
+	}
+	e := Entry{Table: Name(table), Match: map[string]Match{}, Priority: in.GetPriority()}
+	ordered := false
+	for _, f := range table.GetMatchFields() {
+		exact := f.GetMatchType() == p4config.MatchField_EXACT
+		ordered = ordered || !exact
+		given := find(in.GetMatch(), func(m *p4.FieldMatch) bool { return m.GetFieldId() == f.GetId() })
+		if given == nil && !exact {
+			continue
+		}
+		var err error
+		if e.Match[f.GetName()], err = decodeMatch(f, given); err != nil {
+			return e, err
+		}
+	}
+	switch {
+	case len(e.Match) != len(in.GetMatch()):
+		return e, invalid("a match field is unknown, or given twice")
+	case ordered && e.Priority <= 0:
+		return e, invalid("an entry of this table needs a priority above 0")
+	case !ordered && e.Priority != 0:
+		return e, invalid("an entry of this table cannot have a priority")
+	}
+	return e, nil
+}
+
+func decodeMatch(f *p4config.MatchField, in *p4.FieldMatch) (m Match, err error) {
+	name := f.GetName()
+	value := func(b []byte) (v Value) {
+		if err == nil {
+			v, err = decodeValue(b, name, f.GetBitwidth())
+		}
+		return v
+	}
+	switch kind := f.GetMatchType(); {
+	case kind == p4config.MatchField_EXACT && in.GetExact() != nil:
+		m = Equal(value(in.GetExact().GetValue()))
+	case kind == p4config.MatchField_TERNARY && in.GetTernary() != nil:
+		m = Match{kind: masked, Value: value(in.GetTernary().GetValue()), Mask: value(in.GetTernary().GetMask())}
+		if err == nil && (m.Mask == "" || m.Value.and(m.Mask) != m.Value) {
+			err = invalid("%s needs a mask that is not 0 and that covers its value", name)
+		}
+	case kind == p4config.MatchField_RANGE && in.GetRange() != nil:
+		m = Between(value(in.GetRange().GetLow()), value(in.GetRange().GetHigh()))
+		if err == nil && (m.High.less(m.Value) || m.Value == "" && m.High == ones(f.GetBitwidth())) {
+			err = invalid("%s needs a range that is neither empty nor everything", name)
+		}
+	default:
+		err = invalid("%s needs a match of kind %v", name, kind)
+	}
+	return m, err
+}
+
+func decodeValue(b []byte, name string, width int32) (Value, error) {
+	v := Bytes(b)
+	if len(b) == 0 || v.bitLen() > int(width) {
+		return "", invalid("%s needs a value that fits %d bits", name, width)
+	}
+	return v, nil
+}

@@ -1,0 +1,80 @@
+package p4rt
+
+import (
+	"fmt"
+
+	p4config "github.com/p4lang/p4runtime/go/p4/config/v1"
+	p4 "github.com/p4lang/p4runtime/go/p4/v1"
+	"google.golang.org/grpc/status"
+)
+
+// Encode turns an entry into its message. Parameters that the action does not
+// have are left out, so one entry can serve the builds for several targets.
+func (s Schema) Encode(e Entry) (*p4.TableEntry, error) {
+	table, action := s.Table(e.Table), s.Action(e.Action)
+	if table == nil {
+		return nil, fmt.Errorf("the switch's program has no table %s", e.Table)
+	}
+	if action == nil {
+		return nil, fmt.Errorf("the switch's program has no action %s", e.Action)
+	}
+	call := &p4.Action{ActionId: action.GetPreamble().GetId()}
+	for _, p := range action.GetParams() {
+		v, ok := e.Params[p.GetName()]
+		if !ok {
+			return nil, fmt.Errorf("action %s takes %s, which this controller does not know", e.Action, p.GetName())
+		}
+		call.Params = append(call.Params, &p4.Action_Param{ParamId: p.GetId(), Value: v.wire()})
+	}
+	out := &p4.TableEntry{
+		TableId: table.GetPreamble().GetId(), Priority: e.Priority,
+		Action: &p4.TableAction{Type: &p4.TableAction_Action{Action: call}},
+	}
+	used := 0
+	for _, f := range table.GetMatchFields() {
+		if m, ok := e.Match[f.GetName()]; ok {
+			used++
+			if match := encodeMatch(f, m); match != nil {
+				out.Match = append(out.Match, match)
+			}
+		}
+	}
+	if used != len(e.Match) {
+		return nil, fmt.Errorf("table %s lacks a field that this controller matches on", e.Table)
+	}
+	return out, nil
+}
+
+// encodeMatch returns nil for a match on anything, which P4Runtime leaves out.
+func encodeMatch(f *p4config.MatchField, m Match) *p4.FieldMatch {
+	all := ones(f.GetBitwidth())
+	if m.kind == equal && f.GetMatchType() == p4config.MatchField_TERNARY {
+		m = Match{kind: masked, Value: m.Value, Mask: all}
+	} else if m.kind == equal && f.GetMatchType() == p4config.MatchField_RANGE {
+		m = Between(m.Value, m.Value)
+	}
+	out := &p4.FieldMatch{FieldId: f.GetId()}
+	switch {
+	case m.kind == masked && m.Mask == "", m.kind == between && m.Value == "" && m.High == all:
+		return nil
+	case m.kind == masked:
+		out.FieldMatchType = &p4.FieldMatch_Ternary_{Ternary: &p4.FieldMatch_Ternary{Value: m.Value.wire(), Mask: m.Mask.wire()}}
+	case m.kind == between:
+		out.FieldMatchType = &p4.FieldMatch_Range_{Range: &p4.FieldMatch_Range{Low: m.Value.wire(), High: m.High.wire()}}
+	default:
+		out.FieldMatchType = &p4.FieldMatch_Exact_{Exact: &p4.FieldMatch_Exact{Value: m.Value.wire()}}
+	}
+	return out
+}
+
+// Normalize returns an entry as it would read back from a switch.
+func (s Schema) Normalize(e Entry) (Entry, error) {
+	message, err := s.Encode(e)
+	if err != nil {
+		return e, err
+	}
+	if e, err = s.Decode(message); err != nil {
+		return e, fmt.Errorf("an entry does not fit table %s: %s", e.Table, status.Convert(err).Message())
+	}
+	return e, nil
+}

@@ -1,0 +1,37 @@
+package p4src
+
+// The names in include/names.p4.
+const (
+	Forward   = "ringtap_forward"
+	TapPorts  = "ringtap_tap_ports"
+	Watchlist = "ringtap_watchlist"
+	Lanes     = "ringtap_lanes"
+	Streams   = "ringtap_streams"
+	Replies   = "ringtap_replies"
+
+	SetPort     = "ringtap_set_port"
+	TapOnly     = "ringtap_tap_only"
+	Watch       = "ringtap_watch"
+	Ignore      = "ringtap_ignore"
+	UseLane     = "ringtap_use_lane"
+	WriteV1     = "ringtap_write_v1"
+	WriteV2IPv4 = "ringtap_write_v2_ipv4"
+	WriteV2IPv6 = "ringtap_write_v2_ipv6"
+	Rewind      = "ringtap_rewind"
+	Swallow     = "ringtap_swallow"
+
+	Matched = "ringtap_matched"
+	Cloned  = "ringtap_cloned"
+	Sent    = "ringtap_sent"
+	RateCap = "ringtap_rate_cap"
+)
+
+// Sizes that the program fixes.
+const (
+	// Cells is the size of the Sent counter. Each stream counts in a cell of its own.
+	Cells = 64
+	// Buckets is how many values the hash of a flow can have.
+	Buckets = 256
+	// MaxPort is the highest port. BMv2 takes the next one to mean "drop".
+	MaxPort = 510
+)
