@@ -1,0 +1,76 @@
+package controller
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	p4config "github.com/p4lang/p4runtime/go/p4/config/v1"
+	p4 "github.com/p4lang/p4runtime/go/p4/v1"
+	"google.golang.org/protobuf/encoding/prototext"
+)
+
+// target is all that differs between kinds of switch.
+type target struct {
+	// device is the P4Runtime device id that such a switch has by default.
+	device uint64
+	// start tells a user how to start its P4Runtime server.
+	start string
+	// program returns the P4Info and the device config to load.
+	program func(*Switch) (*p4config.P4Info, []byte, error)
+	// cloneLength is where a clone session cuts packets, or 0.
+	cloneLength int32
+}
+
+var targets = map[string]target{
+	"soft": {start: "start `softswitch`", program: v1modelProgram},
+	"bmv2": {start: "start simple_switch_grpc", program: v1modelProgram},
+}
+
+// pipeline returns the switch's program, with a cookie that tells it from any other.
+func (s *Switch) pipeline() (*p4.ForwardingPipelineConfig, error) {
+	info, config, err := targets[s.Target].program(s)
+	if err != nil {
+		return nil, err
+	}
+	digest := sha256.Sum256(config)
+	return &p4.ForwardingPipelineConfig{
+		P4Info: info, P4DeviceConfig: config,
+		Cookie: &p4.ForwardingPipelineConfig_Cookie{Cookie: binary.BigEndian.Uint64(digest[:])},
+	}, nil
+}
+
+// readOutput reads the one file below dir whose name ends as one of suffixes does.
+func readOutput(dir string, suffixes ...string) ([]byte, error) {
+	var found []string
+	err := filepath.WalkDir(dir+string(filepath.Separator), func(path string, d os.DirEntry, err error) error {
+		for _, suffix := range suffixes {
+			if err == nil && !d.IsDir() && strings.HasSuffix(d.Name(), suffix) {
+				found = append(found, path)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the pipeline: %w; name the directory of p4c's output", err)
+	}
+	if len(found) != 1 {
+		return nil, fmt.Errorf("pipeline %s has %d files named *%s: name a directory with p4c's output for one program", dir, len(found), suffixes[0])
+	}
+	return os.ReadFile(found[0])
+}
+
+func readP4Info(dir string) (*p4config.P4Info, error) {
+	text, err := readOutput(dir, "p4info.txtpb", "p4info.txt")
+	if err != nil {
+		return nil, err
+	}
+	info := new(p4config.P4Info)
+	if err := (prototext.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(text, info); err != nil {
+		return nil, fmt.Errorf("the P4Info in %s is damaged (%w): compile the program again", dir, err)
+	}
+	return info, nil
+}

@@ -1,0 +1,21 @@
+package controller
+
+import (
+	p4config "github.com/p4lang/p4runtime/go/p4/config/v1"
+
+	"github.com/ringtap/ringtap/p4src"
+)
+
+// v1modelProgram returns the embedded program, or the user's. BMv2's device config is p4c's JSON.
+func v1modelProgram(s *Switch) (*p4config.P4Info, []byte, error) {
+	if s.Pipeline == "" {
+		info, json := p4src.V1Model()
+		return info, json, nil
+	}
+	info, err := readP4Info(s.Pipeline)
+	if err != nil {
+		return nil, nil, err
+	}
+	json, err := readOutput(s.Pipeline, ".json")
+	return info, json, err
+}
