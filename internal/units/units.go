@@ -48,6 +48,14 @@ func ParseRate(s string) (float64, error) {
 	return v, nil
 }
 
+// ParseRateOrMax is ParseRate, and reads "max" as 0.
+func ParseRateOrMax(s string) (float64, error) {
+	if strings.EqualFold(s, "max") {
+		return 0, nil
+	}
+	return ParseRate(s)
+}
+
 // ParseCount reads a whole number above 0: 5000, 250k, 1.5M. Prefixes are decimal.
 func ParseCount(s string) (uint64, error) {
 	v, ok := parse(s, 1000)

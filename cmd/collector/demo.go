@@ -1,0 +1,116 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ringtap/ringtap/internal/analysis"
+	"github.com/ringtap/ringtap/internal/cli"
+	"github.com/ringtap/ringtap/internal/lab"
+	"github.com/ringtap/ringtap/internal/report"
+	"github.com/ringtap/ringtap/internal/units"
+	"github.com/ringtap/ringtap/roce"
+
+	api "github.com/ringtap/ringtap/api/ringtap/v1"
+)
+
+const demoPackets = 1_000_000
+
+func demoCommand() *cobra.Command {
+	var asJSON bool
+	var buffer string
+	var progress cli.Progress
+	demo := &lab.Demo{Warn: func(text string) { progress.Clear(); cli.Warn(text) }}
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Run a soft switch, a controller and a collector in one process",
+		Example: `  collector demo
+  collector demo --count 1000 --drop 5,100-199 --corrupt 700
+  collector demo --pcap traffic.pcapng --store history && collector query --store history`,
+		Args: cli.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if demo.Capture == "" && demo.Count == 0 {
+				demo.Count = demoPackets
+			}
+			if demo.Disk = buffer == "disk" || demo.Collector.RingDir != ""; cli.OnTerminal() {
+				demo.Progress = demoProgress(&progress, demo.Count)
+			}
+			result, err := demo.Run(cmd.Context())
+			progress.Clear()
+			if err != nil {
+				return err
+			}
+			return cli.Print(newDemoReport(demo, result), asJSON)
+		},
+	}
+	f := cmd.Flags()
+	f.SortFlags = false
+	cli.Flag(f, &demo.Capture, "pcap", "", "play this capture `file` once (- for standard input) in place of generated traffic", cli.Path)
+	cli.Flag(f, &demo.Count, "count", "", "stop after this `number` of packets (default 1M, or the whole capture)", units.ParseCount)
+	cli.Flag(f, &demo.Rate, "rate", "250k", "packets a second, or max: the `rate` that the reader and the history keep up with", units.ParseRateOrMax)
+	cli.Flag(f, &demo.Link, "link", "", "the `link` to the collector: udp (on loopback; the default where it can serve) or memory", cli.OneOf("udp", "memory"))
+	cli.Flag(f, &demo.Form, "roce", "v2", "the `form` of RoCE: v1, v2 or v2-ipv6", roce.ParseForm)
+	cli.Flag(f, &demo.Transport, "transport", "uc", "the RDMA `transport`: uc or rc", roce.ParseTransport)
+	storageFlags(f, &demo.Collector, &buffer)
+	cli.Flag(f, &demo.Wire, "wire", "", "write the frames as the switch sent them to this pcap `file`", cli.Path)
+	cli.Flag(f, &demo.Faults.Drop, "drop", "", "lose these `frames` on the link: numbers from 0 (5,100-199) or a share (1%)", lab.ParseFrameSet)
+	cli.Flag(f, &demo.Faults.Corrupt, "corrupt", "", "flip one bit of the record in these `frames`", lab.ParseFrameSet)
+	f.Uint64Var(&demo.Faults.Seed, "seed", 1, "the `number` that generated traffic and shares of frames follow from")
+	f.BoolVar(&asJSON, "json", false, "print one JSON object")
+	return cmd
+}
+
+func demoProgress(progress *cli.Progress, count uint64) func(*api.GetStatusResponse) {
+	start := time.Now()
+	return func(status *api.GetStatusResponse) {
+		t, bar := report.NewStatus(status).Totals(), ""
+		if count > 0 {
+			bar = cli.Bar(float64(t.Sent), float64(count)) + " "
+		}
+		progress.Show(fmt.Sprintf("%scollected %s  lost %s  %s", bar,
+			units.Count(t.Collected), units.Count(t.Lost+t.Overrun), units.Rate(float64(t.Sent)/time.Since(start).Seconds())))
+	}
+}
+
+type demoReport struct {
+	report.Status
+	report.Totals
+	RatePPS float64 `json:"rate_pps"`
+	Link    string  `json:"link"`
+	NotIP   uint64  `json:"not_ip"`
+
+	demo   *lab.Demo
+	result *lab.DemoResult
+}
+
+func newDemoReport(demo *lab.Demo, result *lab.DemoResult) *demoReport {
+	r := &demoReport{Status: report.NewStatus(result.Status), Link: result.Link, NotIP: result.NotIP, demo: demo, result: result}
+	r.Totals = r.Status.Totals()
+	r.RatePPS = float64(r.Sent) / max(result.Played.Elapsed, time.Nanosecond).Seconds()
+	return r
+}
+
+func (r *demoReport) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "The soft switch wrote the headers of %s packets to the collector's ring as RDMA WRITEs,\nat %s over the %s link. CRC kernel: %s.\n",
+		units.Count(r.Sent), units.Rate(r.RatePPS), r.Link, r.ICRCKernel)
+	if r.NotIP > 0 {
+		fmt.Fprintf(&text, "%s packets of the capture are not IP, and make no record.\n", units.Count(r.NotIP))
+	}
+	fmt.Fprintf(&text, "\n%v", r.Books)
+	if len(r.result.Sample) > 0 {
+		text.WriteString("\nThe first records:\n")
+		printer := analysis.NewRecordPrinter(&text, analysis.Table)
+		for i := range r.result.Sample {
+			_ = printer.Print(&r.result.Sample[i], 0) // a Builder never fails
+		}
+		_ = printer.Close()
+	}
+	if dir := r.demo.Collector.HistoryDir; dir != "" {
+		fmt.Fprintf(&text, "\nAll of them: collector query --store %s\n", dir)
+	}
+	return text.String()
+}

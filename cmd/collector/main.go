@@ -1,0 +1,22 @@
+// Command collector takes packet headers from switches by RDMA, accounts for
+// every record, and answers questions from them.
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/ringtap/ringtap/internal/cli"
+)
+
+const defaultAddress = "127.0.0.1:7470"
+
+func main() {
+	root := &cobra.Command{
+		Use:   "collector",
+		Short: "Collect packet headers from P4 switches by RDMA, and account for every record",
+		Long:  "Collect packet headers from P4 switches by RDMA, and account for every record.\n\nStart with `collector demo`, which needs no switch and no privileges.",
+	}
+	cobra.EnableCommandSorting = false
+	root.AddCommand(demoCommand(), serveCommand(), statusCommand(), verifyCommand(), queryCommand())
+	cli.Main(root)
+}

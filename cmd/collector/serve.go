@@ -1,0 +1,125 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/ringtap/ringtap/internal/cli"
+	"github.com/ringtap/ringtap/internal/collector"
+	"github.com/ringtap/ringtap/internal/conf"
+	"github.com/ringtap/ringtap/internal/engine"
+	"github.com/ringtap/ringtap/internal/rpc"
+	"github.com/ringtap/ringtap/internal/units"
+	"github.com/ringtap/ringtap/roce"
+	"github.com/ringtap/ringtap/store"
+)
+
+// storageFlags are the flags that serve and demo share.
+func storageFlags(f *pflag.FlagSet, c *collector.Config, buffer *string) {
+	cli.Flag(f, buffer, "buffer", "memory", "the `kind` of ring: memory or disk", cli.OneOf("memory", "disk"))
+	cli.Flag(f, &c.RingSize, "ring", "64MiB", "the `size` of each stream's ring, rounded down to a power of two", func(s string) (int64, error) {
+		size, err := units.ParseSize(s)
+		if err != nil {
+			return 0, err
+		}
+		return store.RingSize(size)
+	})
+	cli.Flag(f, &c.RingDir, "ring-dir", "", "keep disk buffers in this `directory`", cli.Path)
+	cli.Flag(f, &c.HistoryDir, "store", "", "keep the records in this `directory`", cli.Path)
+}
+
+// engineFlags are the flags that choose where frames come in.
+func engineFlags(f *pflag.FlagSet, o *engine.Options) {
+	cli.Flag(f, &o.Kind, "engine", "auto", "the `engine` that takes frames: auto, packet or udp", cli.OneOf(engine.Kinds...))
+	f.StringVar(&o.Interface, "interface", "", "the `name` of the interface that frames come in on (default: a UDP socket)")
+	cli.Flag(f, &o.Addr, "address", "", "the IP `address` that switches send to (default: the interface's, or 127.0.0.1)", func(s string) (netip.AddrPort, error) {
+		if addr, err := netip.ParseAddr(s); err == nil {
+			return netip.AddrPortFrom(addr.Unmap(), roce.UDPPort), nil
+		}
+		return netip.AddrPort{}, fmt.Errorf("%q is not an IP address: use one of this host's, with no port, such as 192.0.2.2", s)
+	})
+}
+
+type service struct {
+	listen   string
+	security rpc.Security
+	engine   engine.Options
+	buffer   string
+	config   collector.Config
+	logger   func() *slog.Logger
+}
+
+func serveCommand() *cobra.Command {
+	s := new(service)
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the collector service",
+		Example: `  collector serve
+  collector serve --interface eth2 --ring 1GiB --store /var/lib/ringtap --store-max-size 500GiB`,
+		Args: cli.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return s.run(cmd.Context()) },
+	}
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.StringVar(&s.listen, "listen", defaultAddress, "the `HOST:PORT` of the gRPC service")
+	engineFlags(f, &s.engine)
+	storageFlags(f, &s.config, &s.buffer)
+	cli.Flag(f, &s.config.History.MaxSize, "store-max-size", "", "remove the oldest records past this `size`", units.ParseSize)
+	cli.Flag(f, &s.config.History.MaxAge, "store-max-age", "", "remove records past this `age`, such as 36h or 7d", units.ParseDuration)
+	cli.Flag(f, &s.config.MaxMemory, "max-memory", "", "refuse a stream that would take all rings past this `size`", units.ParseSize)
+	cli.Flag(f, &s.config.ReapAfter, "reap-after", "1d", "close a stream that is idle, and that no controller renews, for this `time`", units.ParseDuration)
+	cli.Flag(f, &s.config.Readers, "readers", "1", "the `number` of threads that share the rings", func(s string) (int, error) {
+		n, err := conf.ParseUint(s, 1, 256)
+		return int(n), err
+	})
+	cli.ServerSecurity(f, &s.security)
+	s.logger = cli.Logger(f)
+	return cmd
+}
+
+func (s *service) settle() error {
+	c := &s.config
+	if s.buffer == "disk" && c.RingDir == "" {
+		if c.HistoryDir == "" {
+			return errors.New("--buffer disk needs a place for its files: give --ring-dir or --store")
+		}
+		c.RingDir = filepath.Join(c.HistoryDir, "rings")
+	}
+	c.Log = s.logger()
+	s.engine.Log = c.Log
+	return c.Check()
+}
+
+func (s *service) run(ctx context.Context) (err error) {
+	if err := s.settle(); err != nil {
+		return err
+	}
+	server, err := rpc.NewServer(s.listen, s.security, collector.MaxRequest)
+	if err != nil {
+		return err
+	}
+	listener, err := rpc.Listen(s.listen)
+	if err != nil {
+		return err
+	}
+	eng, err := engine.Start(s.engine)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, eng.Close()) }()
+	c, err := collector.Start(s.config, eng)
+	if err != nil {
+		return err
+	}
+	c.Register(server)
+	device := eng.Device()
+	s.config.Log.Info("serving", "listen", listener.Addr().String(), "engine", device.Engine, "on", device.Name)
+	return errors.Join(cli.Serve(ctx, server, listener), c.Close())
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ringtap/ringtap/internal/cli"
+	"github.com/ringtap/ringtap/internal/controller"
+)
+
+func (a *app) applyCommand() *cobra.Command {
+	cmd := a.changeCommand("apply", "Make the switches as the config says, once", (*controller.Driver).Apply)
+	a.pipelineFlag(cmd)
+	return cmd
+}
+
+func (a *app) removeCommand() *cobra.Command {
+	return a.changeCommand("remove", "Take away what ringtap installed, and close the streams", (*controller.Driver).Remove)
+}
+
+func (a *app) changeCommand(name, short string, change func(*controller.Driver, context.Context) error) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: name, Short: short, Args: cli.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := a.load()
+			if err != nil {
+				return err
+			}
+			result := changes{DryRun: a.opts.DryRun, Switches: make([]switchChanges, len(config.Switches))}
+			errs := forEach(config, func(i int, s *controller.Switch) error {
+				out, opts := &result.Switches[i], a.opts
+				*out = switchChanges{Name: s.Name, Changes: []string{}}
+				opts.Changed = func(_, what string) { out.Changes = append(out.Changes, what) }
+				driver := controller.NewDriver(s, opts)
+				defer driver.Close()
+				err := change(driver, cmd.Context())
+				out.Error = errorText(err)
+				return err
+			})
+			return errors.Join(append(errs, cli.Print(result, a.asJSON))...)
+		},
+	}
+	cmd.Flags().BoolVar(&a.opts.DryRun, "dry-run", false, "show the changes, and make none")
+	a.electionFlag(cmd)
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+type changes struct {
+	DryRun   bool            `json:"dry_run"`
+	Switches []switchChanges `json:"switches"`
+}
+
+type switchChanges struct {
+	Name    string   `json:"name"`
+	Changes []string `json:"changes"`
+	Error   *string  `json:"error"`
+}
+
+func (c changes) String() string {
+	var text strings.Builder
+	mood := ""
+	if c.DryRun {
+		mood = "would "
+	}
+	for _, s := range c.Switches {
+		for _, change := range s.Changes {
+			fmt.Fprintf(&text, "%s: %s%s\n", s.Name, mood, change)
+		}
+		if len(s.Changes) == 0 && s.Error == nil {
+			fmt.Fprintf(&text, "%s: no changes\n", s.Name)
+		}
+	}
+	return text.String()
+}

@@ -1,0 +1,69 @@
+// Command controller programs P4 switches to write packet headers to collectors.
+package main
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ringtap/ringtap/internal/cli"
+	"github.com/ringtap/ringtap/internal/conf"
+	"github.com/ringtap/ringtap/internal/controller"
+)
+
+// app holds the flags that all commands share.
+type app struct {
+	path   string
+	opts   controller.Options
+	asJSON bool
+}
+
+func main() {
+	a := new(app)
+	root := &cobra.Command{Use: "controller", Short: "Program P4 switches to write packet headers to ringtap's collectors"}
+	f := root.PersistentFlags()
+	f.StringVarP(&a.path, "config", "c", "", "the YAML `file` that lists the collectors and switches")
+	f.BoolVar(&a.opts.Insecure, "insecure", false, "allow connecting off loopback without TLS")
+	cobra.EnableCommandSorting = false
+	root.AddCommand(a.runCommand(), a.applyCommand(), a.statusCommand(), a.removeCommand())
+	cli.Main(root)
+}
+
+func (a *app) load() (*controller.Config, error) {
+	if a.path == "" {
+		return nil, errors.New("--config is missing: name the YAML file that lists the collectors and switches")
+	}
+	return controller.Load(a.path)
+}
+
+func (a *app) electionFlag(cmd *cobra.Command) {
+	cli.Flag(cmd.Flags(), &a.opts.Election, "election-id", "10", "the P4Runtime election `id`; the highest drives a switch",
+		func(s string) (uint64, error) { return conf.ParseUint(s, 1, 1<<63) })
+}
+
+func (a *app) pipelineFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.opts.ReplacePipeline, "replace-pipeline", false, "replace a switch's program if it is not ringtap's own")
+}
+
+func (a *app) jsonFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print one JSON object")
+}
+
+// forEach runs job for all switches at once, and returns their errors in order.
+func forEach(config *controller.Config, job func(i int, s *controller.Switch) error) []error {
+	errs := make([]error, len(config.Switches))
+	var jobs sync.WaitGroup
+	for i, s := range config.Switches {
+		jobs.Go(func() { errs[i] = job(i, s) })
+	}
+	jobs.Wait()
+	return errs
+}
+
+func errorText(err error) *string {
+	if err == nil {
+		return nil
+	}
+	return new(err.Error())
+}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/ringtap/ringtap/internal/cli"
+	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/report"
+
+	api "github.com/ringtap/ringtap/api/ringtap/v1"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show each switch's counters, rule hits and ledgers",
+		Args:  cli.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := a.load()
+			if err != nil {
+				return err
+			}
+			reports := make([]*controller.Report, len(config.Switches))
+			errs := forEach(config, func(i int, s *controller.Switch) (err error) {
+				driver := controller.NewDriver(s, a.opts)
+				defer driver.Close()
+				reports[i], err = driver.Inspect(cmd.Context())
+				return err
+			})
+			return errors.Join(append(errs, cli.Print(newStatus(config, reports, errs), a.asJSON))...)
+		},
+	}
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+type status struct {
+	Streams  []report.Stream `json:"streams"`
+	Switches []switchStatus  `json:"switches"`
+
+	books report.Books
+}
+
+type switchStatus struct {
+	report.Switch
+	RuleHits []*uint64 `json:"rule_hits"`
+	Error    *string   `json:"error"`
+}
+
+func newStatus(config *controller.Config, reports []*controller.Report, errs []error) (s status) {
+	var streams []*api.Stream
+	var switches []*api.Switch
+	for i, r := range reports {
+		streams, switches = append(streams, r.Streams...), append(switches, &api.Switch{Name: config.Switches[i].Name, Counters: r.Counters})
+		if r.Counters != nil {
+			switches[i].Relayed = timestamppb.Now()
+		}
+	}
+	s.books = report.NewBooks(streams, switches)
+	s.Streams = s.books.Streams
+	for i, sw := range s.books.Switches {
+		s.Switches = append(s.Switches, switchStatus{Switch: sw, RuleHits: reports[i].Hits, Error: errorText(errs[i])})
+	}
+	return s
+}
+
+func (s status) String() string {
+	rows := [][]string{{"SWITCH", "RULE", "HITS"}}
+	for _, sw := range s.Switches {
+		for i, hits := range sw.RuleHits {
+			if rows = append(rows, []string{sw.Name, fmt.Sprint(i + 1), report.Count(hits)}); hits == nil {
+				rows[len(rows)-1][2] = "not installed"
+			}
+		}
+	}
+	if len(rows) == 1 {
+		return s.books.String()
+	}
+	return strings.Join([]string{s.books.String(), report.Table(rows)}, "\n")
+}
