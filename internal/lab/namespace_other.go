@@ -1,0 +1,5 @@
+//go:build !linux
+
+package lab
+
+func enter(string) error { return CheckNamespaces() }

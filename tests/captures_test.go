@@ -1,0 +1,173 @@
+package tests
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ringtap/ringtap/internal/testkit"
+)
+
+func text(n *uint64) string {
+	if n == nil {
+		return ""
+	}
+	return fmt.Sprint(*n)
+}
+
+func (r record) headers() string {
+	return fmt.Sprintf("%s:%s > %s:%s seq %s ack %s flags %s vlan %s", r.Src, text(r.Sport), r.Dst, text(r.Dport), text(r.TCPSeq), text(r.TCPAck), text(r.TCPFlags), text(r.VLAN))
+}
+
+// tsharkHeaders returns what tshark reads in the outermost headers of each IP packet.
+func tsharkHeaders(t *testing.T, path string) (headers []string, packets []map[string]string) {
+	t.Helper()
+	packets = testkit.Tshark(t, path, "ip or ipv6", "frame.protocols", "frame.time_epoch", "frame.len", "ip.src", "ip.dst", "ip.cur_rt", "ipv6.src", "ipv6.dst",
+		"tcp.srcport", "tcp.dstport", "udp.srcport", "udp.dstport", "tcp.seq_raw", "tcp.ack_raw", "tcp.flags", "vlan.id", "ieee8021ad.id")
+	for _, p := range packets {
+		layers := slices.DeleteFunc(strings.Split(p["frame.protocols"], ":"), func(layer string) bool { return strings.HasPrefix(layer, "ipv6.") })
+		ip := slices.IndexFunc(layers, func(layer string) bool { return layer == "ip" || layer == "ipv6" })
+		network, transport := layers[ip], append(layers, "")[ip+1]
+		// Under a source route, tshark gives the header's destination another name.
+		p["ip.dst"] = cmp.Or(p["ip.cur_rt"], p["ip.dst"])
+		var flags string
+		if n, err := strconv.ParseUint(p[transport+".flags"], 0, 16); err == nil {
+			flags = fmt.Sprint(n)
+		}
+		headers = append(headers, fmt.Sprintf("%s:%s > %s:%s seq %s ack %s flags %s vlan %s", p[network+".src"], p[transport+".srcport"],
+			p[network+".dst"], p[transport+".dstport"], p[transport+".seq_raw"], p[transport+".ack_raw"], flags, cmp.Or(p["ieee8021ad.id"], p["vlan.id"])))
+	}
+	return headers, packets
+}
+
+func sameHeaders(t *testing.T, records []record, want []string) {
+	t.Helper()
+	if len(records) != len(want) {
+		t.Fatalf("%d records for %d IP packets", len(records), len(want))
+	}
+	for i, r := range records {
+		if r.headers() != want[i] {
+			t.Fatalf("record %d:\n   got %s\ntshark %s", i, r.headers(), want[i])
+		}
+	}
+}
+
+func (h host) replay(path string, flags ...string) ([]record, result) {
+	h.Helper()
+	dir := h.TempDir()
+	r := h.run("collector", append([]string{"demo", "--pcap", path, "--store", dir}, flags...)...)
+	return h.query(dir), r
+}
+
+func matchesTshark(t *testing.T, path string) {
+	want, packets := tsharkHeaders(t, path)
+	records, r := host{T: t}.replay(path)
+	sameHeaders(t, records, want)
+	for i, p := range packets {
+		if stamp := fmt.Sprintf("%d.%09d", records[i].Time.Unix(), records[i].Time.Nanosecond()); stamp != p["frame.time_epoch"] && !strings.Contains(r.stderr, "jumps") {
+			t.Fatalf("record %d has time %s, and tshark reads %s", i, stamp, p["frame.time_epoch"])
+		}
+		if strings.HasPrefix(p["frame.protocols"], "eth:") && fmt.Sprint(records[i].FrameLen) != p["frame.len"] {
+			t.Fatalf("record %d has length %d, and tshark reads %s", i, records[i].FrameLen, p["frame.len"])
+		}
+	}
+}
+
+func TestPublicCapturesMatchTshark(t *testing.T) {
+	for _, path := range testkit.PublicCaptures(t) {
+		t.Run(filepath.Base(path), func(t *testing.T) { matchesTshark(t, path) })
+	}
+}
+
+func kernelCapture(name string) string {
+	return testkit.Root("internal", "capture", "testdata", "kernel", name)
+}
+
+func wireshark(t *testing.T, tool string, args ...string) {
+	t.Helper()
+	testkit.Need(t, testkit.Program(tool))
+	if output, err := exec.Command(tool, args...).CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", tool, err, output)
+	}
+}
+
+func TestCapturesAsWiresharkSavesThem(t *testing.T) {
+	smc := kernelCapture("smc_accepted.pcap")
+	for name, args := range map[string][]string{
+		"pcapng":      {"-F", "pcapng"},
+		"nanoseconds": {"-F", "nsecpcap", "-t", "0.000000123"},
+		"snap length": {"-s", "54"},
+		"raw IP":      {"-C", "14", "-L", "-T", "rawip"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), "saved")
+			wireshark(t, "editcap", append(args, smc, path)...)
+			matchesTshark(t, path)
+		})
+	}
+	t.Run("several interfaces", func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "merged")
+		wireshark(t, "mergecap", "-I", "none", "-a", "-w", path, smc, kernelCapture("uc_write_ipv6.pcap"), kernelCapture("uc_write_vlan.pcap"))
+		matchesTshark(t, path)
+		if records, _ := (host{T: t}).replay(path); records[0].InPort != 1 || records[len(records)-1].InPort != 3 {
+			t.Errorf("the ports run from %d to %d", records[0].InPort, records[len(records)-1].InPort)
+		}
+	})
+}
+
+func TestGzipOnStandardInput(t *testing.T) {
+	h, path, dir := host{T: t}, kernelCapture("smc_accepted.pcap"), t.TempDir()
+	plain, err := os.ReadFile(path)
+	check(t, err)
+	var zipped bytes.Buffer
+	w := gzip.NewWriter(&zipped)
+	_, _ = w.Write(plain)
+	check(t, w.Close())
+	cmd := h.command("collector", "demo", "--pcap", "-", "--store", dir)
+	cmd.Stdin = &zipped
+	if r := finish(t, cmd); r.code != 0 {
+		t.Fatal(r)
+	}
+	want, _ := h.replay(path)
+	if got := h.query(dir); len(got) != 41 || !slices.EqualFunc(got, want, func(a, b record) bool { return a.headers() == b.headers() && a.Time.Equal(b.Time) }) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestCutOffCaptureIsReadWithAWarning(t *testing.T) {
+	whole, err := os.ReadFile(kernelCapture("uc_write_only.pcap"))
+	check(t, err)
+	h, path := host{T: t}, testkit.WriteFile(t, "cut.pcap", whole[:len(whole)-9])
+	records, demo := h.replay(path)
+	if verify := h.run("collector", "verify", path); len(records) != 15 || !strings.Contains(demo.stderr, path) || !strings.Contains(verify.stderr, path) {
+		t.Errorf("%d records; demo said %q; verify said %q", len(records), demo.stderr, verify.stderr)
+	}
+}
+
+func TestTimesThatJump(t *testing.T) {
+	const day = 24 * time.Hour
+	start := time.Date(2020, 1, 1, 0, 0, 0, 7, time.UTC)
+	// Back a little, on by days in steps that the clock can carry, then by a year and back.
+	offsets := []time.Duration{0, -time.Hour, day, 2 * day, 3 * day, 4*day + 1, 400 * day, 400*day + time.Second, 4*day + 2}
+	shown := []time.Duration{0, -time.Hour, day, 2 * day, 3 * day, 4*day + 1, 5*day + 1, 5*day + 1 + time.Second, 4*day + 2}
+	frame := readFrames(t, kernelCapture("uc_write_only.pcap"))[0]
+	path := writeFrames(t, slices.Repeat([][]byte{frame}, len(offsets)), func(i int) time.Time { return start.Add(offsets[i]) })
+	records, r := host{T: t}.replay(path)
+	if len(records) != len(shown) || !strings.Contains(r.stderr, path+": its time jumps") {
+		t.Fatalf("%d records, and the warning %q", len(records), r.stderr)
+	}
+	for i, want := range shown {
+		if got := records[i].Time.Sub(start); got != want {
+			t.Errorf("record %d is at %v, want %v", i, got, want)
+		}
+	}
+}

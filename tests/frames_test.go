@@ -1,0 +1,95 @@
+package tests
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/ringtap/ringtap/internal/afpacket"
+	"github.com/ringtap/ringtap/internal/capture"
+	"github.com/ringtap/ringtap/internal/testkit"
+)
+
+func readFrames(t *testing.T, path string) (frames [][]byte) {
+	t.Helper()
+	reader, err := capture.Open(path)
+	check(t, err)
+	defer func() { check(t, reader.Close()) }()
+	for p := new(capture.Packet); ; {
+		err := reader.Next(p)
+		if errors.Is(err, io.EOF) {
+			return frames
+		}
+		if check(t, err); p.Data != nil {
+			frames = append(frames, slices.Clone(p.Data))
+		}
+	}
+}
+
+func writeFrames(t *testing.T, frames [][]byte, at func(i int) time.Time) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "frames.pcap")
+	w, err := capture.Create(path)
+	check(t, err)
+	for i, frame := range frames {
+		w.Write(at(i), frame)
+	}
+	check(t, w.Close())
+	return path
+}
+
+func everySecond(i int) time.Time { return time.Unix(int64(i), 0) }
+
+// cable is the test's end of a veth pair. It keeps the frames that arrive.
+type cable struct {
+	socket *afpacket.Socket
+	mu     sync.Mutex
+	frames [][]byte
+}
+
+func (h host) plug(name string) *cable {
+	h.Helper()
+	c := new(cable)
+	check(h.T, h.ns.Do(func() error {
+		ifc, err := afpacket.Interface(name)
+		if err == nil {
+			c.socket, err = afpacket.Open(ifc, afpacket.Options{RingSize: 32 << 20, Promiscuous: true})
+		}
+		return err
+	}))
+	h.Cleanup(func() { check(h.T, c.socket.Close()) })
+	go c.socket.Receive(func(b *afpacket.Batch) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		for _, frame := range b.Frames {
+			c.frames = append(c.frames, slices.Clone(frame))
+		}
+	})
+	return c
+}
+
+func (c *cable) send(t *testing.T, frames ...[]byte) {
+	t.Helper()
+	if sent := c.socket.Send(frames); sent != len(frames) {
+		t.Fatalf("the kernel took %d of %d frames", sent, len(frames))
+	}
+}
+
+// received waits for at least n frames, and returns all that have come.
+func (c *cable) received(t *testing.T, n int) (frames [][]byte) {
+	t.Helper()
+	testkit.Eventually(t, func() error {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if frames = slices.Clip(c.frames); len(frames) < n {
+			return fmt.Errorf("%d of %d frames have come", len(frames), n)
+		}
+		return nil
+	})
+	return frames
+}

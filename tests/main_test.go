@@ -1,0 +1,210 @@
+// Package tests runs the built programs as users do, with each other and with
+// programs that we did not write.
+package tests
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ringtap/ringtap/internal/lab"
+	"github.com/ringtap/ringtap/internal/testkit"
+)
+
+var (
+	binDir string
+	check  = testkit.Check
+)
+
+func TestMain(m *testing.M) {
+	var err error
+	if binDir, err = os.MkdirTemp("", "ringtap-tests-"); err != nil {
+		log.Fatal(err)
+	}
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", binDir+"/", "./cmd/...")
+	build.Dir, build.Env = testkit.Root(), append(os.Environ(), "CGO_ENABLED=0")
+	code := 1
+	if output, err := build.CombinedOutput(); err != nil {
+		log.Printf("%v\n%s", err, output)
+	} else {
+		code = m.Run()
+	}
+	_ = os.RemoveAll(binDir)
+	os.Exit(code)
+}
+
+// host is where programs run: in a namespace, or with a nil one on this machine's loopback.
+type host struct {
+	*testing.T
+	ns *lab.Namespace
+}
+
+func newHost(t *testing.T) host {
+	t.Helper()
+	testkit.Need(t, lab.CheckNamespaces())
+	ns, err := lab.NewNamespace()
+	check(t, err)
+	t.Cleanup(func() { check(t, ns.Close()) })
+	return host{t, ns}
+}
+
+func (h host) command(program string, args ...string) *exec.Cmd {
+	return h.ns.Command(filepath.Join(binDir, program), args...)
+}
+
+type result struct {
+	stdout, stderr string
+	code           int
+}
+
+func finish(t *testing.T, cmd *exec.Cmd) result {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	check(t, cmd.Start())
+	defer time.AfterFunc(3*time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
+	_ = cmd.Wait()
+	return result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+func (h host) try(program string, args ...string) result {
+	h.Helper()
+	return finish(h.T, h.command(program, args...))
+}
+
+// run runs a program that must succeed.
+func (h host) run(program string, args ...string) result {
+	h.Helper()
+	r := h.try(program, args...)
+	if r.code != 0 {
+		h.Fatalf("%s %s: exit %d\n%s%s", program, strings.Join(args, " "), r.code, r.stdout, r.stderr)
+	}
+	return r
+}
+
+// start starts a program that runs until the test ends.
+func (h host) start(program string, args ...string) *lab.Process {
+	h.Helper()
+	p, err := lab.Start(h.command(program, args...))
+	check(h.T, err)
+	h.Cleanup(func() {
+		if p.Stop(); h.Failed() {
+			h.Logf("%s printed:\n%s", program, p.Output())
+		}
+	})
+	return p
+}
+
+// serve starts a service, and returns the address that it listens on.
+func (h host) serve(program string, args ...string) (*lab.Process, string) {
+	h.Helper()
+	p := h.start(program, args...)
+	return p, h.await(p, `msg=serving listen=(\S+)\s`)[1]
+}
+
+func (h host) await(p *lab.Process, pattern string) []string {
+	h.Helper()
+	match, err := p.Await(pattern, time.Minute)
+	check(h.T, err)
+	return match
+}
+
+// The fields that programs rely on, written out apart from the code that prints them.
+type (
+	books struct {
+		Streams                        []stream
+		Switches                       []switchBooks
+		Sent, Collected, Lost, Overrun uint64
+		RatePPS                        float64 `json:"rate_pps"`
+		Kernel                         string  `json:"icrc_kernel"`
+	}
+	stream struct {
+		Switch, State, Epoch, Buffer                      string
+		Exact                                             bool
+		Sent, Collected, Lost, Overrun, Pending, Unstored uint64
+		BadICRC                                           *uint64 `json:"bad_icrc"`
+		Duplicate, Reordered, Refused                     *uint64
+		Missing                                           [][2]uint64
+		Truncated                                         bool `json:"missing_truncated"`
+	}
+	switchBooks struct {
+		Name            string
+		Matched, Cloned uint64
+		Dropped         uint64 `json:"switch_dropped"`
+	}
+	record struct {
+		Seq              uint64
+		Time             time.Time
+		Switch, Src, Dst string
+		Proto            int
+		Sport, Dport     *uint64
+		TCPSeq           *uint64 `json:"tcp_seq"`
+		TCPAck           *uint64 `json:"tcp_ack"`
+		TCPFlags         *uint64 `json:"tcp_flags"`
+		FrameLen         int     `json:"frame_len"`
+		VLAN             *uint64
+		InPort           int     `json:"in_port"`
+		OutPort          *uint64 `json:"out_port"`
+	}
+)
+
+func decode[T any](t *testing.T, text string) (values []T) {
+	t.Helper()
+	for decoder := json.NewDecoder(strings.NewReader(text)); ; {
+		var v T
+		if err := decoder.Decode(&v); err == io.EOF {
+			return values
+		} else if err != nil {
+			t.Fatalf("%v in %.300s", err, text)
+		}
+		values = append(values, v)
+	}
+}
+
+// books runs a command with --json, and checks that every ledger adds up.
+func (h host) books(program string, args ...string) books {
+	h.Helper()
+	all := decode[books](h.T, h.run(program, append(args, "--json")...).stdout)
+	if len(all) != 1 {
+		h.Fatalf("got %d JSON objects", len(all))
+	}
+	for _, s := range all[0].Streams {
+		if s.Sent != s.Collected+s.Lost+s.Overrun+s.Pending || s.State == "closed" && s.Pending != 0 {
+			h.Fatalf("the ledger does not close: %+v", s)
+		}
+	}
+	return all[0]
+}
+
+// awaitCollected waits until a collector's streams have collected n records between them.
+func (h host) awaitCollected(n uint64, statusFlags ...string) (b books) {
+	h.Helper()
+	testkit.Eventually(h.T, func() error {
+		b = h.books("collector", append([]string{"status"}, statusFlags...)...)
+		if got := b.collected(); got < n {
+			return fmt.Errorf("collected %d of %d: %+v", got, n, b)
+		}
+		return nil
+	})
+	return b
+}
+
+func (b books) collected() (n uint64) {
+	for _, s := range b.Streams {
+		n += s.Collected
+	}
+	return n
+}
+
+func (h host) query(dir string, args ...string) []record {
+	h.Helper()
+	return decode[record](h.T, h.run("collector", append([]string{"query", "--store", dir, "--format", "jsonl"}, args...)...).stdout)
+}
