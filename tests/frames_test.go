@@ -2,7 +2,6 @@ package tests
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/ringtap/ringtap/internal/afpacket"
 	"github.com/ringtap/ringtap/internal/capture"
-	"github.com/ringtap/ringtap/internal/testkit"
 )
 
 func readFrames(t *testing.T, path string) (frames [][]byte) {
@@ -80,16 +78,23 @@ func (c *cable) send(t *testing.T, frames ...[]byte) {
 	}
 }
 
-// received waits for at least n frames, and returns all that have come.
-func (c *cable) received(t *testing.T, n int) (frames [][]byte) {
-	t.Helper()
-	testkit.Eventually(t, func() error {
+// receivedWithin waits for at least n frames, and returns all that have come.
+func (c *cable) receivedWithin(n int, limit time.Duration) [][]byte {
+	for deadline := time.Now().Add(limit); ; time.Sleep(time.Millisecond) {
 		c.mu.Lock()
-		defer c.mu.Unlock()
-		if frames = slices.Clip(c.frames); len(frames) < n {
-			return fmt.Errorf("%d of %d frames have come", len(frames), n)
+		frames := slices.Clip(c.frames)
+		c.mu.Unlock()
+		if len(frames) >= n || time.Now().After(deadline) {
+			return frames
 		}
-		return nil
-	})
+	}
+}
+
+func (c *cable) received(t *testing.T, n int) [][]byte {
+	t.Helper()
+	frames := c.receivedWithin(n, 30*time.Second)
+	if len(frames) < n {
+		t.Fatalf("%d of %d frames have come", len(frames), n)
+	}
 	return frames
 }

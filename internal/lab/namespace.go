@@ -78,6 +78,9 @@ func (n *Namespace) Veth(name string, peer *Namespace, peerName string, mtu int)
 
 // Do runs job on a thread inside. Sockets that it opens stay inside; goroutines that it starts do not.
 func (n *Namespace) Do(job func() error) error {
+	if n == nil {
+		return job()
+	}
 	result := make(chan error)
 	go func() {
 		runtime.LockOSThread() // for good: the thread ends with the goroutine

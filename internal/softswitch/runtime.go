@@ -43,7 +43,7 @@ func (device) CheckSession(session *p4.CloneSessionEntry) error {
 	case session.GetSessionId() >= 1<<15:
 		return status.Error(codes.InvalidArgument, "a clone session's id must be below 32768")
 	case session.GetClassOfService() != 0 || session.GetPacketLengthBytes() != 0:
-		return status.Error(codes.Unimplemented, "a clone session cannot have a class of service or a length")
+		return status.Error(codes.Unknown, "a clone session cannot have a class of service or a length")
 	}
 	return nil
 }

@@ -1,0 +1,274 @@
+package store
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+)
+
+const testEpoch = 0x5eed5eed
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// numbered returns record n, which holds all 64 bits of its number and is n µs into the stream.
+func numbered(n uint64) *Record {
+	r := new(Record)
+	r.Set(&Fields{Seq: uint32(n), SwitchTime: n * 1000, IPHeader: binary.BigEndian.AppendUint64([]byte{0x45}, n)})
+	r.Seal(testEpoch)
+	return r
+}
+
+// bench is a ring, a writer that stands in for a NIC, and a reader whose every record is checked.
+type bench struct {
+	testing.TB
+	ring   *Ring
+	reader *Reader
+	now    time.Time
+	next   uint64 // what the next batch must account for
+	got    uint64
+	lost   []Range // what the writer never placed whole
+}
+
+func newBench(t testing.TB, opts RingOptions, start uint64) *bench {
+	opts.Epoch = testEpoch
+	ring, err := NewRing(opts)
+	check(t, err)
+	t.Cleanup(func() { check(t, ring.Close()) })
+	b := &bench{TB: t, ring: ring, reader: NewReader(ring, ReaderOptions{}), now: time.Unix(1e9, 0), next: start}
+	r := b.reader
+	r.next, r.newest, r.final, r.ledger.Collected, b.got = start, start, start, start, start
+	return b
+}
+
+func (b *bench) place(n uint64) { copy(b.ring.from(n), numbered(n)[:]) }
+
+func (b *bench) lose(first, count uint64) {
+	l := Ledger{Missing: b.lost}
+	l.lose(first, count)
+	b.lost = l.Missing
+}
+
+func (b *bench) deliver(batch *Batch) {
+	if b.next += batch.Gap.Lost + batch.Gap.Overrun; batch.First != b.next {
+		b.Fatalf("a batch starts at %d, and the gaps lead to %d", batch.First, b.next)
+	}
+	for i := range batch.Len() {
+		if *batch.Record(i) != *numbered(b.next) {
+			b.Fatalf("record %d was handed on as %x", b.next, batch.Record(i))
+		}
+		b.next++
+		b.got++
+	}
+}
+
+// poll runs the reader until it would sleep, some rounds, each a step later.
+func (b *bench) poll(rounds int, step time.Duration) {
+	for range rounds {
+		for b.now = b.now.Add(step); b.reader.Poll(b.now, b.deliver); {
+		}
+	}
+}
+
+func (b *bench) finish(sent uint64) Ledger {
+	b.reader.Expect(sent)
+	b.reader.Finish(b.now, b.deliver)
+	l := b.reader.Ledger(MaxMissing)
+	if l.Sent != sent || l.Collected+l.Lost+l.Overrun != sent || l.Pending != 0 || l.Collected != b.got || b.next != sent {
+		b.Fatalf("%d were sent and %d handed on, but the ledger is %+v", sent, b.got, l)
+	}
+	return l
+}
+
+// starts put the 24-bit and the 32-bit wrap inside a run.
+var starts = []uint64{0, 1<<24 - 300, 1<<32 - 300, 1<<33 - 5}
+
+func eachSeed(t *testing.T, test func(b *bench, random *rand.Rand, n uint64)) {
+	for seed := range uint64(120) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			start := starts[seed%4]
+			test(newBench(t, RingOptions{Size: MinRingSize << (seed / 4 % 5)}, start), rand.New(rand.NewPCG(seed, 0)), start)
+		})
+	}
+}
+
+func TestAReaderThatKeepsUpNamesEveryLoss(t *testing.T) {
+	eachSeed(t, func(b *bench, random *rand.Rand, n uint64) {
+		slots := b.ring.Slots()
+		for range 200 {
+			count := 1 + random.Uint64N(slots/8)
+			switch random.IntN(12) {
+			case 0:
+				b.lose(n, count)
+			case 1: // a gap longer than the ring
+				count = slots + random.Uint64N(4*slots)
+				b.lose(n, count)
+			case 2: // half-written for good
+				copy(b.ring.from(n), numbered(n)[:4+random.IntN(120)])
+				count = 1
+				b.lose(n, 1)
+			case 3: // half-written when the reader looks
+				copy(b.ring.from(n), numbered(n)[:64])
+				b.poll(1, time.Millisecond)
+				b.place(n)
+				count = 1
+			case 4: // another stream's record
+				stray := numbered(n)
+				stray.Seal(testEpoch + 1)
+				copy(b.ring.from(n), stray[:])
+				count = 1
+				b.lose(n, 1)
+			case 5: // reordered and duplicated, while the reader looks on
+				for _, i := range random.Perm(int(count)) {
+					b.place(n + uint64(i))
+					b.poll(1, time.Microsecond)
+					b.place(n + uint64(i))
+				}
+			default:
+				for i := range count {
+					b.place(n + i)
+				}
+			}
+			// A record follows, and the reader has time to find it.
+			n += count
+			b.place(n)
+			n++
+			for i := 0; b.next < n; i++ {
+				if b.poll(1, 10*time.Millisecond); i > 10_000 {
+					b.Fatalf("the reader stays at %d of %d", b.next, n)
+				}
+			}
+		}
+		b.lose(n, 3) // only the switch's count can show these
+		if l := b.finish(n + 3); !slices.Equal(l.Missing, b.lost) || l.Overrun != 0 {
+			b.Errorf("overrun %d\n got %v\nwant %v", l.Overrun, l.Missing, b.lost)
+		}
+	})
+}
+
+func TestALappedReaderClosesItsBooks(t *testing.T) {
+	eachSeed(t, func(b *bench, random *rand.Rand, n uint64) {
+		slots, lossy := b.ring.Slots(), random.IntN(2) == 0
+		for range 40 {
+			for range random.Uint64N(3 * slots) {
+				if !lossy || random.IntN(50) != 0 {
+					b.place(n)
+				}
+				if n++; random.IntN(400) == 0 { // the reader looks while a slot is being written over
+					copy(b.ring.from(n), numbered(n)[:random.IntN(128)])
+					b.reader.Poll(b.now, b.deliver)
+				}
+			}
+			if random.IntN(3) == 0 {
+				b.reader.Expect(n)
+			}
+			b.poll(random.IntN(3), 20*time.Millisecond)
+		}
+		b.place(n)
+		if l := b.finish(n + 1); l.Overrun == 0 || !lossy && l.Lost != 0 {
+			b.Errorf("the ledger is %+v", l)
+		}
+	})
+}
+
+func TestTheSwitchsCountEndsAnOutageOfAnyLength(t *testing.T) {
+	for _, outage := range []uint64{1 << 31, 1 << 32, 1<<32 + 1, 1<<40 - 17} {
+		b := newBench(t, RingOptions{Size: 1 << 16}, 0)
+		for n := range uint64(100) {
+			b.place(n)
+		}
+		b.poll(1, time.Millisecond)
+		back := 100 + outage
+		b.reader.Expect(back)
+		b.poll(5, time.Second)
+		for n := back; n < back+50; n++ {
+			b.place(n)
+		}
+		b.poll(5, time.Second)
+		if l := b.finish(back + 50); l.Collected != 150 || !slices.Equal(l.Missing, []Range{{100, back - 1}}) {
+			t.Errorf("an outage of %d gives %+v", outage, l)
+		}
+	}
+}
+
+func TestMissingIsCapped(t *testing.T) {
+	b := newBench(t, RingOptions{Size: 32 << 20}, 0)
+	for n := uint64(0); n < 2*MaxMissing+4; n += 2 {
+		b.place(n)
+	}
+	if l := b.finish(2*MaxMissing + 4); len(l.Missing) != MaxMissing || !l.MissingTruncated || l.Lost != MaxMissing+2 {
+		t.Errorf("%d ranges, truncated %v, lost %d", len(l.Missing), l.MissingTruncated, l.Lost)
+	}
+}
+
+func TestTimesFollowTheWallClockAcrossTheSwitchsWrap(t *testing.T) {
+	b := newBench(t, RingOptions{Size: MinRingSize}, 0)
+	for n := range uint64(200) { // an hour apart, so the 48 bits wrap twice
+		sent := time.Unix(1e9, 0).Add(time.Duration(n) * time.Hour)
+		r := recordAt(b.ring.from(n), 0)
+		r.Set(&Fields{Seq: uint32(n), SwitchTime: n*uint64(time.Hour) + 12345})
+		r.Seal(testEpoch)
+		var got time.Time
+		b.reader.Poll(sent.Add(time.Millisecond), func(b *Batch) { got = time.Unix(0, b.Clock.UnixNano(b.Record(0))) })
+		if got.Sub(sent) != time.Millisecond {
+			t.Fatalf("record %d was sent at %v, and shows %v", n, sent, got)
+		}
+	}
+}
+
+func TestReaderAllocatesNothing(t *testing.T) {
+	b := newBench(t, RingOptions{Size: 1 << 20}, 0)
+	for n := range b.ring.Slots() {
+		b.place(n)
+	}
+	count := 0
+	deliver := func(b *Batch) { count += b.Len() }
+	if allocs := testing.AllocsPerRun(50, func() { b.reader.Poll(b.now, deliver) }); allocs != 0 || count != 8192 {
+		t.Errorf("%v allocations a poll, for %d records", allocs, count)
+	}
+}
+
+func BenchmarkReader(b *testing.B) {
+	rig := newBench(b, RingOptions{Size: 64 << 20}, 0)
+	for n := range rig.ring.Slots() {
+		rig.place(n)
+	}
+	b.ReportAllocs()
+	b.ResetTimer()
+	for r, done := rig.reader, 0; done < b.N; done += batchSlots {
+		if r.Poll(rig.now, func(*Batch) {}); r.next == rig.ring.slots {
+			r.next, r.newest, r.final = 0, 0, 0
+		}
+	}
+}
+
+func FuzzRingContent(f *testing.F) {
+	f.Add(numbered(0)[:], uint64(3), true)
+	f.Add(slices.Concat(numbered(64)[:], numbered(1<<31 + 1)[:]), uint64(1<<40), false)
+	f.Fuzz(func(t *testing.T, content []byte, told uint64, seal bool) {
+		b := newBench(t, RingOptions{Size: MinRingSize}, 0)
+		for n := range uint64(copy(b.ring.Bytes(), content) / RecordSize) {
+			if seal {
+				recordAt(b.ring.from(n), 0).Seal(testEpoch)
+			}
+		}
+		b.reader.Expect(told >> 2)
+		b.reader.Finish(b.now, func(batch *Batch) {
+			for i := range batch.Len() {
+				if r := batch.Record(i); !r.Sealed(testEpoch) || r.Seq() != uint32(batch.First)+uint32(i) {
+					t.Fatalf("handed on %x", r)
+				}
+			}
+		})
+		if l := b.reader.Ledger(0); l.Sent != l.Collected+l.Lost+l.Overrun+l.Pending {
+			t.Errorf("the ledger is %+v", l)
+		}
+	})
+}

@@ -1,0 +1,241 @@
+package tests
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/ringtap/ringtap/internal/lab"
+	"github.com/ringtap/ringtap/internal/softswitch"
+	"github.com/ringtap/ringtap/internal/testkit"
+	"github.com/ringtap/ringtap/roce"
+	"github.com/ringtap/ringtap/store"
+
+	api "github.com/ringtap/ringtap/api/ringtap/v1"
+)
+
+var update = flag.Bool("update", false, "rewrite testdata/bmv2 from what BMv2 does")
+
+// fixedCollector gives every stream the same target, so that frames repeat from run to run.
+type fixedCollector struct {
+	api.UnimplementedCollectorServiceServer
+	epoch   uint32
+	address string
+}
+
+func (c fixedCollector) OpenStream(context.Context, *api.OpenStreamRequest) (*api.OpenStreamResponse, error) {
+	// The PSN wraps, the ring is lapped, and the address has high bits.
+	return &api.OpenStreamResponse{Rkey: 0xfeedf00d, Target: &api.Target{
+		Epoch: c.epoch, Qp: 0xabcdef, Va: 0x8123 << 48, Slots: 64, FirstPsn: 1<<24 - 20, Mac: "02:00:00:00:00:02", Address: c.address,
+	}}, nil
+}
+
+func (fixedCollector) SyncSwitch(context.Context, *api.SyncSwitchRequest) (*api.SyncSwitchResponse, error) {
+	return new(api.SyncSwitchResponse), nil
+}
+
+func (fixedCollector) GetStatus(context.Context, *api.GetStatusRequest) (*api.GetStatusResponse, error) {
+	return new(api.GetStatusResponse), nil
+}
+
+// listen serves gRPC on the host's loopback until the test ends.
+func (h host) listen(register func(*grpc.Server)) string {
+	var listener net.Listener
+	check(h.T, h.ns.Do(func() (err error) {
+		listener, err = net.Listen("tcp", "127.0.0.1:0")
+		return err
+	}))
+	server := grpc.NewServer(grpc.MaxRecvMsgSize(64 << 20))
+	register(server)
+	go func() { _ = server.Serve(listener) }()
+	h.Cleanup(server.Stop)
+	return listener.Addr().String()
+}
+
+type twinCase struct {
+	form      roce.Form
+	telemetry string
+	src, dst  netip.Addr
+}
+
+var twinCases = []twinCase{
+	{roce.V1, "roce: v1, dscp: 10", roce.MAC{2, 0, 0, 0, 0, 1}.GID(), roce.MAC{2, 0, 0, 0, 0, 2}.GID()},
+	{roce.V2IPv4, "ip: 192.0.2.1, transport: rc", netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2")},
+	{roce.V2IPv6, "ip: 2001:db8::1, transport: rc, vlan: 9, priority: 1, dscp: 8", netip.MustParseAddr("2001:db8::1"), netip.MustParseAddr("2001:db8::2")},
+}
+
+func (c twinCase) program(h host, address string) (config string) {
+	collector := func(epoch uint32) string {
+		return h.listen(func(s *grpc.Server) {
+			api.RegisterCollectorServiceServer(s, fixedCollector{epoch: epoch, address: c.dst.String()})
+		})
+	}
+	config = testkit.WriteFile(h.T, "twin.yaml", fmt.Sprintf(`
+collectors: [{name: a, address: %s}, {name: b, address: %s}]
+switches:
+  - name: twin
+    address: %s
+    target: bmv2
+    telemetry: {collector: [a, b], port: 3, mac: "02:00:00:00:00:01", %s}
+    forward: [{from: 1, to: 2}, {from: 3, to: 2}]
+    tap_only: [4]
+    watch:
+      - {port: 22, ignore: true}
+      - {src: 203.0.113.4/31, proto: udp, dport: 0-53, ignore: true}
+      - {host: "2001:db8:2::9", proto: 47, ignore: true}
+      - {vlan: 100, in_port: 4, ignore: true}
+      - {ip_version: 6}
+      - {dst: 0.0.0.0/0}
+`, collector(0x11111111), collector(0x22222222), address, c.telemetry))
+	h.run("controller", "apply", "--config", config)
+	return config
+}
+
+// inputs come in on a forwarded port, one that leads nowhere, a tap-only one, and the collector's.
+func (c twinCase) inputs() (packets []softswitch.Packet) {
+	add := func(port uint16, frame []byte) {
+		packets = append(packets, softswitch.Packet{Data: frame, Length: len(frame), Port: port})
+	}
+	odd, random := testkit.OddPackets(), rand.New(rand.NewPCG(1, uint64(c.form)))
+	for _, frame := range odd {
+		add(1, frame)
+	}
+	back := roce.Path{Form: c.form, Src: c.dst, Dst: c.src, SrcPort: 50000}
+	for i := range 240 {
+		add([]uint16{1, 1, 1, 2, 4, 4}[i%6], testkit.Mutate(random, odd[random.IntN(len(odd))]))
+		if i%10 == 0 { // only a sequence NAK on port 3 to a stream's queue pair rewinds
+			add([]uint16{3, 3, 3, 1}[random.IntN(4)], back.AppendAck(nil, 0x740000+random.Uint32N(3), roce.PSN(1000*i),
+				[]roce.Syndrome{roce.NAKSequence, roce.NAKSequence, roce.Ack, roce.NAKRemoteAccess}[random.IntN(4)], 0))
+		}
+	}
+	add(1, back.Reverse().AppendWrite(nil, roce.Write{}, make([]byte, 128))) // another switch's telemetry
+	add(1, odd[0])
+	return packets
+}
+
+type recorder struct{ frames, forwarded [][]byte }
+
+func (r *recorder) Forward(_ uint16, p *softswitch.Packet) { r.forwarded = append(r.forwarded, p.Data) }
+
+func (r *recorder) Send(_ uint16, frames [][]byte) {
+	for _, frame := range frames {
+		r.frames = append(r.frames, slices.Clone(frame))
+	}
+}
+
+// softTwin returns what the soft switch does, and how many frames it had sent after each input.
+func (c twinCase) softTwin(t *testing.T) (out *recorder, counts []int, counters string) {
+	h := host{T: t}
+	out = new(recorder)
+	sw := softswitch.New(out)
+	config := c.program(h, h.listen(func(s *grpc.Server) { sw.Register(s, 0) }))
+	for _, p := range c.inputs() {
+		sw.Process([]softswitch.Packet{p})
+		counts = append(counts, len(out.frames))
+	}
+	return out, counts, h.counters(config)
+}
+
+func (h host) counters(config string) string {
+	s := decode[struct{ Switches []map[string]any }](h.T, h.run("controller", "status", "--json", "--config", config).stdout)[0].Switches[0]
+	return fmt.Sprintln("matched", s["matched"], "cloned", s["cloned"], "switch_dropped", s["switch_dropped"], "rule_hits", s["rule_hits"])
+}
+
+// sameFrames compares all but the clock and queue fields and the seal, which it checks. Even the ICRCs must be equal.
+func sameFrames(t *testing.T, soft, bmv2 [][]byte) {
+	t.Helper()
+	masked := func(frame []byte) []byte {
+		var f roce.Frame
+		frame = slices.Clone(frame)
+		check(t, f.Parse(frame))
+		r := (*store.Record)(f.Payload)
+		if !f.ICRCGood() || !r.Sealed(0x11111111) && !r.Sealed(0x22222222) {
+			t.Fatalf("a bad ICRC or seal in %x", frame)
+		}
+		clear(r[10:16])
+		clear(r[20:24])
+		clear(r[25:28])
+		binary.BigEndian.PutUint32(r[124:], 0)
+		return frame
+	}
+	for i := range min(len(soft), len(bmv2)) {
+		if a, b := masked(soft[i]), masked(bmv2[i]); !bytes.Equal(a, b) {
+			t.Fatalf("frame %d:\nsoft %x\nBMv2 %x", i, a, b)
+		}
+	}
+	if len(soft) != len(bmv2) || len(soft) < 200 {
+		t.Fatalf("the soft switch sent %d frames, and BMv2 %d", len(soft), len(bmv2))
+	}
+}
+
+// golden compares with what BMv2 gave, or with -update keeps what it gives now.
+func golden(t *testing.T, name, got string, fromBMv2 bool) {
+	t.Helper()
+	path := filepath.Join("testdata", "bmv2", name)
+	if *update && fromBMv2 {
+		check(t, os.WriteFile(path, []byte(got), 0o644))
+	}
+	want, err := os.ReadFile(path)
+	check(t, err)
+	wantLines, gotLines := bytes.Split(want, []byte("\n")), bytes.Split([]byte(got), []byte("\n"))
+	for i := range max(len(wantLines), len(gotLines)) {
+		if a, b := append(gotLines, nil)[min(i, len(gotLines))], append(wantLines, nil)[min(i, len(wantLines))]; !bytes.Equal(a, b) {
+			t.Errorf("%s:%d:\n got %s\nBMv2 %s", path, i+1, a, b)
+		}
+	}
+}
+
+func TestBMv2SendsWhatTheSoftSwitchDoes(t *testing.T) {
+	testkit.Want(t, lab.CheckBMv2())
+	for _, c := range twinCases {
+		t.Run(c.form.String(), func(t *testing.T) {
+			soft, counts, _ := c.softTwin(t)
+			h := newHost(t)
+			h.wirePorts(4)
+			h.startSwitch("bmv2", 4)
+			config := c.program(h, switchAddress)
+			cables := []*cable{nil, h.plug("end1"), h.plug("end2"), h.plug("end3"), h.plug("end4")}
+			for i, p := range c.inputs() { // in step, because BMv2 has a thread for each few ports
+				if cables[p.Port].send(t, p.Data); p.Port == 3 {
+					time.Sleep(100 * time.Millisecond)
+				}
+				if frames := cables[3].receivedWithin(counts[i], 5*time.Second); len(frames) < counts[i] {
+					sameFrames(t, soft.frames[:counts[i]], frames)
+				}
+			}
+			frames := cables[3].received(t, len(soft.frames))
+			sameFrames(t, soft.frames, frames)
+			if !slices.EqualFunc(cables[2].received(t, len(soft.forwarded)), soft.forwarded, bytes.Equal) || len(cables[1].received(t, 0))+len(cables[4].received(t, 0)) > 0 {
+				t.Error("the two forward different packets")
+			}
+			golden(t, c.form.String()+".txt", h.counters(config), true)
+			if *update {
+				pcap, err := os.ReadFile(writeFrames(t, frames, everySecond))
+				check(t, err)
+				check(t, os.WriteFile(filepath.Join("testdata", "bmv2", c.form.String()+".pcap"), pcap, 0o644))
+			}
+		})
+	}
+}
+
+func TestSoftSwitchMatchesBMv2sGoldenFrames(t *testing.T) {
+	for _, c := range twinCases {
+		t.Run(c.form.String(), func(t *testing.T) {
+			soft, _, counters := c.softTwin(t)
+			sameFrames(t, soft.frames, readFrames(t, filepath.Join("testdata", "bmv2", c.form.String()+".pcap")))
+			golden(t, c.form.String()+".txt", counters, false)
+		})
+	}
+}
