@@ -7,9 +7,8 @@ import "time"
 
 // streak describes the slots passed since the last collected record.
 type streak struct {
-	length  uint64
-	lowest  uint64 // the lowest newer number seen in them, or 0
-	hasLoss bool   // one of them was proved lost
+	length uint64
+	lowest uint64 // the lowest newer number seen in them, or 0
 
 	judged, outage bool // inOutage's answer, kept for one batch
 }
@@ -38,7 +37,6 @@ func (r *Reader) skip(slot *Record, sealed bool) bool {
 			// Left alone for 2^32 numbers, the old record would pass for a new one.
 			r.ring.erase(r.next, slot)
 		}
-		r.streak.hasLoss = true
 		r.pass(1, true)
 	}
 	r.streak.length++
@@ -77,23 +75,18 @@ func (r *Reader) jump() {
 	if r.streak.lowest != 0 {
 		target = min(target, r.streak.lowest)
 	}
-	outage := r.inOutage()
 	if target > r.next {
-		r.pass(target-r.next, outage)
+		r.pass(target-r.next, r.inOutage())
 	}
-	r.streak = streak{hasLoss: outage}
+	r.streak = streak{}
 }
 
 // inOutage reports whether overwritten slots belong to a loss longer than the
-// ring, and not to a lap. They do when they follow a proven loss and much of
-// the ring is still old: then the writer has not gone round, it has come back
-// somewhere else.
+// ring, and not to a lap. They do when much of the ring is still old: then the
+// writer has not gone round, it has come back somewhere else.
 func (r *Reader) inOutage() bool {
 	const samples = 64
 	s := &r.streak
-	if !s.hasLoss {
-		return false
-	}
 	if !s.judged {
 		old := 0
 		for i := range uint64(samples) {

@@ -72,7 +72,9 @@ func (b *bench) deliver(batch *Batch) {
 // poll runs the reader until it would sleep, some rounds, each a step later.
 func (b *bench) poll(rounds int, step time.Duration) {
 	for range rounds {
-		for b.now = b.now.Add(step); b.reader.Poll(b.now, b.deliver); {
+		b.now = b.now.Add(step)
+		for more := true; more; {
+			more = b.reader.Poll(b.now, b.deliver)
 		}
 	}
 }

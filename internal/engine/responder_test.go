@@ -91,9 +91,10 @@ func TestAWrongFrameWritesNothingAndIsCounted(t *testing.T) {
 					fault(p)
 				}
 				frame := p.frame(1)
-				if name == "length" {
+				switch name {
+				case "length":
 					frame = testkit.EditRoCE(frame, func(f *roce.Frame) { f.RETH[15] = 64 })
-				} else if name == "ICRC" {
+				case "ICRC":
 					frame[len(frame)-9] ^= 1
 				}
 				p.Handle([][]byte{frame})

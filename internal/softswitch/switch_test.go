@@ -14,7 +14,7 @@ import (
 func TestNoPayloadEntersARecord(t *testing.T) {
 	var h headers
 	for i, frame := range testkit.OddPackets() {
-		if h.parse(frame, len(frame)); bytes.IndexByte(slices.Concat(h.ip, h.transport), testkit.PayloadByte) >= 0 {
+		if h.parse(frame, len(frame)); len(h.ip) > ipv6Size || bytes.IndexByte(h.transport, testkit.PayloadByte) >= 0 {
 			t.Errorf("packet %d gives %x and %x", i, h.ip, h.transport)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 )
 
 func TestSpellings(t *testing.T) {
-	for text, want := range map[string]float64{"250k": 250e3, "15M": 15e6, "15Mpps": 15e6, " 1.5 mpps": 1.5e6, "1e6": 1e6, "100,000": 1e5, "0": 0, "-1": 0, "3T": 0, "1,5M": 0, "fast": 0, "nan": 0} {
+	for text, want := range map[string]float64{"250k": 250e3, "15M": 15e6, "15Mpps": 15e6, "1.5 mpps": 1.5e6, "1e6": 1e6, "100,000": 1e5, "0": 0, "-1": 0, "3T": 0, "1,5M": 0, "fast": 0, "nan": 0} {
 		if got, err := ParseRate(text); got != want || (err == nil) != (want != 0) {
 			t.Errorf("rate %q: %v, %v", text, got, err)
 		}

@@ -27,7 +27,7 @@ func SourceHash(root, arch string) (string, error) {
 			if err != nil {
 				return "", err
 			}
-			fmt.Fprintf(digest, "%s/%s %d\n%s", dir, filepath.Base(path), len(text), text)
+			digest.Write(fmt.Appendf(nil, "%s/%s %d\n%s", dir, filepath.Base(path), len(text), text))
 		}
 	}
 	return fmt.Sprintf("%x\n", digest.Sum(nil)), nil

@@ -1,0 +1,93 @@
+package controller
+
+import (
+	"fmt"
+	"net/netip"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+	"unicode/utf16"
+
+	"github.com/ringtap/ringtap/internal/conf"
+	"github.com/ringtap/ringtap/internal/testkit"
+	"github.com/ringtap/ringtap/roce"
+)
+
+func example(t testing.TB) string {
+	text, err := os.ReadFile(testkit.Root("examples", "bmv2.yaml"))
+	testkit.Check(t, err)
+	return string(text)
+}
+
+func decode(text string) (*Config, error) {
+	c := new(Config)
+	return c, conf.Decode("ringtap.yaml", []byte(text), c.read)
+}
+
+func TestConfigAsPeopleTypeIt(t *testing.T) {
+	clean := example(t)
+	want, err := decode(clean)
+	testkit.Check(t, err)
+	if s := want.Switches[0]; s.Telemetry.MAC != (roce.MAC{2, 0, 0, 0, 0, 1}) || s.Forward[2] != 1 ||
+		!reflect.DeepEqual(s.Watch[1], Rule{Version: 4, Dst: netip.MustParsePrefix("198.51.100.0/24"), Proto: new(uint8(6)), DstPort: &PortRange{8000, 8999}}) {
+		t.Fatalf("%+v", s)
+	}
+	wide := "\xff\xfe"
+	for _, unit := range utf16.Encode([]rune(clean)) {
+		wide += string([]byte{byte(unit), byte(unit >> 8)})
+	}
+	texts := []string{"\ufeff" + clean, "---\n" + clean + "...\n", wide}
+	for _, pair := range [][2]string{
+		{"\n", "\r\n"}, {"\n", "  \n\n"}, {"target: bmv2", "Target: BMv2"}, {"roce: v2", "RoCE: V2"}, {"roce: v2", "roce: 2"},
+		{`"02:00:00:00:00:01"`, "02-00-00-00-00-01"}, {`"02:00:00:00:00:01"`, "02:00:00:00:00:01"}, {`"02:00:00:00:00:01"`, "0200.0000.0001"},
+		{"tcp", "6"}, {"tcp", "TCP"}, {"8000-8999", "8000 - 8999"}, {"8000-8999", `"8000:8999"`}, {"port: 3", `port: "03"`},
+		{"true", "Yes"}, {"192.0.2.1", "192.0.2.1/24"}, {"100.0/24", "100.9/24"}, {"collector: rack1", "collector: [rack1]"},
+	} {
+		texts = append(texts, strings.ReplaceAll(clean, pair[0], pair[1]))
+	}
+	for _, text := range texts {
+		if got, err := decode(text); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%v, from:\n%s", err, text)
+		}
+	}
+}
+
+func TestConfigMistakesNameTheLineAndTheRemedy(t *testing.T) {
+	for _, c := range [][3]string{
+		{"target:", "traget:", `ringtap.yaml:7: unknown key "traget": did you mean "target"?`},
+		{"target: bmv2", "target: bmv3", `:7: target: there is no target "bmv3": did you mean "bmv2"?`},
+		{"collector: rack1", "collector: rack2", `:8: collector: there is no collector "rack2"`},
+		{", ip: 192.0.2.1", "", ":8: telemetry: ip is missing"},
+		{"02:00", "03:00", "not a unicast address"},
+		{"port: 3", "port: 511", "from 0 to 510"},
+		{"8000-8999", "8999-8000", ":12: dport"},
+		{"proto: tcp", "proto: icmp", "only tcp and udp have ports"},
+		{"proto: tcp", "src: '2001:db8::1'", "mixes IPv4 and IPv6"},
+		{"    target: bmv2\n", "    target: bmv2\n    target: soft\n", ":8: target is given twice"},
+		{"    target", "\ttarget", "not tabs"},
+		{":9559", "", "HOST:PORT"},
+		{"name: edge1", `name: "a\nb"`, "does not print"},
+		{"      - {proto: icmp}\n", strings.Repeat("      - {proto: icmp}\n", MaxWatchEntries), "more than 500 rules"},
+		{"# The", strings.Repeat("#", conf.MaxSize), "limit of 4MiB"},
+	} {
+		_, err := decode(strings.Replace(example(t), c[0], c[1], 1))
+		testkit.Says(t, err, c[2])
+	}
+}
+
+func FuzzConfig(f *testing.F) {
+	f.Add(example(f))
+	f.Add("collectors: &a [*a]\nswitches: [&s {<<: *s}]")
+	f.Fuzz(func(t *testing.T, text string) {
+		c, err := decode(text)
+		if err != nil {
+			return
+		}
+		for _, s := range c.Switches {
+			if len(s.Telemetry.Lanes) == 0 || !s.Telemetry.Addr.IsValid() || s.Name == "" || len(watchEntries(s.Watch, nil)) > MaxWatchEntries {
+				t.Error("accepted:", fmt.Sprintf("%+v", s))
+			}
+		}
+	})
+}
