@@ -35,3 +35,7 @@ const (
 	// MaxPort is the highest port. BMv2 takes the next one to mean "drop".
 	MaxPort = 510
 )
+
+// The lengths at which a clone session must cut its packets: RINGTAP_CLONE_SIZE
+// and RINGTAP_CUT in tna/types.p4 together.
+const TofinoCloneLength, Tofino2CloneLength = 133, 188

@@ -125,3 +125,17 @@ func TestServicesOnLoopback(t *testing.T) {
 		t.Errorf("the collector ended with %v", state)
 	}
 }
+
+// The counts are of records, not of time: at 100k a second, 200,000 of them are 2 s.
+func TestRCRecovers(t *testing.T) {
+	h := host{T: t}
+	b := h.demo("--transport rc --rate 100k --count 200k --drop 20000,90000,150000")
+	if s := b.Streams[0]; len(b.Streams) != 1 || !s.Exact || b.Collected < 190_000 || len(s.Missing) != 3 || s.Missing[1][0] != 90_000 {
+		t.Errorf("three lone drops: %+v", b)
+	}
+	b = h.demo("--transport rc --rate 100k --count 300k --drop 20000,20002-30000")
+	last := b.Streams[len(b.Streams)-1]
+	if b.Sent != 300_000 || b.Lost > 210_000 || last.Collected == 0 || slices.ContainsFunc(b.Streams, func(s stream) bool { return !s.Exact }) {
+		t.Errorf("a burst after a NAK: %+v", b)
+	}
+}

@@ -50,7 +50,10 @@ type cable struct {
 	frames [][]byte
 }
 
-func (h host) plug(name string) *cable {
+func (h host) plug(name string) *cable { return h.plugWith(name, nil) }
+
+// plugWith hands the frames that arrive to pass, if that is set, and then keeps none.
+func (h host) plugWith(name string, pass func([][]byte)) *cable {
 	h.Helper()
 	c := new(cable)
 	check(h.T, h.ns.Do(func() error {
@@ -62,6 +65,10 @@ func (h host) plug(name string) *cable {
 	}))
 	h.Cleanup(func() { check(h.T, c.socket.Close()) })
 	go c.socket.Receive(func(b *afpacket.Batch) {
+		if pass != nil {
+			pass(b.Frames)
+			return
+		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		for _, frame := range b.Frames {

@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 	if binDir, err = os.MkdirTemp("", "ringtap-tests-"); err != nil {
 		log.Fatal(err)
 	}
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", binDir+"/", "./cmd/...")
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", binDir+"/", "./cmd/...", "./internal/lab/remote")
 	build.Dir, build.Env = testkit.Root(), append(os.Environ(), "CGO_ENABLED=0")
 	code := 1
 	if output, err := build.CombinedOutput(); err != nil {
@@ -44,7 +44,8 @@ func TestMain(m *testing.M) {
 // host is where programs run: in a namespace, or with a nil one on this machine's loopback.
 type host struct {
 	*testing.T
-	ns *lab.Namespace
+	ns     *lab.Namespace
+	inside *lab.Guest // if set, programs run there
 }
 
 func newHost(t *testing.T) host {
@@ -53,10 +54,13 @@ func newHost(t *testing.T) host {
 	ns, err := lab.NewNamespace()
 	check(t, err)
 	t.Cleanup(func() { check(t, ns.Close()) })
-	return host{t, ns}
+	return host{T: t, ns: ns}
 }
 
 func (h host) command(program string, args ...string) *exec.Cmd {
+	if h.inside != nil {
+		return h.inside.Command(program, args...)
+	}
 	return h.ns.Command(filepath.Join(binDir, program), args...)
 }
 

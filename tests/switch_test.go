@@ -52,9 +52,13 @@ func (h host) startSwitch(target string, ports int) *lab.Process {
 
 // config writes a config for one switch, whose port 3 leads to the collector.
 func (h host) config(target, telemetry, rest string) string {
+	return h.configFor("127.0.0.1:7470", target, telemetry, rest)
+}
+
+func (h host) configFor(collector, target, telemetry, rest string) string {
 	return testkit.WriteFile(h.T, "ringtap.yaml", fmt.Sprintf(`
 collectors:
-  - {name: rack1, address: 127.0.0.1:7470}
+  - {name: rack1, address: %s}
 switches:
   - name: edge1
     address: %s
@@ -62,7 +66,7 @@ switches:
     telemetry: {collector: rack1, port: 3, mac: "02:00:00:00:00:01", %s}
     forward: [{from: 1, to: 2}, {from: 2, to: 1}]
     %s
-`, switchAddress, target, telemetry, rest))
+`, collector, switchAddress, target, telemetry, rest))
 }
 
 // carry sends frames through a programmed switch to `collector serve`, and checks all that comes out.

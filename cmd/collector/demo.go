@@ -59,7 +59,7 @@ func demoCommand() *cobra.Command {
 	cli.Flag(f, &demo.Faults.Drop, "drop", "", "lose these `frames` on the link: numbers from 0 (5,100-199) or a share (1%)", lab.ParseFrameSet)
 	cli.Flag(f, &demo.Faults.Corrupt, "corrupt", "", "flip one bit of the record in these `frames`", lab.ParseFrameSet)
 	f.Uint64Var(&demo.Faults.Seed, "seed", 1, "the `number` that generated traffic and shares of frames follow from")
-	f.BoolVar(&asJSON, "json", false, "print one JSON object")
+	cli.JSONFlag(f, &asJSON)
 	return cmd
 }
 

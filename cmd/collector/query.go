@@ -57,6 +57,6 @@ func queryCommand() *cobra.Command {
 	cli.Flag(f, &source.Path, "store", "", "the `path` of a history's directory, or of a .ring file", cli.Path)
 	cli.Flag(f, &format, "format", "table", "the output's `format`: table, jsonl or csv", analysis.ParseFormat)
 	cli.Flag(f, &limit, "limit", "", "stop after this `number` of records", units.ParseCount)
-	f.BoolVar(&asJSON, "json", false, "print one JSON object")
+	cli.JSONFlag(f, &asJSON)
 	return cmd
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,14 +38,20 @@ func storageFlags(f *pflag.FlagSet, c *collector.Config, buffer *string) {
 
 // engineFlags are the flags that choose where frames come in.
 func engineFlags(f *pflag.FlagSet, o *engine.Options) {
-	cli.Flag(f, &o.Kind, "engine", "auto", "the `engine` that takes frames: auto, packet or udp", cli.OneOf(engine.Kinds...))
+	cli.Flag(f, &o.Kind, "engine", "auto", "the `engine` that takes frames: auto, verbs, packet or udp", cli.OneOf(engine.Kinds...))
 	f.StringVar(&o.Interface, "interface", "", "the `name` of the interface that frames come in on (default: a UDP socket)")
 	cli.Flag(f, &o.Addr, "address", "", "the IP `address` that switches send to (default: the interface's, or 127.0.0.1)", func(s string) (netip.AddrPort, error) {
-		if addr, err := netip.ParseAddr(s); err == nil {
-			return netip.AddrPortFrom(addr.Unmap(), roce.UDPPort), nil
-		}
-		return netip.AddrPort{}, fmt.Errorf("%q is not an IP address: use one of this host's, with no port, such as 192.0.2.2", s)
+		addr, err := parseAddr(s)
+		return netip.AddrPortFrom(addr, roce.UDPPort), err
 	})
+}
+
+func parseAddr(s string) (netip.Addr, error) {
+	addr, err := netip.ParseAddr(s)
+	if err != nil {
+		return addr, fmt.Errorf("%q is not an IP address: use one with no port, such as 192.0.2.2", s)
+	}
+	return addr.Unmap(), nil
 }
 
 type service struct {
@@ -75,16 +82,13 @@ func serveCommand() *cobra.Command {
 	cli.Flag(f, &s.config.History.MaxAge, "store-max-age", "", "remove records past this `age`, such as 36h or 7d", units.ParseDuration)
 	cli.Flag(f, &s.config.MaxMemory, "max-memory", "", "refuse a stream that would take all rings past this `size`", units.ParseSize)
 	cli.Flag(f, &s.config.ReapAfter, "reap-after", "1d", "close a stream that is idle, and that no controller renews, for this `time`", units.ParseDuration)
-	cli.Flag(f, &s.config.Readers, "readers", "1", "the `number` of threads that share the rings", func(s string) (int, error) {
-		n, err := conf.ParseUint(s, 1, 256)
-		return int(n), err
-	})
+	cli.Flag(f, &s.config.Readers, "readers", "1", "the `number` of threads that share the rings", conf.Within(1, 256))
 	cli.ServerSecurity(f, &s.security)
 	s.logger = cli.Logger(f)
 	return cmd
 }
 
-func (s *service) settle() error {
+func (s *service) placeRings() error {
 	c := &s.config
 	if s.buffer == "disk" && c.RingDir == "" {
 		if c.HistoryDir == "" {
@@ -92,8 +96,16 @@ func (s *service) settle() error {
 		}
 		c.RingDir = filepath.Join(c.HistoryDir, "rings")
 	}
+	return nil
+}
+
+func (s *service) settle() error {
+	c := &s.config
+	if err := s.placeRings(); err != nil {
+		return err
+	}
 	c.Log = s.logger()
-	s.engine.Log = c.Log
+	s.engine.Log, s.engine.RingSize = c.Log, c.RingSize
 	return c.Check()
 }
 
@@ -109,17 +121,18 @@ func (s *service) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	eng, err := engine.Start(s.engine)
+	eng, why, err := engine.Start(s.engine)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, eng.Close()) }()
+	s.config.EngineReason = why
 	c, err := collector.Start(s.config, eng)
 	if err != nil {
 		return err
 	}
 	c.Register(server)
 	device := eng.Device()
-	s.config.Log.Info("serving", "listen", listener.Addr().String(), "engine", device.Engine, "on", device.Name)
+	s.config.Log.Info("serving", "listen", listener.Addr().String(), "engine", device.Engine, "on", device.Name, "why", cmp.Or(why, "--engine says so"))
 	return errors.Join(cli.Serve(ctx, server, listener), c.Close())
 }

@@ -61,6 +61,6 @@ func statusCommand() *cobra.Command {
 		},
 	}
 	target.flags(cmd.Flags())
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	cli.JSONFlag(cmd.Flags(), &asJSON)
 	return cmd
 }

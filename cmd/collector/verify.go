@@ -45,7 +45,7 @@ func verifyCommand() *cobra.Command {
 			return cli.ErrFault
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	cli.JSONFlag(cmd.Flags(), &asJSON)
 	return cmd
 }
 

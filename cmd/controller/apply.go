@@ -46,7 +46,7 @@ func (a *app) changeCommand(name, short string, change func(*controller.Driver, 
 	}
 	cmd.Flags().BoolVar(&a.opts.DryRun, "dry-run", false, "show the changes, and make none")
 	a.electionFlag(cmd)
-	a.jsonFlag(cmd)
+	cli.JSONFlag(cmd.Flags(), &a.asJSON)
 	return cmd
 }
 

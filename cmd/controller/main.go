@@ -26,7 +26,7 @@ func main() {
 	f.StringVarP(&a.path, "config", "c", "", "the YAML `file` that lists the collectors and switches")
 	f.BoolVar(&a.opts.Insecure, "insecure", false, "allow connecting off loopback without TLS")
 	cobra.EnableCommandSorting = false
-	root.AddCommand(a.runCommand(), a.applyCommand(), a.statusCommand(), a.removeCommand())
+	root.AddCommand(a.runCommand(), a.applyCommand(), a.statusCommand(), a.doctorCommand(), a.removeCommand())
 	cli.Main(root)
 }
 
@@ -38,16 +38,11 @@ func (a *app) load() (*controller.Config, error) {
 }
 
 func (a *app) electionFlag(cmd *cobra.Command) {
-	cli.Flag(cmd.Flags(), &a.opts.Election, "election-id", "10", "the P4Runtime election `id`; the highest drives a switch",
-		func(s string) (uint64, error) { return conf.ParseUint(s, 1, 1<<63) })
+	cli.Flag(cmd.Flags(), &a.opts.Election, "election-id", "10", "the P4Runtime election `id`; the highest drives a switch", conf.Within[uint64](1, 1<<63))
 }
 
 func (a *app) pipelineFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.opts.ReplacePipeline, "replace-pipeline", false, "replace a switch's program if it is not ringtap's own")
-}
-
-func (a *app) jsonFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print one JSON object")
 }
 
 // forEach runs job for all switches at once, and returns their errors in order.

@@ -35,7 +35,7 @@ func (a *app) statusCommand() *cobra.Command {
 			return errors.Join(append(errs, cli.Print(newStatus(config, reports, errs), a.asJSON))...)
 		},
 	}
-	a.jsonFlag(cmd)
+	cli.JSONFlag(cmd.Flags(), &a.asJSON)
 	return cmd
 }
 

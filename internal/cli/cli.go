@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ringtap/ringtap/internal/conf"
+	"github.com/ringtap/ringtap/internal/doctor"
 )
 
 // ErrFault makes a command exit with 1: it did its job, and has reported a fault in what it looked at.
@@ -93,6 +94,14 @@ func Print(result fmt.Stringer, asJSON bool) (err error) {
 		_, err = io.WriteString(os.Stdout, result.String())
 	}
 	return OutputError(err)
+}
+
+// PrintDiagnosis prints a doctor's report, and returns ErrFault if that has one.
+func PrintDiagnosis(report *doctor.Report, asJSON bool) error {
+	if err := Print(report, asJSON); err != nil || report.Sound() {
+		return err
+	}
+	return ErrFault
 }
 
 // OutputError words a failure to print.

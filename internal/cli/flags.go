@@ -39,6 +39,11 @@ func Flag[T any](flags *pflag.FlagSet, to *T, name, initial, usage string, parse
 	flags.Var(v, name, usage)
 }
 
+// JSONFlag adds --json.
+func JSONFlag(flags *pflag.FlagSet, to *bool) {
+	flags.BoolVar(to, "json", false, "print one JSON object")
+}
+
 // OneOf parses one of some words, in any case.
 func OneOf(words ...string) func(string) (string, error) {
 	return func(s string) (string, error) {

@@ -53,7 +53,9 @@ type Config struct {
 	Readers int
 	// Observe, if set, sees every batch on its reader's goroutine. It must not block.
 	Observe func(*store.Batch)
-	Log     *slog.Logger
+	// EngineReason says why the engine was chosen, if the user left that open.
+	EngineReason string
+	Log          *slog.Logger
 }
 
 // Check reports a ring that is out of range or cannot fit.
@@ -81,9 +83,10 @@ type Collector struct {
 	history *store.HistoryWriter
 	readers []*readLoop
 
-	stop       chan struct{}
-	stopOnce   sync.Once
-	background sync.WaitGroup
+	stop        chan struct{}
+	stagingOnce sync.Once
+	stopOnce    sync.Once
+	background  sync.WaitGroup
 
 	// openMu is held while a stream is being made, which can take seconds for a
 	// large ring. Nothing that runs meanwhile needs it.

@@ -115,6 +115,9 @@ func (c *Collector) newStream(req *api.OpenStreamRequest, peer engine.Peer) (*st
 	}
 	err := c.connect(s, opts, peer)
 	if errors.Is(err, engine.ErrCannotPin) {
+		c.stagingOnce.Do(func() {
+			c.log.Warn("rings stay in memory and are copied to their files each second: for direct ones, move --ring-dir", "because", err)
+		})
 		opts.Staged, s.buffer = true, "disk (staged)"
 		err = c.connect(s, opts, peer)
 	}

@@ -82,7 +82,7 @@ func (c *Collector) Status(maxMissing int) *api.GetStatusResponse {
 	device := c.engine.Device()
 	resp := &api.GetStatusResponse{
 		Switches: switches, IcrcKernel: icrc.Kernel(),
-		Device: &api.Device{Engine: device.Engine, Name: device.Name, Counters: device.Counters},
+		Device: &api.Device{Engine: device.Engine, Name: device.Name, Counters: device.Counters, Reason: c.config.EngineReason},
 	}
 	for _, s := range closed {
 		resp.Streams = append(resp.Streams, withMissing(s, maxMissing))

@@ -105,3 +105,11 @@ func ParseUint(s string, low, high uint64) (uint64, error) {
 	}
 	return v, nil
 }
+
+// Within returns a parser for the numbers from low through high.
+func Within[T ~int | ~uint16 | ~uint32 | ~uint64](low, high T) func(string) (T, error) {
+	return func(s string) (T, error) {
+		n, err := ParseUint(s, uint64(low), uint64(high))
+		return T(n), err
+	}
+}

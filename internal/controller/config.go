@@ -45,6 +45,8 @@ type Switch struct {
 	Target        string
 	// Pipeline is the directory of a compiled program, if not the embedded one.
 	Pipeline string
+	// Server is the kind of P4Runtime server of a Tofino.
+	Server string
 
 	Telemetry Telemetry
 	Forward   map[uint16]uint16
@@ -168,10 +170,11 @@ func readSwitch(node conf.Node, collectors map[string]Collector) *Switch {
 	var device *uint64
 	keys := endpointKeys(&s.Name, &s.Address, &s.Security)
 	maps.Copy(keys, conf.Keys{
-		"target":    func(n conf.Node) { s.Target = conf.Parse(n, parseTarget) },
+		"target":    func(n conf.Node) { s.Target = conf.Parse(n, oneOf("target", slices.Sorted(maps.Keys(targets))...)) },
 		"device_id": func(n conf.Node) { device = new(n.Uint(0, 1<<63)) },
 		"role":      func(n conf.Node) { s.Role = n.Text() },
 		"pipeline":  func(n conf.Node) { s.Pipeline = n.Path() },
+		"server":    func(n conf.Node) { s.Server = conf.Parse(n, oneOf("server", serverStratum, serverSwitchd)) },
 		"telemetry": func(n conf.Node) { s.Telemetry = readTelemetry(n, collectors) },
 		"forward":   func(n conf.Node) { readForward(n, s.Forward) },
 		"watch":     func(n conf.Node) { s.Watch = readRules(n) },
@@ -184,6 +187,16 @@ func readSwitch(node conf.Node, collectors map[string]Collector) *Switch {
 	node.Map(keys, "name", "address", "target", "telemetry")
 	if s.Device = targets[s.Target].device; device != nil {
 		s.Device = *device
+	} else if s.Server == serverSwitchd {
+		s.Device = 0
+	}
+	if !targets[s.Target].tofino && s.Server != "" && !node.Failed() {
+		node.Fail("server is for a Tofino: take it out, or correct target")
+	}
+	for _, lane := range s.Telemetry.lanes() {
+		if targets[s.Target].tofino && s.Server != serverSwitchd && lane.Port == 0 && !node.Failed() {
+			node.Fail("Stratum cannot clone to port 0: join collector %s to another", lane.Collector.Name)
+		}
 	}
 	if i := slices.IndexFunc(s.TapOnly, func(port uint16) bool { _, ok := s.Forward[port]; return ok }); i >= 0 {
 		node.Fail("port %d is tap_only, so it forwards nothing: take it out of one of the two", s.TapOnly[i])
@@ -207,10 +220,11 @@ func readForward(list conf.Node, forward map[uint16]uint16) {
 	}
 }
 
-func parseTarget(s string) (string, error) {
-	name := strings.ToLower(s)
-	if _, ok := targets[name]; !ok {
-		return "", unknown("target", s, slices.Sorted(maps.Keys(targets)))
+func oneOf(kind string, choices ...string) func(string) (string, error) {
+	return func(s string) (string, error) {
+		if word := strings.ReplaceAll(strings.ToLower(s), "-", "_"); slices.Contains(choices, word) {
+			return word, nil
+		}
+		return "", unknown(kind, s, choices)
 	}
-	return name, nil
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 
+	"github.com/ringtap/ringtap/internal/crcsum"
 	"github.com/ringtap/ringtap/internal/p4rt"
 	"github.com/ringtap/ringtap/internal/wire"
 	"github.com/ringtap/ringtap/p4src"
@@ -78,7 +79,7 @@ func (s *Switch) streamEntry(lane, cell uint64, target *api.Target, rkey uint32)
 	t := &s.Telemetry
 	mac, macErr := net.ParseMAC(target.GetMac())
 	addr, err := netip.ParseAddr(target.GetAddress())
-	if slots := target.GetSlots(); macErr != nil || err != nil || addr.Is4() != t.Addr.Is4() || slots == 0 || slots&(slots-1) != 0 {
+	if slots := target.GetSlots(); macErr != nil || err != nil || addr.Is4() != t.Addr.Is4() || slots == 0 || slots&(slots-1) != 0 || uint32(target.GetVa()) != 0 {
 		return p4rt.Entry{}, fmt.Errorf("the collector's answer makes no sense (%v): run the same version of ringtap at both ends", target)
 	}
 	if hop := t.lanes()[lane].NextHop; hop != (roce.MAC{}) {
@@ -99,6 +100,7 @@ func (s *Switch) streamEntry(lane, cell uint64, target *api.Target, rkey uint32)
 			"va": p4rt.Uint(target.GetVa()), "slot_mask": p4rt.Uint(target.GetSlots() - 1),
 		},
 	}
+	crcsum.AddConstants(e)
 	return e, nil
 }
 

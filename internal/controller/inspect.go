@@ -47,21 +47,13 @@ func (d *Driver) Inspect(ctx context.Context) (*Report, error) {
 	})
 	lanes := d.config.Telemetry.lanes()
 	for _, number := range slices.Sorted(maps.Keys(lanes)) {
-		streams, failure := d.link(lanes[number].Collector).status(ctx, d.config.Name)
+		status, failure := d.link(lanes[number].Collector).status(ctx, nil)
+		streams := slices.DeleteFunc(status.GetStreams(), func(s *api.Stream) bool { return s.GetSource().GetSwitch() != d.config.Name })
 		if r.Streams = append(r.Streams, streams...); failure != nil {
 			err = errors.Join(err, switchFailure{d.config.Name, failure})
 		}
 	}
 	return r, err
-}
-
-func (l *link) status(ctx context.Context, switchName string) (streams []*api.Stream, err error) {
-	err = l.call(ctx, patientTimeout, func(ctx context.Context, c api.CollectorServiceClient) error {
-		resp, err := c.GetStatus(ctx, new(api.GetStatusRequest))
-		streams = slices.DeleteFunc(resp.GetStreams(), func(s *api.Stream) bool { return s.GetSource().GetSwitch() != switchName })
-		return err
-	})
-	return streams, err
 }
 
 func (s *session) readHits(ctx context.Context) ([]*uint64, error) {

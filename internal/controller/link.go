@@ -118,3 +118,11 @@ func (l *link) closeStream(ctx context.Context, epoch uint32, finalSent *uint64)
 		return err
 	})
 }
+
+func (l *link) status(ctx context.Context, maxMissing *uint32) (resp *api.GetStatusResponse, err error) {
+	err = l.call(ctx, patientTimeout, func(ctx context.Context, c api.CollectorServiceClient) (err error) {
+		resp, err = c.GetStatus(ctx, &api.GetStatusRequest{MaxMissing: maxMissing})
+		return err
+	})
+	return resp, err
+}

@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	p4 "github.com/p4lang/p4runtime/go/p4/v1"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/ringtap/ringtap/internal/p4rt"
@@ -25,9 +24,6 @@ func (s *session) read(ctx context.Context, queries ...*p4.Entity) ([]*p4.Entity
 		return nil, nil
 	}
 	entities, err := s.client.Read(ctx, queries...)
-	if status.Code(err) == codes.NotFound && queries[0].GetPacketReplicationEngineEntry() != nil {
-		return nil, nil
-	}
 	return entities, s.explain(err)
 }
 
@@ -128,26 +124,33 @@ func lost(err error) bool {
 	return ok
 }
 
+// readSession asks for all sessions, since servers differ in how they say that one is absent.
 func (s *session) readSession(ctx context.Context, id uint32) (*p4.CloneSessionEntry, error) {
-	entities, err := s.read(ctx, p4rt.SessionEntity(&p4.CloneSessionEntry{SessionId: id}))
-	if len(entities) == 0 {
-		return nil, err
+	entities, err := s.read(ctx, p4rt.SessionEntity(new(p4.CloneSessionEntry)))
+	for _, e := range entities {
+		if session := e.GetPacketReplicationEngineEntry().GetCloneSessionEntry(); session.GetSessionId() == id {
+			return session, nil
+		}
 	}
-	return entities[0].GetPacketReplicationEngineEntry().GetCloneSessionEntry(), nil
+	return nil, err
+}
+
+func (s *session) sessionIsRight(have *p4.CloneSessionEntry, port uint16) bool {
+	replicas := have.GetReplicas()
+	return len(replicas) == 1 && p4rt.ReplicaPort(replicas[0]) == uint64(port) && have.GetPacketLengthBytes() == targets[s.config.Target].cloneLength
 }
 
 // syncSession points a clone session at a port. Unless the session is known to
 // be ringtap's, one that leads elsewhere is left alone.
 func (s *session) syncSession(ctx context.Context, id uint32, port uint16, ours bool) error {
 	have, err := s.readSession(ctx, id)
-	length, replicas := targets[s.config.Target].cloneLength, have.GetReplicas()
-	if err != nil || len(replicas) == 1 && p4rt.ReplicaPort(replicas[0]) == uint64(port) && have.GetPacketLengthBytes() == length {
+	if err != nil || s.sessionIsRight(have, port) {
 		return err
 	}
 	if have != nil && !ours {
 		return fmt.Errorf("clone session %d is in use for something else: set telemetry's clone_session to the first of %d free ones", id, standbyLane+1)
 	}
-	want := &p4.CloneSessionEntry{SessionId: id, Replicas: []*p4.Replica{p4rt.NewReplica(uint32(port))}, PacketLengthBytes: length}
+	want := &p4.CloneSessionEntry{SessionId: id, Replicas: []*p4.Replica{p4rt.NewReplica(uint32(port))}, PacketLengthBytes: targets[s.config.Target].cloneLength}
 	return s.write(ctx, p4rt.Update{Type: upsert(have != nil), Entity: p4rt.SessionEntity(want), What: fmt.Sprintf("clone session %d -> port %d", id, port)})
 }
 

@@ -23,11 +23,14 @@ type target struct {
 	program func(*Switch) (*p4config.P4Info, []byte, error)
 	// cloneLength is where a clone session cuts packets, or 0.
 	cloneLength int32
+	tofino      bool
 }
 
 var targets = map[string]target{
-	"soft": {start: "start `softswitch`", program: v1modelProgram},
-	"bmv2": {start: "start simple_switch_grpc", program: v1modelProgram},
+	"soft":    {start: "start `softswitch`", program: v1modelProgram},
+	"bmv2":    {start: "start simple_switch_grpc", program: v1modelProgram},
+	"tofino":  tofino,
+	"tofino2": tofino2,
 }
 
 // pipeline returns the switch's program, with a cookie that tells it from any other.

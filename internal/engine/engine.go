@@ -16,7 +16,7 @@ const MaxQueuePairs = 1024
 
 // ErrCannotPin is what Open wraps when the region is a file mapping that a NIC
 // cannot write to. The same ring works from anonymous memory.
-var ErrCannotPin = errors.New("the NIC cannot write to this file")
+var ErrCannotPin = errors.New("a NIC can write to a file only on tmpfs, hugetlbfs or DAX")
 
 // Engine places the WRITEs of many peers in their regions. It is safe for concurrent use.
 type Engine interface {

@@ -1,16 +1,21 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/netip"
+	"strings"
 
+	"github.com/ringtap/ringtap/internal/host"
+	"github.com/ringtap/ringtap/internal/rdma"
 	"github.com/ringtap/ringtap/internal/units"
 	"github.com/ringtap/ringtap/roce"
 )
 
 // Kinds are the values of Options.Kind. Nothing outside its process can send to the memory engine.
-var Kinds = []string{"auto", "packet", "udp", "memory"}
+var Kinds = []string{"auto", "verbs", "packet", "udp", "memory"}
 
 // Options chooses an engine.
 type Options struct {
@@ -19,24 +24,52 @@ type Options struct {
 	Interface string
 	// Addr, if valid, is where switches send to.
 	Addr netip.AddrPort
-	Log  *slog.Logger
+	// RingSize is the size of a stream's ring, which a NIC must be allowed to lock.
+	RingSize int64
+	Log      *slog.Logger
 }
 
-// Start starts the engine that opts asks for.
-func Start(opts Options) (Engine, error) {
+// Start starts the engine that opts asks for. For auto it takes the best that works, and says why.
+func Start(opts Options) (eng Engine, why string, err error) {
 	switch {
 	case opts.Kind == "memory":
-		return NewMemory(chunkSize, false), nil
-	case opts.Interface == "" && (opts.Kind == "auto" || opts.Kind == "udp"):
-		return startUDP(opts)
+		return NewMemory(chunkSize, false), "", nil
+	case opts.Interface == "" && opts.Kind == "auto":
+		eng, err = startUDP(opts)
+		return eng, "every faster engine needs --interface", err
+	case opts.Interface == "" && opts.Kind == "udp":
+		eng, err = startUDP(opts)
+		return eng, "", err
 	case opts.Interface == "":
-		return nil, errors.New("the " + opts.Kind + " engine needs to know where frames come in: give --interface")
+		return nil, "", errors.New("the " + opts.Kind + " engine needs to know where frames come in: give --interface")
 	}
 	port, err := FindPort(opts.Interface, opts.Addr.Addr())
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	if opts.Kind != "udp" {
+	if opts.Kind != "auto" {
+		eng, err = startOn(port, opts.Kind, opts)
+		return eng, "", err
+	}
+	var reasons []string
+	for _, kind := range Kinds[1 : len(Kinds)-1] {
+		if eng, err = startOn(port, kind, opts); err == nil {
+			return eng, cmp.Or(strings.Join(reasons, "; "), port.Name+" has an RDMA device"), nil
+		}
+		reasons = append(reasons, fmt.Sprintf("not %s, because %v", kind, err))
+	}
+	return nil, "", errors.New("no engine works: " + strings.Join(reasons, "\n"))
+}
+
+func startOn(port Port, kind string, opts Options) (Engine, error) {
+	switch kind {
+	case "verbs":
+		v, err := OpenVerbs(port, opts.Log)
+		if limit, limited := host.LockLimit(); err == nil && limited && limit <= opts.RingSize {
+			err = errors.Join(rdma.LockError(opts.RingSize, limit), v.Close())
+		}
+		return v, err
+	case "packet":
 		return ListenPacket(port)
 	}
 	if !opts.Addr.IsValid() {

@@ -1,2 +1,24 @@
 // Package host answers questions about the machine, and hides how systems differ.
 package host
+
+import (
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+// FileSystem describes where a path lies.
+type FileSystem struct {
+	Name string
+	// Pinnable means that a NIC may write to a mapping of the file: the kernel never writes its pages back.
+	Pinnable bool
+	Free     int64
+}
+
+// CheckWritable reports whether this user can make files in a directory.
+func CheckWritable(dir string) error {
+	if err := unix.Access(dir+"/.", unix.W_OK|unix.X_OK); err != nil {
+		return fmt.Errorf("%s: %w", dir, err)
+	}
+	return nil
+}

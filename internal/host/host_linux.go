@@ -17,9 +17,7 @@ func AvailableMemory() (bytes int64, known bool) {
 	if !known {
 		return 0, false
 	}
-	free, _ := field("/proc/meminfo", "HugePages_Free:")
-	size, _ := field("/proc/meminfo", "Hugepagesize:")
-	bytes = max(available, free*size) << 10
+	bytes = max(available<<10, FreeHugePages())
 
 	groups, _ := os.ReadFile("/proc/self/cgroup")
 	for line := range strings.Lines(string(groups)) {

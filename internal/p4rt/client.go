@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -35,7 +36,7 @@ type Client struct {
 	id       Identity
 	election *p4.Uint128
 
-	primary atomic.Bool
+	verdict atomic.Pointer[p4.MasterArbitrationUpdate]
 	ended   atomic.Pointer[error]
 }
 
@@ -101,8 +102,7 @@ func (c *Client) awaitVerdict(stream p4.P4Runtime_StreamChannelClient) error {
 		if verdict == nil {
 			continue
 		}
-		code := codes.Code(verdict.GetStatus().GetCode())
-		c.primary.Store(code == codes.OK)
+		c.verdict.Store(verdict)
 		return nil
 	}
 }
@@ -112,7 +112,17 @@ func (c *Client) Primary() (bool, error) {
 	if err := c.ended.Load(); err != nil {
 		return false, *err
 	}
-	return c.primary.Load(), nil
+	verdict := c.verdict.Load()
+	return verdict != nil && codes.Code(verdict.GetStatus().GetCode()) == codes.OK, nil
+}
+
+// Leader returns the election id of the primary, if that is another controller.
+func (c *Client) Leader() (election uint64, ok bool) {
+	verdict := c.verdict.Load()
+	if election = verdict.GetElectionId().GetLow(); verdict.GetElectionId().GetHigh() != 0 {
+		election = math.MaxUint64
+	}
+	return election, codes.Code(verdict.GetStatus().GetCode()) == codes.AlreadyExists
 }
 
 // Pipeline returns the P4Info and cookie of the loaded program, or ErrNoPipeline.

@@ -133,13 +133,14 @@ type Device struct {
 	Engine   string            `json:"engine"`
 	Name     string            `json:"name"`
 	Counters map[string]uint64 `json:"counters"`
+	Reason   *string           `json:"reason"`
 }
 
 // NewStatus converts the API's message.
 func NewStatus(s *api.GetStatusResponse) Status {
 	d := s.GetDevice()
 	return Status{
-		Books: NewBooks(s.GetStreams(), s.GetSwitches()), Device: Device{d.GetEngine(), d.GetName(), d.GetCounters()},
+		Books: NewBooks(s.GetStreams(), s.GetSwitches()), Device: Device{d.GetEngine(), d.GetName(), d.GetCounters(), TextOrNil(d.GetReason())},
 		ICRCKernel: s.GetIcrcKernel(), HistoryError: TextOrNil(s.GetHistoryError()),
 	}
 }

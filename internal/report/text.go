@@ -120,6 +120,9 @@ func (s Status) String() string {
 			text += fmt.Sprintf(", %s %s", name, units.Count(n))
 		}
 	}
+	if s.Device.Reason != nil {
+		text += "\nWhy this engine: " + *s.Device.Reason
+	}
 	if s.HistoryError != nil {
 		text += "\nThe history cannot be written: " + *s.HistoryError
 	}

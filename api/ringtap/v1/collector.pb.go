@@ -685,7 +685,10 @@ type CloseStreamRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Epoch uint32                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// The switch's count once it has stopped sending. Without it the ledger is not exact.
-	FinalSent     *uint64 `protobuf:"varint,2,opt,name=final_sent,json=finalSent,proto3,oneof" json:"final_sent,omitempty"`
+	FinalSent *uint64 `protobuf:"varint,2,opt,name=final_sent,json=finalSent,proto3,oneof" json:"final_sent,omitempty"`
+	// The stream as SyncSwitch last showed it. With this, a collector that has
+	// restarted and forgotten the stream still books what it missed.
+	LastSeen      *Stream `protobuf:"bytes,3,opt,name=last_seen,json=lastSeen,proto3" json:"last_seen,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -732,6 +735,13 @@ func (x *CloseStreamRequest) GetFinalSent() uint64 {
 		return *x.FinalSent
 	}
 	return 0
+}
+
+func (x *CloseStreamRequest) GetLastSeen() *Stream {
+	if x != nil {
+		return x.LastSeen
+	}
+	return nil
 }
 
 type CloseStreamResponse struct {
@@ -831,7 +841,9 @@ type GetStatusResponse struct {
 	// "portable", or the instruction set that checks CRCs.
 	IcrcKernel string `protobuf:"bytes,4,opt,name=icrc_kernel,json=icrcKernel,proto3" json:"icrc_kernel,omitempty"`
 	// Why the history cannot be written just now, or empty.
-	HistoryError  string `protobuf:"bytes,5,opt,name=history_error,json=historyError,proto3" json:"history_error,omitempty"`
+	HistoryError string `protobuf:"bytes,5,opt,name=history_error,json=historyError,proto3" json:"history_error,omitempty"`
+	// The service's connections, if it listens with SMC.
+	Connections   []*Connection `protobuf:"bytes,6,rep,name=connections,proto3" json:"connections,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -901,6 +913,13 @@ func (x *GetStatusResponse) GetHistoryError() string {
 	return ""
 }
 
+func (x *GetStatusResponse) GetConnections() []*Connection {
+	if x != nil {
+		return x.Connections
+	}
+	return nil
+}
+
 type Stream struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Source *Source                `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
@@ -914,7 +933,9 @@ type Stream struct {
 	Closed *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=closed,proto3" json:"closed,omitempty"`
 	Ledger *Ledger                `protobuf:"bytes,8,opt,name=ledger,proto3" json:"ledger,omitempty"`
 	// The highest record number seen in the ring, plus one.
-	Newest        uint64 `protobuf:"varint,9,opt,name=newest,proto3" json:"newest,omitempty"`
+	Newest uint64 `protobuf:"varint,9,opt,name=newest,proto3" json:"newest,omitempty"`
+	// The host probe that is connected through the RDMA connection manager, or empty.
+	Probe         string `protobuf:"bytes,10,opt,name=probe,proto3" json:"probe,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1010,6 +1031,13 @@ func (x *Stream) GetNewest() uint64 {
 		return x.Newest
 	}
 	return 0
+}
+
+func (x *Stream) GetProbe() string {
+	if x != nil {
+		return x.Probe
+	}
+	return ""
 }
 
 // sent = collected + lost + overrun + pending
@@ -1322,8 +1350,10 @@ type Device struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Engine string                 `protobuf:"bytes,1,opt,name=engine,proto3" json:"engine,omitempty"`
 	// The interface, socket address or RDMA device.
-	Name          string            `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Counters      map[string]uint64 `protobuf:"bytes,3,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Name     string            `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Counters map[string]uint64 `protobuf:"bytes,3,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Why this engine was chosen, if the choice was left to the collector.
+	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1379,6 +1409,288 @@ func (x *Device) GetCounters() map[string]uint64 {
 	return nil
 }
 
+func (x *Device) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+type Connection struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Peer  string                 `protobuf:"bytes,1,opt,name=peer,proto3" json:"peer,omitempty"`
+	// "SMC-R", "SMC-D" or "TCP".
+	Protocol string `protobuf:"bytes,2,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	// Why it fell back to TCP.
+	Fallback      string `protobuf:"bytes,3,opt,name=fallback,proto3" json:"fallback,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Connection) Reset() {
+	*x = Connection{}
+	mi := &file_ringtap_v1_collector_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Connection) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Connection) ProtoMessage() {}
+
+func (x *Connection) ProtoReflect() protoreflect.Message {
+	mi := &file_ringtap_v1_collector_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Connection.ProtoReflect.Descriptor instead.
+func (*Connection) Descriptor() ([]byte, []int) {
+	return file_ringtap_v1_collector_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Connection) GetPeer() string {
+	if x != nil {
+		return x.Peer
+	}
+	return ""
+}
+
+func (x *Connection) GetProtocol() string {
+	if x != nil {
+		return x.Protocol
+	}
+	return ""
+}
+
+func (x *Connection) GetFallback() string {
+	if x != nil {
+		return x.Fallback
+	}
+	return ""
+}
+
+type TailRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As `collector query` takes it. Empty passes every record.
+	Filter string `protobuf:"bytes,1,opt,name=filter,proto3" json:"filter,omitempty"`
+	// Empty means every switch.
+	Switches      []string `protobuf:"bytes,2,rep,name=switches,proto3" json:"switches,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TailRequest) Reset() {
+	*x = TailRequest{}
+	mi := &file_ringtap_v1_collector_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TailRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TailRequest) ProtoMessage() {}
+
+func (x *TailRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ringtap_v1_collector_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TailRequest.ProtoReflect.Descriptor instead.
+func (*TailRequest) Descriptor() ([]byte, []int) {
+	return file_ringtap_v1_collector_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *TailRequest) GetFilter() string {
+	if x != nil {
+		return x.Filter
+	}
+	return ""
+}
+
+func (x *TailRequest) GetSwitches() []string {
+	if x != nil {
+		return x.Switches
+	}
+	return nil
+}
+
+// The first response is empty, and means that the subscription has begun.
+type TailResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Batches []*Batch               `protobuf:"bytes,1,rep,name=batches,proto3" json:"batches,omitempty"`
+	// Records that passed the filter and found this subscriber's queue full, since the last response.
+	Skipped       uint64 `protobuf:"varint,2,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TailResponse) Reset() {
+	*x = TailResponse{}
+	mi := &file_ringtap_v1_collector_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TailResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TailResponse) ProtoMessage() {}
+
+func (x *TailResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_ringtap_v1_collector_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TailResponse.ProtoReflect.Descriptor instead.
+func (*TailResponse) Descriptor() ([]byte, []int) {
+	return file_ringtap_v1_collector_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *TailResponse) GetBatches() []*Batch {
+	if x != nil {
+		return x.Batches
+	}
+	return nil
+}
+
+func (x *TailResponse) GetSkipped() uint64 {
+	if x != nil {
+		return x.Skipped
+	}
+	return 0
+}
+
+// Consecutive records of one stream.
+type Batch struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Switch string                 `protobuf:"bytes,1,opt,name=switch,proto3" json:"switch,omitempty"`
+	Epoch  uint32                 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// The number of the first record.
+	First uint64 `protobuf:"varint,3,opt,name=first,proto3" json:"first,omitempty"`
+	// 128 bytes each.
+	Records []byte `protobuf:"bytes,4,opt,name=records,proto3" json:"records,omitempty"`
+	// The switch's clock read clock_switch at clock_wall, in ns since the Unix epoch.
+	ClockWall   int64  `protobuf:"varint,5,opt,name=clock_wall,json=clockWall,proto3" json:"clock_wall,omitempty"`
+	ClockSwitch uint64 `protobuf:"varint,6,opt,name=clock_switch,json=clockSwitch,proto3" json:"clock_switch,omitempty"`
+	// Records of the stream that the collector missed before this batch.
+	Lost          uint64 `protobuf:"varint,7,opt,name=lost,proto3" json:"lost,omitempty"`
+	Overrun       uint64 `protobuf:"varint,8,opt,name=overrun,proto3" json:"overrun,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Batch) Reset() {
+	*x = Batch{}
+	mi := &file_ringtap_v1_collector_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Batch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Batch) ProtoMessage() {}
+
+func (x *Batch) ProtoReflect() protoreflect.Message {
+	mi := &file_ringtap_v1_collector_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Batch.ProtoReflect.Descriptor instead.
+func (*Batch) Descriptor() ([]byte, []int) {
+	return file_ringtap_v1_collector_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Batch) GetSwitch() string {
+	if x != nil {
+		return x.Switch
+	}
+	return ""
+}
+
+func (x *Batch) GetEpoch() uint32 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Batch) GetFirst() uint64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *Batch) GetRecords() []byte {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
+func (x *Batch) GetClockWall() int64 {
+	if x != nil {
+		return x.ClockWall
+	}
+	return 0
+}
+
+func (x *Batch) GetClockSwitch() uint64 {
+	if x != nil {
+		return x.ClockSwitch
+	}
+	return 0
+}
+
+func (x *Batch) GetLost() uint64 {
+	if x != nil {
+		return x.Lost
+	}
+	return 0
+}
+
+func (x *Batch) GetOverrun() uint64 {
+	if x != nil {
+		return x.Overrun
+	}
+	return 0
+}
+
 var File_ringtap_v1_collector_proto protoreflect.FileDescriptor
 
 const file_ringtap_v1_collector_proto_rawDesc = "" +
@@ -1426,25 +1738,27 @@ const file_ringtap_v1_collector_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"B\n" +
 	"\x12SyncSwitchResponse\x12,\n" +
-	"\astreams\x18\x01 \x03(\v2\x12.ringtap.v1.StreamR\astreams\"]\n" +
+	"\astreams\x18\x01 \x03(\v2\x12.ringtap.v1.StreamR\astreams\"\x8e\x01\n" +
 	"\x12CloseStreamRequest\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x12\"\n" +
 	"\n" +
-	"final_sent\x18\x02 \x01(\x04H\x00R\tfinalSent\x88\x01\x01B\r\n" +
+	"final_sent\x18\x02 \x01(\x04H\x00R\tfinalSent\x88\x01\x01\x12/\n" +
+	"\tlast_seen\x18\x03 \x01(\v2\x12.ringtap.v1.StreamR\blastSeenB\r\n" +
 	"\v_final_sent\"A\n" +
 	"\x13CloseStreamResponse\x12*\n" +
 	"\x06stream\x18\x01 \x01(\v2\x12.ringtap.v1.StreamR\x06stream\"H\n" +
 	"\x10GetStatusRequest\x12$\n" +
 	"\vmax_missing\x18\x01 \x01(\rH\x00R\n" +
 	"maxMissing\x88\x01\x01B\x0e\n" +
-	"\f_max_missing\"\xe3\x01\n" +
+	"\f_max_missing\"\x9d\x02\n" +
 	"\x11GetStatusResponse\x12,\n" +
 	"\astreams\x18\x01 \x03(\v2\x12.ringtap.v1.StreamR\astreams\x12.\n" +
 	"\bswitches\x18\x02 \x03(\v2\x12.ringtap.v1.SwitchR\bswitches\x12*\n" +
 	"\x06device\x18\x03 \x01(\v2\x12.ringtap.v1.DeviceR\x06device\x12\x1f\n" +
 	"\vicrc_kernel\x18\x04 \x01(\tR\n" +
 	"icrcKernel\x12#\n" +
-	"\rhistory_error\x18\x05 \x01(\tR\fhistoryError\"\xe9\x02\n" +
+	"\rhistory_error\x18\x05 \x01(\tR\fhistoryError\x128\n" +
+	"\vconnections\x18\x06 \x03(\v2\x16.ringtap.v1.ConnectionR\vconnections\"\xff\x02\n" +
 	"\x06Stream\x12*\n" +
 	"\x06source\x18\x01 \x01(\v2\x12.ringtap.v1.SourceR\x06source\x12*\n" +
 	"\x06target\x18\x02 \x01(\v2\x12.ringtap.v1.TargetR\x06target\x12-\n" +
@@ -1454,7 +1768,9 @@ const file_ringtap_v1_collector_proto_rawDesc = "" +
 	"\x06opened\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x06opened\x122\n" +
 	"\x06closed\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x06closed\x12*\n" +
 	"\x06ledger\x18\b \x01(\v2\x12.ringtap.v1.LedgerR\x06ledger\x12\x16\n" +
-	"\x06newest\x18\t \x01(\x04R\x06newest\"\xba\x02\n" +
+	"\x06newest\x18\t \x01(\x04R\x06newest\x12\x14\n" +
+	"\x05probe\x18\n" +
+	" \x01(\tR\x05probe\"\xba\x02\n" +
 	"\x06Ledger\x12\x14\n" +
 	"\x05exact\x18\x01 \x01(\bR\x05exact\x12\x12\n" +
 	"\x04sent\x18\x02 \x01(\x04R\x04sent\x12\x1c\n" +
@@ -1478,14 +1794,36 @@ const file_ringtap_v1_collector_proto_rawDesc = "" +
 	"\x06Switch\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x126\n" +
 	"\bcounters\x18\x02 \x01(\v2\x1a.ringtap.v1.SwitchCountersR\bcounters\x124\n" +
-	"\arelayed\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\arelayed\"\xaf\x01\n" +
+	"\arelayed\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\arelayed\"\xc7\x01\n" +
 	"\x06Device\x12\x16\n" +
 	"\x06engine\x18\x01 \x01(\tR\x06engine\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12<\n" +
-	"\bcounters\x18\x03 \x03(\v2 .ringtap.v1.Device.CountersEntryR\bcounters\x1a;\n" +
+	"\bcounters\x18\x03 \x03(\v2 .ringtap.v1.Device.CountersEntryR\bcounters\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x1a;\n" +
 	"\rCountersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01*M\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"X\n" +
+	"\n" +
+	"Connection\x12\x12\n" +
+	"\x04peer\x18\x01 \x01(\tR\x04peer\x12\x1a\n" +
+	"\bprotocol\x18\x02 \x01(\tR\bprotocol\x12\x1a\n" +
+	"\bfallback\x18\x03 \x01(\tR\bfallback\"A\n" +
+	"\vTailRequest\x12\x16\n" +
+	"\x06filter\x18\x01 \x01(\tR\x06filter\x12\x1a\n" +
+	"\bswitches\x18\x02 \x03(\tR\bswitches\"U\n" +
+	"\fTailResponse\x12+\n" +
+	"\abatches\x18\x01 \x03(\v2\x11.ringtap.v1.BatchR\abatches\x12\x18\n" +
+	"\askipped\x18\x02 \x01(\x04R\askipped\"\xd5\x01\n" +
+	"\x05Batch\x12\x16\n" +
+	"\x06switch\x18\x01 \x01(\tR\x06switch\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x14\n" +
+	"\x05first\x18\x03 \x01(\x04R\x05first\x12\x18\n" +
+	"\arecords\x18\x04 \x01(\fR\arecords\x12\x1d\n" +
+	"\n" +
+	"clock_wall\x18\x05 \x01(\x03R\tclockWall\x12!\n" +
+	"\fclock_switch\x18\x06 \x01(\x04R\vclockSwitch\x12\x12\n" +
+	"\x04lost\x18\a \x01(\x04R\x04lost\x12\x18\n" +
+	"\aoverrun\x18\b \x01(\x04R\aoverrun*M\n" +
 	"\x04Form\x12\x14\n" +
 	"\x10FORM_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aFORM_V1\x10\x01\x12\x10\n" +
@@ -1499,14 +1837,15 @@ const file_ringtap_v1_collector_proto_rawDesc = "" +
 	"\x18STREAM_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11STREAM_STATE_OPEN\x10\x01\x12\x17\n" +
 	"\x13STREAM_STATE_FAILED\x10\x02\x12\x17\n" +
-	"\x13STREAM_STATE_CLOSED\x10\x032\xc6\x02\n" +
+	"\x13STREAM_STATE_CLOSED\x10\x032\x83\x03\n" +
 	"\x10CollectorService\x12K\n" +
 	"\n" +
 	"OpenStream\x12\x1d.ringtap.v1.OpenStreamRequest\x1a\x1e.ringtap.v1.OpenStreamResponse\x12K\n" +
 	"\n" +
 	"SyncSwitch\x12\x1d.ringtap.v1.SyncSwitchRequest\x1a\x1e.ringtap.v1.SyncSwitchResponse\x12N\n" +
 	"\vCloseStream\x12\x1e.ringtap.v1.CloseStreamRequest\x1a\x1f.ringtap.v1.CloseStreamResponse\x12H\n" +
-	"\tGetStatus\x12\x1c.ringtap.v1.GetStatusRequest\x1a\x1d.ringtap.v1.GetStatusResponseB5Z3github.com/ringtap/ringtap/api/ringtap/v1;ringtapv1b\x06proto3"
+	"\tGetStatus\x12\x1c.ringtap.v1.GetStatusRequest\x1a\x1d.ringtap.v1.GetStatusResponse\x12;\n" +
+	"\x04Tail\x12\x17.ringtap.v1.TailRequest\x1a\x18.ringtap.v1.TailResponse0\x01B5Z3github.com/ringtap/ringtap/api/ringtap/v1;ringtapv1b\x06proto3"
 
 var (
 	file_ringtap_v1_collector_proto_rawDescOnce sync.Once
@@ -1521,7 +1860,7 @@ func file_ringtap_v1_collector_proto_rawDescGZIP() []byte {
 }
 
 var file_ringtap_v1_collector_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_ringtap_v1_collector_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_ringtap_v1_collector_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_ringtap_v1_collector_proto_goTypes = []any{
 	(Form)(0),                     // 0: ringtap.v1.Form
 	(Transport)(0),                // 1: ringtap.v1.Transport
@@ -1543,47 +1882,56 @@ var file_ringtap_v1_collector_proto_goTypes = []any{
 	(*Causes)(nil),                // 17: ringtap.v1.Causes
 	(*Switch)(nil),                // 18: ringtap.v1.Switch
 	(*Device)(nil),                // 19: ringtap.v1.Device
-	nil,                           // 20: ringtap.v1.SyncSwitchRequest.SentEntry
-	nil,                           // 21: ringtap.v1.Device.CountersEntry
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*Connection)(nil),            // 20: ringtap.v1.Connection
+	(*TailRequest)(nil),           // 21: ringtap.v1.TailRequest
+	(*TailResponse)(nil),          // 22: ringtap.v1.TailResponse
+	(*Batch)(nil),                 // 23: ringtap.v1.Batch
+	nil,                           // 24: ringtap.v1.SyncSwitchRequest.SentEntry
+	nil,                           // 25: ringtap.v1.Device.CountersEntry
+	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
 }
 var file_ringtap_v1_collector_proto_depIdxs = []int32{
 	0,  // 0: ringtap.v1.Source.form:type_name -> ringtap.v1.Form
 	1,  // 1: ringtap.v1.Source.transport:type_name -> ringtap.v1.Transport
 	3,  // 2: ringtap.v1.OpenStreamRequest.source:type_name -> ringtap.v1.Source
-	22, // 3: ringtap.v1.OpenStreamRequest.clock_zero:type_name -> google.protobuf.Timestamp
+	26, // 3: ringtap.v1.OpenStreamRequest.clock_zero:type_name -> google.protobuf.Timestamp
 	4,  // 4: ringtap.v1.OpenStreamResponse.target:type_name -> ringtap.v1.Target
 	7,  // 5: ringtap.v1.SyncSwitchRequest.counters:type_name -> ringtap.v1.SwitchCounters
-	20, // 6: ringtap.v1.SyncSwitchRequest.sent:type_name -> ringtap.v1.SyncSwitchRequest.SentEntry
+	24, // 6: ringtap.v1.SyncSwitchRequest.sent:type_name -> ringtap.v1.SyncSwitchRequest.SentEntry
 	14, // 7: ringtap.v1.SyncSwitchResponse.streams:type_name -> ringtap.v1.Stream
-	14, // 8: ringtap.v1.CloseStreamResponse.stream:type_name -> ringtap.v1.Stream
-	14, // 9: ringtap.v1.GetStatusResponse.streams:type_name -> ringtap.v1.Stream
-	18, // 10: ringtap.v1.GetStatusResponse.switches:type_name -> ringtap.v1.Switch
-	19, // 11: ringtap.v1.GetStatusResponse.device:type_name -> ringtap.v1.Device
-	3,  // 12: ringtap.v1.Stream.source:type_name -> ringtap.v1.Source
-	4,  // 13: ringtap.v1.Stream.target:type_name -> ringtap.v1.Target
-	2,  // 14: ringtap.v1.Stream.state:type_name -> ringtap.v1.StreamState
-	22, // 15: ringtap.v1.Stream.opened:type_name -> google.protobuf.Timestamp
-	22, // 16: ringtap.v1.Stream.closed:type_name -> google.protobuf.Timestamp
-	15, // 17: ringtap.v1.Stream.ledger:type_name -> ringtap.v1.Ledger
-	16, // 18: ringtap.v1.Ledger.missing:type_name -> ringtap.v1.Range
-	17, // 19: ringtap.v1.Ledger.causes:type_name -> ringtap.v1.Causes
-	7,  // 20: ringtap.v1.Switch.counters:type_name -> ringtap.v1.SwitchCounters
-	22, // 21: ringtap.v1.Switch.relayed:type_name -> google.protobuf.Timestamp
-	21, // 22: ringtap.v1.Device.counters:type_name -> ringtap.v1.Device.CountersEntry
-	5,  // 23: ringtap.v1.CollectorService.OpenStream:input_type -> ringtap.v1.OpenStreamRequest
-	8,  // 24: ringtap.v1.CollectorService.SyncSwitch:input_type -> ringtap.v1.SyncSwitchRequest
-	10, // 25: ringtap.v1.CollectorService.CloseStream:input_type -> ringtap.v1.CloseStreamRequest
-	12, // 26: ringtap.v1.CollectorService.GetStatus:input_type -> ringtap.v1.GetStatusRequest
-	6,  // 27: ringtap.v1.CollectorService.OpenStream:output_type -> ringtap.v1.OpenStreamResponse
-	9,  // 28: ringtap.v1.CollectorService.SyncSwitch:output_type -> ringtap.v1.SyncSwitchResponse
-	11, // 29: ringtap.v1.CollectorService.CloseStream:output_type -> ringtap.v1.CloseStreamResponse
-	13, // 30: ringtap.v1.CollectorService.GetStatus:output_type -> ringtap.v1.GetStatusResponse
-	27, // [27:31] is the sub-list for method output_type
-	23, // [23:27] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	14, // 8: ringtap.v1.CloseStreamRequest.last_seen:type_name -> ringtap.v1.Stream
+	14, // 9: ringtap.v1.CloseStreamResponse.stream:type_name -> ringtap.v1.Stream
+	14, // 10: ringtap.v1.GetStatusResponse.streams:type_name -> ringtap.v1.Stream
+	18, // 11: ringtap.v1.GetStatusResponse.switches:type_name -> ringtap.v1.Switch
+	19, // 12: ringtap.v1.GetStatusResponse.device:type_name -> ringtap.v1.Device
+	20, // 13: ringtap.v1.GetStatusResponse.connections:type_name -> ringtap.v1.Connection
+	3,  // 14: ringtap.v1.Stream.source:type_name -> ringtap.v1.Source
+	4,  // 15: ringtap.v1.Stream.target:type_name -> ringtap.v1.Target
+	2,  // 16: ringtap.v1.Stream.state:type_name -> ringtap.v1.StreamState
+	26, // 17: ringtap.v1.Stream.opened:type_name -> google.protobuf.Timestamp
+	26, // 18: ringtap.v1.Stream.closed:type_name -> google.protobuf.Timestamp
+	15, // 19: ringtap.v1.Stream.ledger:type_name -> ringtap.v1.Ledger
+	16, // 20: ringtap.v1.Ledger.missing:type_name -> ringtap.v1.Range
+	17, // 21: ringtap.v1.Ledger.causes:type_name -> ringtap.v1.Causes
+	7,  // 22: ringtap.v1.Switch.counters:type_name -> ringtap.v1.SwitchCounters
+	26, // 23: ringtap.v1.Switch.relayed:type_name -> google.protobuf.Timestamp
+	25, // 24: ringtap.v1.Device.counters:type_name -> ringtap.v1.Device.CountersEntry
+	23, // 25: ringtap.v1.TailResponse.batches:type_name -> ringtap.v1.Batch
+	5,  // 26: ringtap.v1.CollectorService.OpenStream:input_type -> ringtap.v1.OpenStreamRequest
+	8,  // 27: ringtap.v1.CollectorService.SyncSwitch:input_type -> ringtap.v1.SyncSwitchRequest
+	10, // 28: ringtap.v1.CollectorService.CloseStream:input_type -> ringtap.v1.CloseStreamRequest
+	12, // 29: ringtap.v1.CollectorService.GetStatus:input_type -> ringtap.v1.GetStatusRequest
+	21, // 30: ringtap.v1.CollectorService.Tail:input_type -> ringtap.v1.TailRequest
+	6,  // 31: ringtap.v1.CollectorService.OpenStream:output_type -> ringtap.v1.OpenStreamResponse
+	9,  // 32: ringtap.v1.CollectorService.SyncSwitch:output_type -> ringtap.v1.SyncSwitchResponse
+	11, // 33: ringtap.v1.CollectorService.CloseStream:output_type -> ringtap.v1.CloseStreamResponse
+	13, // 34: ringtap.v1.CollectorService.GetStatus:output_type -> ringtap.v1.GetStatusResponse
+	22, // 35: ringtap.v1.CollectorService.Tail:output_type -> ringtap.v1.TailResponse
+	31, // [31:36] is the sub-list for method output_type
+	26, // [26:31] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_ringtap_v1_collector_proto_init() }
@@ -1599,7 +1947,7 @@ func file_ringtap_v1_collector_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ringtap_v1_collector_proto_rawDesc), len(file_ringtap_v1_collector_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   19,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const (
 	CollectorService_SyncSwitch_FullMethodName  = "/ringtap.v1.CollectorService/SyncSwitch"
 	CollectorService_CloseStream_FullMethodName = "/ringtap.v1.CollectorService/CloseStream"
 	CollectorService_GetStatus_FullMethodName   = "/ringtap.v1.CollectorService/GetStatus"
+	CollectorService_Tail_FullMethodName        = "/ringtap.v1.CollectorService/Tail"
 )
 
 // CollectorServiceClient is the client API for CollectorService service.
@@ -43,6 +44,9 @@ type CollectorServiceClient interface {
 	CloseStream(ctx context.Context, in *CloseStreamRequest, opts ...grpc.CallOption) (*CloseStreamResponse, error)
 	// Returns the ledgers of the open streams and of the latest closed ones.
 	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error)
+	// Sends the records that pass a filter, as they are collected. A subscriber
+	// that is too slow loses records of its own, and never slows collection.
+	Tail(ctx context.Context, in *TailRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[TailResponse], error)
 }
 
 type collectorServiceClient struct {
@@ -93,6 +97,25 @@ func (c *collectorServiceClient) GetStatus(ctx context.Context, in *GetStatusReq
 	return out, nil
 }
 
+func (c *collectorServiceClient) Tail(ctx context.Context, in *TailRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[TailResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &CollectorService_ServiceDesc.Streams[0], CollectorService_Tail_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[TailRequest, TailResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CollectorService_TailClient = grpc.ServerStreamingClient[TailResponse]
+
 // CollectorServiceServer is the server API for CollectorService service.
 // All implementations must embed UnimplementedCollectorServiceServer
 // for forward compatibility.
@@ -111,6 +134,9 @@ type CollectorServiceServer interface {
 	CloseStream(context.Context, *CloseStreamRequest) (*CloseStreamResponse, error)
 	// Returns the ledgers of the open streams and of the latest closed ones.
 	GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error)
+	// Sends the records that pass a filter, as they are collected. A subscriber
+	// that is too slow loses records of its own, and never slows collection.
+	Tail(*TailRequest, grpc.ServerStreamingServer[TailResponse]) error
 	mustEmbedUnimplementedCollectorServiceServer()
 }
 
@@ -132,6 +158,9 @@ func (UnimplementedCollectorServiceServer) CloseStream(context.Context, *CloseSt
 }
 func (UnimplementedCollectorServiceServer) GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetStatus not implemented")
+}
+func (UnimplementedCollectorServiceServer) Tail(*TailRequest, grpc.ServerStreamingServer[TailResponse]) error {
+	return status.Error(codes.Unimplemented, "method Tail not implemented")
 }
 func (UnimplementedCollectorServiceServer) mustEmbedUnimplementedCollectorServiceServer() {}
 func (UnimplementedCollectorServiceServer) testEmbeddedByValue()                          {}
@@ -226,6 +255,17 @@ func _CollectorService_GetStatus_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CollectorService_Tail_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(TailRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(CollectorServiceServer).Tail(m, &grpc.GenericServerStream[TailRequest, TailResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CollectorService_TailServer = grpc.ServerStreamingServer[TailResponse]
+
 // CollectorService_ServiceDesc is the grpc.ServiceDesc for CollectorService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -250,6 +290,12 @@ var CollectorService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _CollectorService_GetStatus_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Tail",
+			Handler:       _CollectorService_Tail_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "ringtap/v1/collector.proto",
 }

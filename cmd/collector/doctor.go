@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"net/netip"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ringtap/ringtap/internal/cli"
+	"github.com/ringtap/ringtap/internal/collector"
+	"github.com/ringtap/ringtap/internal/conf"
+	"github.com/ringtap/ringtap/internal/doctor"
+	"github.com/ringtap/ringtap/internal/engine"
+	"github.com/ringtap/ringtap/roce"
+
+	api "github.com/ringtap/ringtap/api/ringtap/v1"
+)
+
+func doctorCommand() *cobra.Command {
+	var (
+		s      service
+		peer   engine.Peer
+		target remote
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Find what stands between this host and a working stream",
+		Long: "Find what stands between this host and a working stream. Run it as the user that runs\n" +
+			"`serve`, with the same flags. Exits with 1 if it finds a fault.",
+		Example: "  collector doctor --interface eth2 --ring 1GiB --switch-ip 192.0.2.1",
+		Args:    cli.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := s.placeRings(); err != nil {
+				return err
+			}
+			report := new(doctor.Report)
+			collector.Examine(report, s.config, s.engine, settlePeer(peer))
+			examineService(cmd.Context(), report, &target, cmd.Flags().Changed("collector"))
+			return cli.PrintDiagnosis(report, asJSON)
+		},
+	}
+	f := cmd.Flags()
+	f.SortFlags = false
+	engineFlags(f, &s.engine)
+	storageFlags(f, &s.config, &s.buffer)
+	cli.Flag(f, &peer.Addr, "switch-ip", "", "the `address` that the switch sends from", parseAddr)
+	cli.Flag(f, &peer.Form, "roce", "v2", "the switch's `form` of RoCE: v1, v2 or v2-ipv6", roce.ParseForm)
+	cli.Flag(f, &peer.Transport, "transport", "uc", "the switch's `transport`: uc or rc", roce.ParseTransport)
+	cli.Flag(f, &peer.VLAN, "vlan", "", "the `id` of the switch's VLAN", conf.Within[uint16](0, 4094))
+	target.flags(f)
+	cli.JSONFlag(f, &asJSON)
+	return cmd
+}
+
+// settlePeer makes the form and the address agree, as a controller's config does.
+func settlePeer(peer engine.Peer) engine.Peer {
+	switch {
+	case peer.Addr.Is6() && peer.Form != roce.V1:
+		peer.Form = roce.V2IPv6
+	case peer.Form != roce.V2IPv4:
+		peer.Addr = netip.IPv6Unspecified()
+	case !peer.Addr.IsValid():
+		peer.Addr = netip.IPv4Unspecified()
+	}
+	return peer
+}
+
+// examineService looks at the running collector. There need be none unless the user named one.
+func examineService(ctx context.Context, report *doctor.Report, target *remote, named bool) {
+	req := &api.GetStatusRequest{MaxMissing: new(uint32)}
+	before, err := target.status(ctx, req)
+	after := before
+	if err == nil && len(before.GetStreams()) > 0 {
+		time.Sleep(doctor.Interval)
+		after, err = target.status(ctx, req)
+	}
+	if err != nil && !named {
+		report.Skip("no collector answers at "+target.address, "service", "records")
+	} else if report.Judge("service", err, "engine %s on %s", after.GetDevice().GetEngine(), after.GetDevice().GetName()) {
+		if failure := after.GetHistoryError(); failure != "" {
+			report.Add("history", doctor.Fault, "%s: make room or mend the disk, and the collector resumes", failure)
+		}
+		report.Arrival(before, after)
+	}
+}

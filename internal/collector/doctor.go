@@ -1,0 +1,224 @@
+package collector
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+
+	"github.com/ringtap/ringtap/internal/doctor"
+	"github.com/ringtap/ringtap/internal/engine"
+	"github.com/ringtap/ringtap/internal/host"
+	"github.com/ringtap/ringtap/internal/rdma"
+	"github.com/ringtap/ringtap/internal/units"
+	"github.com/ringtap/ringtap/roce"
+	"github.com/ringtap/ringtap/store"
+)
+
+// The least MTU for a record's packet over IPv6, and for a NIC's smallest RoCE MTU with all its headers.
+const minMTU, minRDMAMTU = 208, 256 + 96
+
+type examination struct {
+	*doctor.Report
+	config Config
+	opts   engine.Options
+	peer   engine.Peer
+	port   engine.Port
+	device *rdma.Device // nil if a software engine would run
+	number uint8        // of the device's port
+}
+
+// Examine checks what stands between this host and a stream from peer. It changes nothing.
+// A peer's address that is unspecified gives only the family.
+func Examine(report *doctor.Report, config Config, opts engine.Options, peer engine.Peer) {
+	e := &examination{Report: report, config: config, opts: opts, peer: peer}
+	var linkErr error
+	if opts.Interface != "" {
+		e.port, linkErr = engine.FindPort(opts.Interface, opts.Addr.Addr())
+	}
+	if e.findDevice(); e.device != nil {
+		defer e.device.Close() //nolint:errcheck // nothing is left on it
+	}
+	if e.port.Interface == nil && linkErr == nil {
+		e.Skip("frames come to a UDP socket; give --interface to check a port", "link")
+	} else {
+		e.Judge("link", cmp.Or(linkErr, e.checkLink()), "%s is up", opts.Interface)
+	}
+	e.checkAddress()
+	e.checkQueuePairs()
+	e.checkHugePages()
+	e.checkBuffer()
+	if e.port.Interface == nil {
+		e.Skip("needs an interface", "pause frames", "MTU", "neighbour")
+		return
+	}
+	e.checkPort()
+	e.checkNeighbour()
+}
+
+// lacks notes what the verbs engine needs, which is a fault only if that was asked for.
+func (e *examination) lacks(name string, err error) {
+	if e.opts.Kind == "verbs" {
+		e.Add(name, doctor.Fault, "%v", err)
+	} else {
+		e.Add(name, doctor.Warning, "a software engine will take the frames, since %v", err)
+	}
+}
+
+func (e *examination) findDevice() {
+	if e.opts.Kind != "auto" && e.opts.Kind != "verbs" {
+		e.Skip("the "+e.opts.Kind+" engine needs none", "library", "device")
+		return
+	}
+	err := rdma.Load()
+	if err != nil {
+		e.lacks("library", err)
+		e.Skip("needs the library", "device")
+		return
+	}
+	e.Add("library", doctor.OK, "libibverbs is loaded")
+	if err = errors.New("no interface is chosen: give --interface, one that `rdma link` lists"); e.port.Interface != nil {
+		e.device, e.number, err = rdma.Open(e.port.Index, e.port.Name)
+	}
+	if err != nil {
+		e.lacks("device", err)
+	} else {
+		e.Add("device", doctor.OK, "%s, port %d", e.device.Name(), e.number)
+	}
+}
+
+func (e *examination) checkLink() error {
+	switch {
+	case e.port.Interface == nil:
+	case e.port.Flags&net.FlagUp == 0:
+		return fmt.Errorf("%s is down: run `ip link set %[1]s up`", e.port.Name)
+	case e.port.Flags&net.FlagRunning == 0 || e.device != nil && !e.device.PortActive(e.number):
+		return fmt.Errorf("%s has no carrier: check the cable, and match the switch's speed and FEC with `ethtool -s %[1]s` and `ethtool --set-fec %[1]s`", e.port.Name)
+	}
+	return nil
+}
+
+func (e *examination) checkAddress() {
+	switch {
+	case e.device != nil:
+		gid, port, err := engine.FindGID(e.device, e.port, e.peer)
+		e.port = port
+		e.Judge("GID", err, "%v for RoCE %v, at index %d", gid.Addr, e.peer.Form, gid.Index)
+	case e.port.Interface != nil:
+		addr, err := e.port.AddrFor(e.peer)
+		e.Judge("GID", err, "%v for RoCE %v", addr, e.peer.Form)
+	default:
+		e.Skip("needs an interface", "GID")
+	}
+}
+
+// checkQueuePairs tries a queue pair on a ring of the smallest size.
+func (e *examination) checkQueuePairs() {
+	if e.device == nil {
+		e.Skip("needs an RDMA device", "UC support", "locked memory")
+		return
+	}
+	ring, err := store.NewRing(store.RingOptions{Size: store.MinRingSize, Epoch: store.NewEpoch()})
+	if err == nil {
+		var responder *rdma.Responder
+		if responder, err = rdma.NewResponder(e.device, ring.Bytes(), 0, e.peer.Transport == roce.RC); err == nil {
+			err = responder.Close()
+		}
+		err = errors.Join(err, ring.Close())
+	}
+	e.Judge("UC support", err, "%s makes %v queue pairs", e.device.Name(), e.peer.Transport)
+
+	switch limit, limited := host.LockLimit(); {
+	case !limited:
+		e.Add("locked memory", doctor.OK, "no limit")
+	case limit <= e.config.RingSize:
+		e.Add("locked memory", doctor.Fault, "%v", rdma.LockError(e.config.RingSize, limit))
+	case limit <= 2*e.config.RingSize:
+		e.Add("locked memory", doctor.Warning, "%s holds one ring, and replacing a stream takes two: %v", units.Size(limit), rdma.ErrLockLimit)
+	default:
+		e.Add("locked memory", doctor.OK, "%s, for %d rings", units.Size(limit), (limit-1)/e.config.RingSize)
+	}
+}
+
+func (e *examination) checkHugePages() {
+	const hugePage = 2 << 20
+	size, free := e.config.RingSize, host.FreeHugePages()
+	switch err := e.config.Check(); {
+	case err != nil:
+		e.Add("huge pages", doctor.Fault, "%v", err)
+	case size < hugePage:
+		e.Skip("the ring is smaller than one", "huge pages")
+	case free < size:
+		e.Add("huge pages", doctor.Warning, "%s are free for a ring of %s, which is slower without: run `sysctl vm.nr_hugepages=%d`", units.Size(free), units.Size(size), 2*size/hugePage)
+	default:
+		e.Add("huge pages", doctor.OK, "%s are free", units.Size(free))
+	}
+}
+
+func (e *examination) checkBuffer() {
+	const name = "buffer filesystem"
+	dir := e.config.RingDir
+	if dir == "" {
+		e.Skip("rings are in memory", name)
+		return
+	}
+	for _, err := os.Stat(dir); errors.Is(err, os.ErrNotExist) && dir != filepath.Dir(dir); _, err = os.Stat(dir) {
+		dir = filepath.Dir(dir) // serve makes the rest
+	}
+	fs, err := host.FileSystemOf(dir)
+	if err == nil {
+		err = host.CheckWritable(dir)
+	}
+	switch {
+	case err != nil:
+		e.Add(name, doctor.Fault, "%v: name a --ring-dir that this user can write to", err)
+	case fs.Free <= e.config.RingSize:
+		e.Add(name, doctor.Fault, "%s has %s free, for a ring of %s: make room, or lower --ring", dir, units.Size(fs.Free), units.Size(e.config.RingSize))
+	case e.device != nil && !fs.Pinnable:
+		e.Add(name, doctor.Warning, "rings will be staged, since %v: for direct ones, run `mount -t tmpfs tmpfs %s`", engine.ErrCannotPin, e.config.RingDir)
+	default:
+		e.Add(name, doctor.OK, "direct, on %s with %s free", fs.Name, units.Size(fs.Free))
+	}
+}
+
+func (e *examination) checkPort() {
+	var pauseErr, mtuErr error
+	if host.SendsPause(e.opts.Interface) {
+		pauseErr = fmt.Errorf("%s may pause the switch, and with it the traffic that is watched: run `ethtool -A %[1]s autoneg off rx off tx off`", e.opts.Interface)
+	}
+	e.Judge("pause frames", pauseErr, "off")
+	least := minMTU
+	if e.device != nil {
+		least = minRDMAMTU
+	}
+	if e.port.MTU < least {
+		mtuErr = fmt.Errorf("%d is below the %d that a record needs: run `ip link set %s mtu 1500`", e.port.MTU, least, e.port.Name)
+	}
+	e.Judge("MTU", mtuErr, "%d", e.port.MTU)
+}
+
+func (e *examination) checkNeighbour() {
+	if e.device == nil || e.peer.Form == roce.V1 {
+		e.Skip("only RoCE v2 on an RDMA device needs one", "neighbour")
+		return
+	}
+	var need engine.NeighbourNeed
+	var err error
+	addr := any("SWITCH_IP")
+	if !e.peer.Addr.IsUnspecified() {
+		addr = e.peer.Addr
+		need, err = engine.FindNeighbour(e.port.Interface, e.peer.Addr)
+	}
+	switch {
+	case need.Router.IsValid():
+		e.Add("neighbour", doctor.OK, "the switch is behind router %v, whose MAC towards it goes in next_hop_mac", need.Router)
+	case need.Static != nil:
+		e.Add("neighbour", doctor.OK, "a permanent entry gives %v, which must be the switch's mac", need.Static)
+	case err == nil && !host.MayAdministerNetwork():
+		e.Add("neighbour", doctor.Fault, "this user cannot add the switch's entry: %s", engine.NeighbourRemedy(e.port.Name, addr, "SWITCH_MAC"))
+	default:
+		e.Judge("neighbour", err, "the collector will add the switch's entry")
+	}
+}

@@ -1,0 +1,73 @@
+package host
+
+import (
+	"fmt"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+func hasCapability(capability uint) bool {
+	var sets [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	return err == nil && sets[capability/32].Effective>>(capability%32)&1 != 0
+}
+
+// MayAdministerNetwork reports whether this process has CAP_NET_ADMIN.
+func MayAdministerNetwork() bool { return hasCapability(unix.CAP_NET_ADMIN) }
+
+// LockLimit raises the locked-memory limit as far as it may go, and returns it.
+func LockLimit() (bytes int64, limited bool) {
+	var limit unix.Rlimit
+	if hasCapability(unix.CAP_IPC_LOCK) || unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) != nil {
+		return 0, false
+	}
+	if unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: limit.Max, Max: limit.Max}) == nil {
+		limit.Cur = limit.Max
+	}
+	return int64(limit.Cur), limit.Cur != unix.RLIM_INFINITY
+}
+
+// FreeHugePages returns the bytes in reserved huge pages that nothing uses.
+func FreeHugePages() int64 {
+	free, _ := field("/proc/meminfo", "HugePages_Free:")
+	size, _ := field("/proc/meminfo", "Hugepagesize:")
+	return free * size << 10
+}
+
+// FileSystemOf looks at a file or directory.
+func FileSystemOf(path string) (FileSystem, error) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(path, &stat); err != nil {
+		return FileSystem{}, fmt.Errorf("%s: %w", path, err)
+	}
+	fs := FileSystem{Name: "a disk's file system", Free: int64(stat.Bavail) * int64(stat.Bsize)} //nolint:unconvert // 32 bits on some architectures
+	var file unix.Statx_t
+	switch {
+	case uint32(stat.Type) == unix.TMPFS_MAGIC:
+		fs.Name, fs.Pinnable = "tmpfs", true
+	case uint32(stat.Type) == unix.HUGETLBFS_MAGIC:
+		fs.Name, fs.Pinnable, fs.Free = "hugetlbfs", true, FreeHugePages()
+	case unix.Statx(unix.AT_FDCWD, path, 0, 0, &file) == nil && file.Attributes&unix.STATX_ATTR_DAX != 0:
+		fs.Name, fs.Pinnable = "DAX", true
+	}
+	return fs, nil
+}
+
+// SendsPause reports whether an interface may send Ethernet pause frames. One that has no such setting never does.
+func SendsPause(name string) bool {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd) //nolint:errcheck // it carried nothing
+	type pauseParam struct{ command, autoneg, rx, tx uint32 }
+	request := struct {
+		name [unix.IFNAMSIZ]byte
+		data *pauseParam
+		_    [16]byte
+	}{data: &pauseParam{command: unix.ETHTOOL_GPAUSEPARAM}}
+	copy(request.name[:unix.IFNAMSIZ-1], name)
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.SIOCETHTOOL, uintptr(unsafe.Pointer(&request)))
+	return errno == 0 && request.data.tx != 0
+}
