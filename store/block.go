@@ -60,7 +60,7 @@ func parseBlockHeader(b []byte, offset int64) (h blockHeader, ok bool) {
 		descSize: be.Uint32(b[8:]), dataLen: be.Uint32(b[12:]), records: be.Uint32(b[16:]),
 		from: int64(be.Uint64(b[20:])), to: int64(be.Uint64(b[28:])), bodyCRC: be.Uint32(b[36:]),
 	}
-	return h, h.descSize <= maxBlockPart && h.dataLen <= maxBlockPart && h.records <= blockRecords
+	return h, h.descSize <= maxBlockPart && h.dataLen <= maxBlockPart && h.records <= blockRecords && h.encoding <= encodingColumns
 }
 
 // timeSpan returns the earliest and latest wall time in batches.

@@ -39,15 +39,19 @@ func OpenHistory(dir string) (*History, error) {
 // of which may be zero for no bound. A block may hold records on both sides of a bound.
 func (h *History) Scan(from, to time.Time, visit func(*Batch) error) error {
 	var (
-		buf   []byte
-		runs  []Batch
-		named = map[uint32]string{}
+		buf, decoded []byte
+		runs         []Batch
+		named        = map[uint32]string{}
 	)
 	return h.eachBlock(kindRecords, func(s *segmentReader, ref blockRef) error {
 		if !from.IsZero() && time.Unix(0, ref.to).Before(from) || !to.IsZero() && time.Unix(0, ref.from).After(to) {
 			return nil
 		}
 		desc, records, err := s.readBlock(ref, &buf)
+		if err == nil && ref.encoding != encodingRaw {
+			decoded, err = decodeColumns(decoded, records, int(ref.records))
+			records = decoded
+		}
 		if err == nil {
 			runs, err = parseRuns(runs[:0], desc, records, named)
 		}

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -32,6 +34,9 @@ type HistoryOptions struct {
 
 	// Wait makes Append wait for a slow disk instead of giving records up.
 	Wait bool
+
+	// Raw stores records uncompressed, for a disk that is faster than the CPU.
+	Raw bool
 
 	// Report, if set, is called with the error when writing starts to fail, and
 	// with nil when it works again.
@@ -61,6 +66,9 @@ type HistoryWriter struct {
 	work chan func() // run in order by the one goroutine that touches segments
 	done chan struct{}
 
+	encoders chan struct{} // a token for each block that is being encoded
+	backlog  atomic.Int32  // those, and the ones that wait for a token
+
 	awaitMu sync.Mutex // one awaited job at a time, so that work always has room
 
 	mu      sync.Mutex // held from taking a block until it is queued, which keeps blocks in order
@@ -78,8 +86,11 @@ type HistoryWriter struct {
 }
 
 type pendingBlock struct {
-	runs    []Batch
-	records []byte
+	runs     []Batch
+	records  []byte
+	encoded  []byte // empty if the records go as they are
+	from, to int64
+	prepared sync.WaitGroup
 }
 
 type streamBooks struct {
@@ -105,7 +116,8 @@ func CreateHistory(dir string, opts HistoryOptions) (*HistoryWriter, error) {
 	w := &HistoryWriter{
 		opts: opts, lock: lock,
 		free: make(chan *pendingBlock, queueBlocks), work: make(chan func(), queueBlocks+1), done: make(chan struct{}),
-		books: map[uint32]*streamBooks{}, named: map[uint32]string{},
+		encoders: make(chan struct{}, max(runtime.GOMAXPROCS(0)-1, 1)),
+		books:    map[uint32]*streamBooks{}, named: map[uint32]string{},
 	}
 	w.segments = segmentSet{dir: dir, maxSize: opts.MaxSize, maxAge: opts.MaxAge, failed: w.setFailure, number: last}
 	for range queueBlocks {
@@ -174,8 +186,25 @@ func (w *HistoryWriter) takeBlock() bool {
 func (w *HistoryWriter) queueFilling() {
 	if b := w.filling; b != nil {
 		w.filling = nil
+		// When the encoders fall behind, the disk takes some blocks as they are.
+		encode := !w.opts.Raw && w.backlog.Load() < queueBlocks/2
+		if encode {
+			w.backlog.Add(1)
+		}
+		b.prepared.Go(func() { w.prepare(b, encode) })
 		w.work <- func() { w.writeRecords(b) }
 	}
+}
+
+// prepare does the work on a block that needs no order, beside the writing goroutine.
+func (w *HistoryWriter) prepare(b *pendingBlock, encode bool) {
+	if b.encoded = b.encoded[:0]; encode {
+		w.encoders <- struct{}{}
+		b.encoded = encodeColumns(b.encoded, b.records)
+		<-w.encoders
+		w.backlog.Add(-1)
+	}
+	b.from, b.to = timeSpan(b.runs)
 }
 
 // giveUp books a batch that will not be stored.
@@ -213,7 +242,9 @@ func (w *HistoryWriter) CloseStream(s *ClosedStream) {
 		books := w.books[s.Epoch]
 		w.booksMu.Unlock()
 		if books != nil && books.untold != (Gap{}) {
-			w.writeRuns([]Batch{{Switch: s.Switch, Epoch: s.Epoch, First: s.Sent, Clock: Clock{Wall: s.Closed.UnixNano()}}}, nil)
+			b := &pendingBlock{runs: []Batch{{Switch: s.Switch, Epoch: s.Epoch, First: s.Sent, Clock: Clock{Wall: s.Closed.UnixNano()}}}}
+			w.prepare(b, false)
+			w.writeBlock(b)
 		}
 		s.Unstored += w.Unstored(s.Epoch)
 		w.booksMu.Lock()
@@ -304,13 +335,15 @@ func (w *HistoryWriter) run() {
 }
 
 func (w *HistoryWriter) writeRecords(b *pendingBlock) {
-	w.writeRuns(b.runs, b.records)
+	b.prepared.Wait()
+	w.writeBlock(b)
 	b.runs, b.records = b.runs[:0], b.records[:0]
 	w.free <- b
 }
 
-// writeRuns writes one block, which also tells of records given up earlier.
-func (w *HistoryWriter) writeRuns(runs []Batch, records []byte) {
+// writeBlock writes one block, which also tells of records given up earlier.
+func (w *HistoryWriter) writeBlock(b *pendingBlock) {
+	runs, data := b.runs, b.records
 	w.booksMu.Lock()
 	for i := 0; i < len(runs) && len(w.books) > 0; i++ {
 		if books := w.books[runs[i].Epoch]; books != nil && runs[i].First >= books.resumeAt {
@@ -320,10 +353,12 @@ func (w *HistoryWriter) writeRuns(runs []Batch, records []byte) {
 	}
 	w.booksMu.Unlock()
 
-	h := blockHeader{kind: kindRecords, records: uint32(len(records) / RecordSize)}
-	h.from, h.to = timeSpan(runs)
+	h := blockHeader{kind: kindRecords, records: uint32(len(data) / RecordSize), from: b.from, to: b.to}
+	if len(b.encoded) > 0 && len(b.encoded) < len(data) {
+		h.encoding, data = encodingColumns, b.encoded
+	}
 	w.desc = appendRuns(w.desc[:0], runs, w.named)
-	err := w.segments.append(h, w.desc, records)
+	err := w.segments.append(h, w.desc, data)
 	if err != nil {
 		for i := range runs {
 			w.giveUp(&runs[i])

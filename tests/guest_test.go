@@ -101,7 +101,7 @@ func TestInGuests(t *testing.T) {
 			g.subtest("differential", testRespondersAgree)
 			g.subtest("doctor", testCollectorDoctor)
 			g.subtest("bad set-ups", testBadSetUps)
-			g.subtest("changes", testPortAndDeviceChanges)
+			g.subtest("changes", testPortAndAddressChanges)
 		})
 	}
 }

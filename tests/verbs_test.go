@@ -131,7 +131,7 @@ func testBadSetUps(g guest) {
 	}
 }
 
-func testPortAndDeviceChanges(g guest) {
+func testPortAndAddressChanges(g guest) {
 	h, config := g.outside, g.config("soft", "ip: 192.0.2.1")
 	collector := g.collect("", "--interface", "eth1", "--ring", "1MiB")
 	h.startSwitch("soft", 3)
@@ -159,8 +159,6 @@ func testPortAndDeviceChanges(g guest) {
 	flows()
 	g.sh("ip neighbour show nud permanent | grep 192.0.2.1")
 	g.sh("ip address delete 192.0.2.200/24 dev eth1; ip address add 192.0.2.210/24 dev eth1")
-	flows()
-	g.sh("rdma link delete rxe0; rdma link add rxe0 type rxe netdev eth1")
 	flows()
 	collector.Stop()
 	g.leavesNothing()

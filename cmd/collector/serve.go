@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/netip"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -16,29 +17,23 @@ import (
 	"github.com/ringtap/ringtap/internal/collector"
 	"github.com/ringtap/ringtap/internal/conf"
 	"github.com/ringtap/ringtap/internal/engine"
+	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/internal/rpc"
 	"github.com/ringtap/ringtap/internal/units"
 	"github.com/ringtap/ringtap/roce"
-	"github.com/ringtap/ringtap/store"
 )
 
 // storageFlags are the flags that serve and demo share.
 func storageFlags(f *pflag.FlagSet, c *collector.Config, buffer *string) {
 	cli.Flag(f, buffer, "buffer", "memory", "the `kind` of ring: memory or disk", cli.OneOf("memory", "disk"))
-	cli.Flag(f, &c.RingSize, "ring", "64MiB", "the `size` of each stream's ring, rounded down to a power of two", func(s string) (int64, error) {
-		size, err := units.ParseSize(s)
-		if err != nil {
-			return 0, err
-		}
-		return store.RingSize(size)
-	})
+	cli.Flag(f, &c.RingSize, "ring", "64MiB", "the `size` of each stream's ring, rounded down to a power of two", cli.RingSize)
 	cli.Flag(f, &c.RingDir, "ring-dir", "", "keep disk buffers in this `directory`", cli.Path)
 	cli.Flag(f, &c.HistoryDir, "store", "", "keep the records in this `directory`", cli.Path)
 }
 
 // engineFlags are the flags that choose where frames come in.
 func engineFlags(f *pflag.FlagSet, o *engine.Options) {
-	cli.Flag(f, &o.Kind, "engine", "auto", "the `engine` that takes frames: auto, verbs, packet or udp", cli.OneOf(engine.Kinds...))
+	cli.Flag(f, &o.Kind, "engine", "auto", "the `engine` that takes frames: auto, verbs, xdp, packet or udp", cli.OneOf(engine.Kinds...))
 	f.StringVar(&o.Interface, "interface", "", "the `name` of the interface that frames come in on (default: a UDP socket)")
 	cli.Flag(f, &o.Addr, "address", "", "the IP `address` that switches send to (default: the interface's, or 127.0.0.1)", func(s string) (netip.AddrPort, error) {
 		addr, err := parseAddr(s)
@@ -52,6 +47,17 @@ func parseAddr(s string) (netip.Addr, error) {
 		return addr, fmt.Errorf("%q is not an IP address: use one with no port, such as 192.0.2.2", s)
 	}
 	return addr.Unmap(), nil
+}
+
+func parseNode(s string) (*int, error) {
+	if strings.EqualFold(s, "auto") {
+		return nil, nil
+	}
+	node, err := conf.Within(0, 1023)(s)
+	if err == nil {
+		err = host.CheckNode(node)
+	}
+	return &node, err
 }
 
 type service struct {
@@ -83,6 +89,9 @@ func serveCommand() *cobra.Command {
 	cli.Flag(f, &s.config.MaxMemory, "max-memory", "", "refuse a stream that would take all rings past this `size`", units.ParseSize)
 	cli.Flag(f, &s.config.ReapAfter, "reap-after", "1d", "close a stream that is idle, and that no controller renews, for this `time`", units.ParseDuration)
 	cli.Flag(f, &s.config.Readers, "readers", "1", "the `number` of threads that share the rings", conf.Within(1, 256))
+	cli.Flag(f, &s.config.ReaderCPUs, "reader-cpus", "", "pin a reader to each of these `CPUs`, such as 2,4-7", host.ParseCPUs)
+	cli.Flag(f, &s.engine.CPUs, "engine-cpus", "", "pin a software engine's queues to these `CPUs` in turn", host.ParseCPUs)
+	cli.Flag(f, &s.config.Node, "numa-node", "auto", "the NUMA `node` for the rings, or auto for the interface's", parseNode)
 	cli.ServerSecurity(f, &s.security)
 	s.logger = cli.Logger(f)
 	return cmd
@@ -103,6 +112,9 @@ func (s *service) settle() error {
 	c := &s.config
 	if err := s.placeRings(); err != nil {
 		return err
+	}
+	if node, known := host.NodeOf(s.engine.Interface); known && c.Node == nil {
+		c.Node = &node
 	}
 	c.Log = s.logger()
 	s.engine.Log, s.engine.RingSize = c.Log, c.RingSize

@@ -30,6 +30,7 @@ type app struct {
 
 	capture  string
 	generate bool
+	rateFile string
 	seed     uint64
 	play     softswitch.Play
 	logger   func() *slog.Logger
@@ -61,6 +62,7 @@ with no interface goes through a UDP socket, which needs no privileges.`,
 	cli.Flag(f, &a.capture, "pcap", "", "play this capture `file` once (- for standard input), from port 1", cli.Path)
 	f.BoolVar(&a.generate, "generate", false, "generate flows between ports 1 and 2")
 	cli.Flag(f, &a.play.Rate, "rate", "100k", "the `rate` of a capture or the generator in packets a second, or max", units.ParseRateOrMax)
+	cli.Flag(f, &a.rateFile, "rate-file", "", "generate at the rate that this `file` holds, and follow its changes; 0 pauses", cli.Path)
 	cli.Flag(f, &a.play.Count, "count", "", "play at most this `number` of packets", units.ParseCount)
 	f.Uint64Var(&a.seed, "seed", 1, "the `number` that generated traffic follows from")
 	cli.ServerSecurity(f, &a.security)
@@ -92,6 +94,8 @@ func (a *app) openSource() error {
 	switch {
 	case a.generate && a.capture != "":
 		return errors.New("--generate and --pcap are two sources: give one")
+	case a.rateFile != "" && (!a.generate || a.play.Count > 0):
+		return errors.New("--rate-file steers an endless generator: give --generate, and no --count")
 	case a.generate:
 		a.play.Source = softswitch.NewGenerator(a.seed)
 	case a.capture != "":
@@ -153,6 +157,10 @@ func (a *app) run(ctx context.Context) (err error) {
 func (a *app) playOnce(ctx context.Context, sw *softswitch.Host, log *slog.Logger) error {
 	for !sw.Tapping(300*time.Millisecond) && ctx.Err() == nil {
 		time.Sleep(20 * time.Millisecond)
+	}
+	if a.rateFile != "" {
+		sw.PlayAsTold(ctx, a.play.Source, a.rateFile)
+		return nil
 	}
 	played, err := sw.Play(ctx, a.play)
 	if replay, ok := a.play.Source.(*softswitch.Replay); ok {

@@ -8,7 +8,10 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/internal/rpc"
+	"github.com/ringtap/ringtap/internal/units"
+	"github.com/ringtap/ringtap/store"
 )
 
 type value[T any] struct {
@@ -52,6 +55,39 @@ func OneOf(words ...string) func(string) (string, error) {
 		}
 		return "", fmt.Errorf("%q is not a choice: use %s or %s", s, strings.Join(words[:len(words)-1], ", "), words[len(words)-1])
 	}
+}
+
+// List parses values with commas between them, each once.
+func List[T comparable](parse func(string) (T, error)) func(string) ([]T, error) {
+	return func(s string) (list []T, err error) {
+		for item := range strings.SplitSeq(strings.TrimSuffix(s, ","), ",") {
+			v, err := parse(strings.TrimSpace(item))
+			if err != nil {
+				return nil, err
+			}
+			if !slices.Contains(list, v) {
+				list = append(list, v)
+			}
+		}
+		return list, nil
+	}
+}
+
+// RingSize parses the size of a ring, and rounds it down to a power of two.
+func RingSize(s string) (int64, error) {
+	size, err := units.ParseSize(s)
+	if err != nil {
+		return 0, err
+	}
+	return store.RingSize(size)
+}
+
+// CheckOutputDir reports whether a directory could be made, or written to.
+func CheckOutputDir(dir, flag string) error {
+	if err := host.CheckWritable(host.Existing(dir)); err != nil {
+		return fmt.Errorf("cannot write to %w: name another %s", err, flag)
+	}
+	return nil
 }
 
 // Path parses the name of a file. An empty one, as an unset shell variable leaves, is refused.

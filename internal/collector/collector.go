@@ -51,6 +51,10 @@ type Config struct {
 	ReapAfter time.Duration
 	// Readers is how many goroutines share the rings. Zero means one.
 	Readers int
+	// ReaderCPUs are for those goroutines, one each in turn.
+	ReaderCPUs host.CPUs
+	// Node, if set, is the NUMA node for the rings.
+	Node *int
 	// Observe, if set, sees every batch on its reader's goroutine. It must not block.
 	Observe func(*store.Batch)
 	// EngineReason says why the engine was chosen, if the user left that open.
@@ -122,10 +126,10 @@ func Start(config Config, eng engine.Engine) (*Collector, error) {
 			return nil, err
 		}
 	}
-	for range max(config.Readers, 1) {
+	for turn := range max(config.Readers, len(config.ReaderCPUs), 1) {
 		loop := newReadLoop(uint64(config.RingSize) / store.RecordSize)
 		c.readers = append(c.readers, loop)
-		c.background.Go(func() { loop.run(c.stop) })
+		c.background.Go(func() { config.ReaderCPUs.Pin(turn); loop.run(c.stop) })
 	}
 	c.background.Go(c.maintain)
 	return c, nil

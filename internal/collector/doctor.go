@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"path/filepath"
 
 	"github.com/ringtap/ringtap/internal/doctor"
 	"github.com/ringtap/ringtap/internal/engine"
@@ -164,9 +162,7 @@ func (e *examination) checkBuffer() {
 		e.Skip("rings are in memory", name)
 		return
 	}
-	for _, err := os.Stat(dir); errors.Is(err, os.ErrNotExist) && dir != filepath.Dir(dir); _, err = os.Stat(dir) {
-		dir = filepath.Dir(dir) // serve makes the rest
-	}
+	dir = host.Existing(dir) // serve makes the rest
 	fs, err := host.FileSystemOf(dir)
 	if err == nil {
 		err = host.CheckWritable(dir)

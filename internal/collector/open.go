@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/ringtap/ringtap/internal/engine"
+	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/internal/units"
 	"github.com/ringtap/ringtap/internal/wire"
 	"github.com/ringtap/ringtap/roce"
@@ -141,10 +142,15 @@ func (c *Collector) newStream(req *api.OpenStreamRequest, peer engine.Peer) (*st
 
 // connect gives s a ring and a queue pair, or leaves nothing behind.
 func (c *Collector) connect(s *stream, opts store.RingOptions, peer engine.Peer) (err error) {
-	if s.ring, err = store.NewRing(opts); err != nil {
+	if allocate := func() { s.ring, err = store.NewRing(opts) }; c.config.Node != nil {
+		host.OnNode(*c.config.Node, allocate)
+	} else {
+		allocate()
+	}
+	if err != nil {
 		return err
 	}
-	region := engine.Region{Bytes: s.ring.Bytes()}
+	region := engine.Region{Bytes: s.ring.Bytes(), Epoch: opts.Epoch}
 	if !opts.Staged {
 		region.Path = opts.Path
 	}

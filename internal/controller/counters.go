@@ -6,6 +6,7 @@ import (
 
 	p4 "github.com/p4lang/p4runtime/go/p4/v1"
 
+	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/internal/p4rt"
 	"github.com/ringtap/ringtap/p4src"
 
@@ -74,14 +75,7 @@ func (s *session) awaitStill(ctx context.Context, v *view, source *api.Source) (
 			return known, nil
 		}
 		previous = sent
-		sleep(ctx, interval)
+		host.Sleep(ctx, interval)
 	}
 	return false, nil
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/ringtap/ringtap/internal/doctor"
+	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/internal/p4rt"
 	"github.com/ringtap/ringtap/internal/units"
 	"github.com/ringtap/ringtap/p4src"
@@ -94,7 +95,7 @@ func (s *session) examineFlow(ctx context.Context, r *doctor.Report) error {
 	var statuses [2]map[*link]*api.GetStatusResponse
 	for i := range statuses {
 		if i > 0 {
-			sleep(ctx, doctor.Interval)
+			host.Sleep(ctx, doctor.Interval)
 		}
 		var err error
 		if v, err = s.look(ctx); err != nil {

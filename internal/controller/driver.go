@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/internal/p4rt"
 	"github.com/ringtap/ringtap/internal/rpc"
 )
@@ -184,7 +185,7 @@ func (d *Driver) Run(ctx context.Context) {
 		cancel()
 		if err != nil && ctx.Err() == nil {
 			d.report(err)
-			sleep(ctx, passInterval)
+			host.Sleep(ctx, passInterval)
 		}
 	}
 }
@@ -192,7 +193,7 @@ func (d *Driver) Run(ctx context.Context) {
 // serve makes passes until the session is lost, the config names another device, or until ends.
 func (s *session) serve(ctx, until context.Context) error {
 	var thoroughAt time.Time
-	for settled, standing := false, false; until.Err() == nil; sleep(until, passInterval) {
+	for settled, standing := false, false; until.Err() == nil; host.Sleep(until, passInterval) {
 		if next := s.next.Swap(nil); next != nil {
 			old := s.config
 			s.config, thoroughAt, settled = next, time.Time{}, false

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	p4 "github.com/p4lang/p4runtime/go/p4/v1"
 
@@ -23,6 +24,9 @@ type Report struct {
 	Hits []*uint64
 	// Streams holds the switch's streams at all its collectors, open and closed.
 	Streams []*api.Stream
+	// Read is when the counters were read, and Engine is the last collector's.
+	Read   time.Time
+	Engine string
 }
 
 // Inspect reads a switch and its collectors, and relays the counters so that
@@ -40,7 +44,7 @@ func (d *Driver) Inspect(ctx context.Context) (*Report, error) {
 		if err != nil {
 			return err
 		}
-		r.Counters = v.totals
+		r.Counters, r.Read = v.totals, time.Now()
 		s.relay(ctx, patientTimeout, v)
 		r.Hits, err = s.readHits(ctx)
 		return err
@@ -48,6 +52,7 @@ func (d *Driver) Inspect(ctx context.Context) (*Report, error) {
 	lanes := d.config.Telemetry.lanes()
 	for _, number := range slices.Sorted(maps.Keys(lanes)) {
 		status, failure := d.link(lanes[number].Collector).status(ctx, nil)
+		r.Engine = status.GetDevice().GetEngine()
 		streams := slices.DeleteFunc(status.GetStreams(), func(s *api.Stream) bool { return s.GetSource().GetSwitch() != d.config.Name })
 		if r.Streams = append(r.Streams, streams...); failure != nil {
 			err = errors.Join(err, switchFailure{d.config.Name, failure})

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/internal/p4rt"
 	"github.com/ringtap/ringtap/p4src"
 )
@@ -133,7 +134,7 @@ func (s *session) syncTap(ctx context.Context, v *view, lanes map[uint64]Lane, l
 			if len(kept) == len(v.streams) {
 				return nil
 			}
-			sleep(ctx, drainTime)
+			host.Sleep(ctx, drainTime)
 			err := s.syncTable(ctx, p4src.Streams, kept.list())
 			if err == nil {
 				v.streams = kept

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net/netip"
 
+	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/roce"
 )
 
@@ -47,6 +48,17 @@ type Region struct {
 	Bytes []byte
 	// Path names the file that Bytes maps, if it maps one.
 	Path string
+	// Epoch seals the records that belong there.
+	Epoch uint32
+}
+
+// Pinnable reports whether a NIC could write to the region and have a file show it.
+func (r Region) Pinnable() bool {
+	if r.Path == "" {
+		return true
+	}
+	fs, err := host.FileSystemOf(r.Path)
+	return err == nil && fs.Pinnable
 }
 
 // Peer is the sending end of a stream.

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/net/bpf"
 
 	"github.com/ringtap/ringtap/internal/afpacket"
+	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/roce"
 )
 
@@ -45,19 +46,26 @@ type Packet struct {
 }
 
 // ListenPacket starts an engine on port. It needs CAP_NET_RAW.
-func ListenPacket(port Port) (*Packet, error) {
+func ListenPacket(port Port, cpus host.CPUs) (*Packet, error) {
 	socket, err := afpacket.Open(port.Interface, afpacket.Options{RingSize: packetRingSize, Filter: roceFilter})
 	if err != nil {
 		return nil, err
 	}
 	p := &Packet{port: port, socket: socket, sinks: map[netip.Addr]*net.UDPConn{}}
-	var reply [1][]byte
-	receiver := p.responder.NewReceiver(func(frame []byte) {
-		reply[0] = frame
-		socket.Send(reply[:])
-	})
-	go socket.Receive(func(b *afpacket.Batch) { receiver.Handle(b.Frames) })
+	receiver := p.responder.NewReceiver(replyBy(socket))
+	go func() {
+		cpus.Pin(0)
+		socket.Receive(func(b *afpacket.Batch) { receiver.Handle(b.Frames) })
+	}()
 	return p, nil
+}
+
+func replyBy(socket *afpacket.Socket) func(frame []byte) {
+	var one [1][]byte
+	return func(frame []byte) {
+		one[0] = frame
+		socket.Send(one[:])
+	}
 }
 
 // Open implements Engine.

@@ -165,7 +165,11 @@ func (q *softQP) fail(f *roce.Frame, why roce.Syndrome) {
 
 func (q *softQP) answer(f *roce.Frame, psn roce.PSN, syndrome roce.Syndrome) {
 	rc := q.owner
-	rc.replyBuf = f.Reverse().AppendAck(rc.replyBuf[:0], q.peer.QP, psn, syndrome, q.messages)
+	back := f.Reverse()
+	if !back.Tagged && q.peer.VLAN != 0 { // the NIC took the tag off
+		back.Tagged, back.TCI = true, q.peer.VLAN
+	}
+	rc.replyBuf = back.AppendAck(rc.replyBuf[:0], q.peer.QP, psn, syndrome, q.messages)
 	rc.reply(rc.replyBuf)
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 // Kinds are the values of Options.Kind. Nothing outside its process can send to the memory engine.
-var Kinds = []string{"auto", "verbs", "packet", "udp", "memory"}
+var Kinds = []string{"auto", "verbs", "xdp", "packet", "udp", "memory"}
 
 // Options chooses an engine.
 type Options struct {
@@ -26,7 +26,9 @@ type Options struct {
 	Addr netip.AddrPort
 	// RingSize is the size of a stream's ring, which a NIC must be allowed to lock.
 	RingSize int64
-	Log      *slog.Logger
+	// CPUs are for the threads of a software engine.
+	CPUs host.CPUs
+	Log  *slog.Logger
 }
 
 // Start starts the engine that opts asks for. For auto it takes the best that works, and says why.
@@ -69,8 +71,10 @@ func startOn(port Port, kind string, opts Options) (Engine, error) {
 			err = errors.Join(rdma.LockError(opts.RingSize, limit), v.Close())
 		}
 		return v, err
+	case "xdp":
+		return ListenXDP(port, opts.CPUs)
 	case "packet":
-		return ListenPacket(port)
+		return ListenPacket(port, opts.CPUs)
 	}
 	if !opts.Addr.IsValid() {
 		addr, err := port.AddrFor(Peer{Form: roce.V2IPv4, Addr: netip.IPv4Unspecified()})
@@ -86,7 +90,7 @@ func startUDP(opts Options) (Engine, error) {
 	if !opts.Addr.IsValid() {
 		opts.Addr = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), roce.UDPPort)
 	}
-	u, err := ListenUDP(opts.Addr)
+	u, err := ListenUDP(opts.Addr, opts.CPUs)
 	if err != nil {
 		return nil, err
 	}

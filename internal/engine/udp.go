@@ -9,11 +9,15 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/roce"
 )
 
 // udpBuffer is the socket buffer that the engine asks for.
 const udpBuffer = 32 << 20
+
+// ackSize is the BTH, AETH and ICRC of a reply.
+const ackSize = 20
 
 // UDP is the software responder behind an ordinary UDP socket. It needs no
 // privileges, and takes RoCE v2 only.
@@ -35,7 +39,7 @@ type UDP struct {
 
 // ListenUDP starts an engine on addr. With port 0 it takes a free port, which
 // only a soft switch can send to.
-func ListenUDP(addr netip.AddrPort) (*UDP, error) {
+func ListenUDP(addr netip.AddrPort, cpus host.CPUs) (*UDP, error) {
 	if addr.Addr().IsUnspecified() {
 		return nil, fmt.Errorf("the udp engine cannot listen on %v: name the one address that switches send to", addr.Addr())
 	}
@@ -55,8 +59,8 @@ func ListenUDP(addr netip.AddrPort) (*UDP, error) {
 	if addr.Addr().Is4() {
 		u.form = roce.V2IPv4
 	}
-	u.buffer = tuneUDP(conn)
-	go u.run()
+	u.buffer = TuneUDP(conn)
+	go func() { cpus.Pin(0); u.run() }()
 	return u, nil
 }
 
@@ -83,7 +87,7 @@ func (u *UDP) run() {
 		if !from.Addr().IsLoopback() {
 			to = netip.AddrPortFrom(from.Addr(), roce.UDPPort)
 		}
-		_, _ = u.conn.WriteToUDPAddrPort(frame[path.BTHOffset():], to) // as lossy as the wire
+		_, _ = u.conn.WriteToUDPAddrPort(frame[len(frame)-ackSize:], to) // as lossy as the wire
 	})
 	for {
 		n, controlSize, _, sender, err := u.conn.ReadMsgUDPAddrPort(datagram, control)

@@ -14,8 +14,8 @@ func control(conn *net.UDPConn, use func(fd int)) {
 	}
 }
 
-// tuneUDP sets what the kernel allows, and returns the buffer size that it granted.
-func tuneUDP(conn *net.UDPConn) (granted int) {
+// TuneUDP sets what the kernel allows, and returns the buffer size that it granted.
+func TuneUDP(conn *net.UDPConn) (granted int) {
 	control(conn, func(fd int) {
 		if unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, udpBuffer) != nil {
 			_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, udpBuffer)

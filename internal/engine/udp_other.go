@@ -4,8 +4,8 @@ package engine
 
 import "net"
 
-// tuneUDP returns the largest buffer that the system would grant.
-func tuneUDP(conn *net.UDPConn) (granted int) {
+// TuneUDP returns the largest buffer that the system would grant.
+func TuneUDP(conn *net.UDPConn) (granted int) {
 	for granted = udpBuffer; granted > 1<<16 && conn.SetReadBuffer(granted) != nil; {
 		granted /= 2
 	}

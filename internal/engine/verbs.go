@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/internal/rdma"
 	"github.com/ringtap/ringtap/roce"
 )
@@ -31,7 +30,7 @@ type Verbs struct {
 
 	mu     sync.Mutex // held for every call on the device and its queue pairs
 	device *rdma.Device
-	number uint8 // of the device's port
+	number uint8             // of the device's port
 	before map[string]uint64 // its counters when it was opened
 	stop   func()
 	qps    []*verbsQP
@@ -97,10 +96,8 @@ func (v *Verbs) detach() error {
 
 // Open implements Engine.
 func (v *Verbs) Open(peer Peer, region Region) (QueuePair, error) {
-	if region.Path != "" {
-		if fs, err := host.FileSystemOf(region.Path); err != nil || !fs.Pinnable {
-			return nil, ErrCannotPin
-		}
+	if !region.Pinnable() {
+		return nil, ErrCannotPin
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()

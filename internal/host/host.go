@@ -2,7 +2,12 @@
 package host
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,4 +26,22 @@ func CheckWritable(dir string) error {
 		return fmt.Errorf("%s: %w", dir, err)
 	}
 	return nil
+}
+
+// Sleep waits for d, and reports false if ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// Existing returns a path, or the nearest directory above it that exists.
+func Existing(path string) string {
+	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) && path != filepath.Dir(path) {
+		return Existing(filepath.Dir(path))
+	}
+	return path
 }

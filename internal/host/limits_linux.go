@@ -2,7 +2,6 @@ package host
 
 import (
 	"fmt"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -52,22 +51,4 @@ func FileSystemOf(path string) (FileSystem, error) {
 		fs.Name, fs.Pinnable = "DAX", true
 	}
 	return fs, nil
-}
-
-// SendsPause reports whether an interface may send Ethernet pause frames. One that has no such setting never does.
-func SendsPause(name string) bool {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(fd) //nolint:errcheck // it carried nothing
-	type pauseParam struct{ command, autoneg, rx, tx uint32 }
-	request := struct {
-		name [unix.IFNAMSIZ]byte
-		data *pauseParam
-		_    [16]byte
-	}{data: &pauseParam{command: unix.ETHTOOL_GPAUSEPARAM}}
-	copy(request.name[:unix.IFNAMSIZ-1], name)
-	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.SIOCETHTOOL, uintptr(unsafe.Pointer(&request)))
-	return errno == 0 && request.data.tx != 0
 }

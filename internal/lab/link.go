@@ -70,7 +70,7 @@ func (l *UDPLink) Connect(t *controller.Telemetry, reply func([]byte)) (engine.E
 		t.Addr = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	}
 	var err error
-	if l.engine, err = engine.ListenUDP(netip.AddrPortFrom(t.Addr, 0)); err != nil {
+	if l.engine, err = engine.ListenUDP(netip.AddrPortFrom(t.Addr, 0), nil); err != nil {
 		return nil, err
 	}
 	granted, _ := l.engine.Buffer()

@@ -40,6 +40,8 @@ type RigOptions struct {
 
 	Collector  collector.Config
 	Controller controller.Options
+	// Elsewhere, if it has an address, is a collector that the switch writes to in place of the rig's.
+	Elsewhere controller.Collector
 	// Ports is how many ports take traffic, counted from 1. They forward in pairs.
 	Ports int
 }
@@ -82,6 +84,12 @@ func (r *Rig) start(ctx context.Context) error {
 	}
 	if config.Address, err = r.serve(func(s *grpc.Server) { r.Switch.Register(s, 0) }); err != nil {
 		return err
+	}
+	if r.opts.Elsewhere.Address != "" {
+		config.Telemetry.Lanes[0].Collector = r.opts.Elsewhere
+	}
+	if own, ok := r.opts.Link.(*BMv2Link); ok {
+		config.Target, config.Address = own.switchAt()
 	}
 
 	r.opts.Controller.WatchTelemetry = true

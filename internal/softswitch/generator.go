@@ -3,8 +3,10 @@ package softswitch
 import (
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/ringtap/ringtap/internal/wire"
+	"github.com/ringtap/ringtap/store"
 )
 
 const (
@@ -161,4 +163,18 @@ func (f *flow) emit(p *Packet, b *[headerRoom]byte, r uint32) {
 	}
 	head := ethernetSize + f.ipSize + int(size)
 	p.Data, p.Length, p.Port = b[:head], head+int(payload), uint16(1+from)
+}
+
+// Records fills records with the sealed records of the next packets, numbered from first and step ns apart.
+func (g *Generator) Records(records []byte, first, step uint64, epoch uint32) {
+	var p [1]Packet
+	var h headers
+	for r := range slices.Chunk(records, store.RecordSize) {
+		_, _ = g.Next(p[:]) // never fails
+		p[0].Time = first * step
+		h.parse(p[0].Data, p[0].Length)
+		describe((*store.Record)(r), uint32(first), epoch, &p[0], &h, portRule{out: 3 - p[0].Port})
+		(*store.Record)(r).Seal(epoch)
+		first++
+	}
 }

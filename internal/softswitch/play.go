@@ -1,12 +1,13 @@
 package softswitch
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"io"
+	"os"
 	"time"
 
 	"github.com/ringtap/ringtap/internal/host"
+	"github.com/ringtap/ringtap/internal/units"
 )
 
 // Source makes packets.
@@ -43,41 +44,21 @@ var powerOn = time.Now()
 // Clock returns what the clock of a switch in this process reads at t.
 func Clock(t time.Time) uint64 { return uint64(t.Sub(powerOn)) }
 
-// Play runs until the source or the count is used up, or ctx ends. It keeps to
-// its schedule whatever the receiver does: after a delay it catches up.
-func (s *Switch) Play(ctx context.Context, play Play) (done Played, err error) {
-	batch := make([]Packet, BatchSize)
-	if play.Batch > 0 && play.Batch < BatchSize {
-		batch = batch[:play.Batch]
-	}
-	start := time.Now()
-	last := Clock(start)
-	for ctx.Err() == nil && err == nil && (play.Count == 0 || done.Packets < play.Count) {
-		room, now := uint64(len(batch)), time.Now()
-		if play.Count > 0 {
-			room = min(room, play.Count-done.Packets)
-		}
-		if play.Rate > 0 {
-			due := play.Rate * now.Sub(start).Seconds()
-			if ahead := float64(done.Packets+1) - due; ahead > 0 {
-				host.Nap(min(max(time.Duration(ahead/play.Rate*1e9), 50*time.Microsecond), 50*time.Millisecond))
-				continue
-			}
-			room = min(room, uint64(due)-done.Packets)
-		}
-		var n int
-		if n, err = play.Source.Next(batch[:room]); !play.KeepTimes {
+// Play runs until the source or the count is used up, or ctx ends.
+func (s *Switch) Play(ctx context.Context, play Play) (Played, error) {
+	batch := make([]Packet, min(cmp.Or(play.Batch, BatchSize), BatchSize))
+	last, played := Clock(time.Now()), uint64(0)
+	return Pace(ctx, play.Rate, play.Count, len(batch), func(room int) (int, error) {
+		n, err := play.Source.Next(batch[:room])
+		if !play.KeepTimes {
 			last = spread(batch[:n], last, Clock(time.Now()))
 		}
 		s.Process(batch[:n])
-		if done.Packets += uint64(n); play.Between != nil {
-			play.Between(done.Packets)
+		if played += uint64(n); play.Between != nil {
+			play.Between(played)
 		}
-	}
-	if done.Elapsed = time.Since(start); errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return done, err
+		return n, err
+	})
 }
 
 // spread times packets evenly after from, up to to. It returns to.
@@ -87,4 +68,27 @@ func spread(packets []Packet, from, to uint64) uint64 {
 		packets[i].Time = to - uint64(len(packets)-1-i)*step
 	}
 	return to
+}
+
+// PlayAsTold plays an endless source at the rate that a file holds, until ctx
+// ends. It pauses while the file holds no rate, or 0.
+func (s *Switch) PlayAsTold(ctx context.Context, source Source, path string) {
+	const interval = 20 * time.Millisecond
+	told := func() float64 {
+		text, _ := os.ReadFile(path)
+		rate, _ := units.ParseRate(string(text))
+		return rate
+	}
+	for host.Sleep(ctx, interval) {
+		if rate := told(); rate > 0 {
+			playing, stop := context.WithCancel(ctx)
+			go func() {
+				defer stop()
+				for told() == rate && ctx.Err() == nil {
+					time.Sleep(interval)
+				}
+			}()
+			_, _ = s.Play(playing, Play{Source: source, Rate: rate}) // an endless source never fails
+		}
+	}
 }

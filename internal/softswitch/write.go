@@ -67,25 +67,44 @@ type clones struct {
 	frames [BatchSize][]byte
 }
 
-// record numbers a clone and makes its record.
-func (s *Switch) record(to *stream, port uint16, p *Packet, h *headers, rule portRule) {
-	// A new epoch restarts the cell.
-	index := to.cell % p4src.Cells
-	c := &s.cells[index]
+// cell returns a stream's registers. A new epoch restarts them.
+func (s *Switch) cell(to *stream) *cell {
+	c := &s.cells[to.cell%p4src.Cells]
 	if c.epoch != to.epoch {
 		*c = cell{epoch: to.epoch, psn: to.firstPSN}
 	}
-	b := &s.clones
-	r := (*store.Record)(b.records[b.count*store.RecordSize:])
+	return c
+}
+
+// CountAsSent counts n packets as recorded in the first lane's stream, for a
+// caller that places the records itself. It returns the first one's number.
+func (s *Switch) CountAsSent(n uint64) (first uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	to := s.tables.Load().lanes[0].stream
+	c := s.cell(to)
+	s.matched, s.cloned, s.sent[to.cell%p4src.Cells], c.seq = s.matched+n, s.cloned+n, s.sent[to.cell%p4src.Cells]+n, c.seq+n
+	return c.seq - n
+}
+
+// describe makes a packet's record, with the epoch where its seal will be.
+func describe(r *store.Record, seq, epoch uint32, p *Packet, h *headers, rule portRule) {
 	r.Set(&store.Fields{
-		Seq: uint32(c.seq), Proto: h.proto, FrameLen: p.Length, InPort: p.Port, OutPort: rule.out, TapOnly: rule.tapOnly,
+		Seq: seq, Proto: h.proto, FrameLen: p.Length, InPort: p.Port, OutPort: rule.out, TapOnly: rule.tapOnly,
 		SwitchTime: p.Time, Tagged: h.tagged, TCI: h.tci, IPHeader: h.ip, TransportOffset: h.offset, TransportHeader: h.transport,
 	})
-	binary.LittleEndian.PutUint32(r[store.RecordSize-4:], to.epoch)
+	binary.LittleEndian.PutUint32(r[store.RecordSize-4:], epoch)
+}
+
+// record numbers a clone and makes its record.
+func (s *Switch) record(to *stream, port uint16, p *Packet, h *headers, rule portRule) {
+	c := s.cell(to)
+	b := &s.clones
+	describe((*store.Record)(b.records[b.count*store.RecordSize:]), uint32(c.seq), to.epoch, p, h, rule)
 	route := &b.routes[b.count]
 	route.stream, route.psn, route.port = to, c.psn, port
 	c.seq, c.psn = c.seq+1, c.psn.Add(1)
-	s.sent[index]++
+	s.sent[to.cell%p4src.Cells]++
 	if b.count++; b.count == BatchSize {
 		b.send(s.ports)
 	}

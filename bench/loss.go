@@ -1,0 +1,71 @@
+package main
+
+import (
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ringtap/ringtap/internal/bench"
+	"github.com/ringtap/ringtap/internal/cli"
+	"github.com/ringtap/ringtap/internal/conf"
+	"github.com/ringtap/ringtap/internal/units"
+)
+
+func lossCommand() *cobra.Command {
+	var (
+		line   cli.Progress
+		loss   bench.Loss
+		out    string
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "loss",
+		Short: "Sweep the packet rate through a controller and a collector, and plot the loss",
+		Example: `  bench loss
+  bench loss --link memory --rates 5M,10M,15M --runs 3 --buffer memory
+  bench loss --find-max --rates 100M --runs 3
+  bench loss --link external --config lab.yaml --set-rate 'ssh generator set-rate {rate}'`,
+		Args: cli.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			err := errors.Join(loss.Check(), cli.CheckOutputDir(out, "--out"))
+			if err == nil && loss.NeedsIsolation() {
+				err = isolate(cmd.Context())
+			}
+			if err != nil {
+				return err
+			}
+			loss.Progress = progress(&line)
+			sweep, err := loss.Run(cmd.Context())
+			if line.Clear(); len(sweep.Runs) == 0 {
+				return errors.Join(err, cmd.Context().Err())
+			}
+			stem := filepath.Join(out, "loss-"+loss.Link+time.Now().Format("-20060102-150405"))
+			saveErr := sweep.Save(stem)
+			if saveErr == nil {
+				defer cli.Note("Saved as " + stem + ".json, .csv, .svg and .png")
+			}
+			return errors.Join(err, saveErr, cli.Print(sweep, asJSON))
+		},
+	}
+	f := cmd.Flags()
+	f.SortFlags = false
+	cli.Flag(f, &loss.Link, "link", "dma", "the `link`: dma, memory, udp, veth, bmv2 or external", cli.OneOf(slices.Sorted(maps.Keys(bench.Links))...))
+	cli.Flag(f, &loss.Rates, "rates", "15M,20M,25M,30M,35M,40M", "the `rates`, in packets a second", cli.List(units.ParseRate))
+	cli.Flag(f, &loss.Runs, "runs", "10", "the `number` of runs for each rate and buffer", conf.Within(1, 1000))
+	cli.Flag(f, &loss.Buffers, "buffer", "memory,disk", "the `kinds` of ring", cli.List(cli.OneOf("memory", "disk")))
+	durationFlag(cmd, &loss.Duration, "2s", "the `time` that each run sends for")
+	cli.Flag(f, &loss.Ring, "ring", "", "the ring's `size` (default: up to 1GiB, so that every run laps it three times)", cli.RingSize)
+	dirFlag(cmd, &loss.Dir)
+	cli.Flag(f, &loss.Engine, "engine", "auto", "the veth link's `engine`: auto, xdp or packet", cli.OneOf("auto", "xdp", "packet"))
+	f.BoolVar(&loss.FindMax, "find-max", false, "search up to the highest of --rates for the highest rate without loss")
+	cli.Flag(f, &loss.Config, "config", "", "the external link's controller config `file`, with one switch", cli.Path)
+	f.StringVar(&loss.SetRate, "set-rate", "", "the external link's shell `command`, which sets the generator to {rate} or $RATE; 0 stops it")
+	f.BoolVar(&loss.Insecure, "insecure", false, "allow connecting off loopback without TLS")
+	cli.Flag(f, &out, "out", "results", "the `directory` for the JSON, the CSV and the plots", cli.Path)
+	cli.JSONFlag(f, &asJSON)
+	return cmd
+}

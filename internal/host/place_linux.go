@@ -1,0 +1,58 @@
+package host
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// allowed is what the process could use before any of its threads was pinned.
+var allowed = func() (set unix.CPUSet) {
+	_ = unix.SchedGetaffinity(0, &set) // fails only past 1,024 CPUs, and then none can be chosen
+	return set
+}()
+
+func mayUse(cpu int) bool { return allowed.IsSet(cpu) }
+
+// Pin ties the calling goroutine to the turn-th CPU, for the rest of its life.
+func (c CPUs) Pin(turn int) {
+	if len(c) > 0 {
+		runtime.LockOSThread()
+		var set unix.CPUSet
+		set.Set(c[turn%len(c)])
+		_ = unix.SchedSetaffinity(0, &set) // ParseCPUs has checked it
+	}
+}
+
+// NodeOf returns the NUMA node of an interface's device, if it has one.
+func NodeOf(interfaceName string) (node int, known bool) {
+	n, ok := field("/sys/class/net/"+interfaceName+"/device/numa_node", "")
+	return int(n), ok && n >= 0
+}
+
+// CheckNode reports whether this host has a NUMA node.
+func CheckNode(node int) error {
+	if _, err := os.Stat(fmt.Sprint("/sys/devices/system/node/node", node)); err != nil {
+		return fmt.Errorf("this host has no NUMA node %d: use one that `lscpu` lists", node)
+	}
+	return nil
+}
+
+// OnNode runs job so that the pages that it touches first lie on a node, if that has room.
+func OnNode(node int, job func()) {
+	const preferred, wordBits = 1, 64 // MPOL_PREFERRED
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.LockOSThread() // for good: the policy ends with the thread
+		mask := make([]uint64, node/wordBits+1)
+		mask[node/wordBits] = 1 << (node % wordBits)
+		// A kernel without NUMA refuses, and has one node anyway.
+		_, _, _ = unix.Syscall(unix.SYS_SET_MEMPOLICY, preferred, uintptr(unsafe.Pointer(&mask[0])), uintptr(len(mask)*wordBits+1))
+		job()
+	}()
+	<-done
+}

@@ -1,0 +1,114 @@
+package store
+
+import (
+	"encoding/binary"
+	"slices"
+	"sync"
+	"unsafe"
+
+	"github.com/klauspost/compress/s2"
+
+	"github.com/ringtap/ringtap/icrc"
+)
+
+// A block's records are stored as they are, or in columns that S2 then compresses.
+const (
+	encodingRaw = iota
+	encodingColumns
+)
+
+// The columns are made of a record's 32-bit words, each in this order:
+//
+//   - the number and the low word of the time, each as the step from the record before;
+//   - the seal XOR the record's CRC, which is the epoch for every whole record;
+//   - the words that change from packet to packet;
+//   - and last, as one wide column, those that stay the same within a flow, so
+//     that one match covers them all.
+const (
+	stepColumns = 3
+	lastColumn  = stepColumns + len(changingWords)
+	flowWidth   = RecordSize - 4*lastColumn
+)
+
+// changingWords are the length, the latency, IPv4's length and id, and its checksum,
+// TCP's sequence numbers and checksum, and its two timestamps.
+var changingWords = [...]int{4, 20, 28, 32, 36, 72, 76, 84, 92, 96}
+
+// flowWords is the rest of a record, in the order of the wide column.
+type flowWords struct {
+	inPort  [4]byte  // from 8
+	outPort [4]byte  // from 16
+	queue   [4]byte  // from 24
+	ip      [32]byte // from 40, through the ports
+	flags   [4]byte  // from 80
+	options [4]byte  // from 88
+	rest    [24]byte // from 100
+}
+
+// columnScratch is what one block needs while it is encoded or decoded.
+type columnScratch struct {
+	columns [blockRecords * RecordSize]byte
+	sums    [blockRecords]uint32
+}
+
+var columnScratches = sync.Pool{New: func() any { return new(columnScratch) }}
+
+// encodeColumns compresses up to a block of records into dst, which it grows.
+func encodeColumns(dst, records []byte) []byte {
+	s, _ := columnScratches.Get().(*columnScratch)
+	defer columnScratches.Put(s)
+	n := len(records) / RecordSize
+	columns := s.columns[:len(records)]
+	icrc.Seals(s.sums[:n], records)
+	be := binary.BigEndian
+	var seq, time uint32
+	for i := range n {
+		r := recordAt(records, i)
+		be.PutUint32(columns[4*i:], r.Seq()-seq)
+		be.PutUint32(columns[4*(n+i):], be.Uint32(r[12:])-time)
+		binary.LittleEndian.PutUint32(columns[4*(2*n+i):], s.sums[i])
+		seq, time = r.Seq(), be.Uint32(r[12:])
+		for c, at := range changingWords {
+			*(*[4]byte)(columns[4*((stepColumns+c)*n+i):]) = [4]byte(r[at:])
+		}
+		*flowAt(columns, n, i) = flowWords{[4]byte(r[8:]), [4]byte(r[16:]), [4]byte(r[24:]), [32]byte(r[40:]), [4]byte(r[80:]), [4]byte(r[88:]), [24]byte(r[100:])}
+	}
+	return s2.Encode(dst[:cap(dst)], columns)
+}
+
+// decodeColumns is the reverse of encodeColumns, for n records.
+func decodeColumns(dst, data []byte, n int) ([]byte, error) {
+	if size, err := s2.DecodedLen(data); err != nil || size != n*RecordSize || n > blockRecords {
+		return nil, errBadBlock
+	}
+	s, _ := columnScratches.Get().(*columnScratch)
+	defer columnScratches.Put(s)
+	columns, err := s2.Decode(s.columns[:], data)
+	if err != nil {
+		return nil, errBadBlock
+	}
+	records := slices.Grow(dst[:0], len(columns))[:len(columns)]
+	be := binary.BigEndian
+	var seq, time uint32
+	for i := range n {
+		r, f := recordAt(records, i), flowAt(columns, n, i)
+		seq, time = seq+be.Uint32(columns[4*i:]), time+be.Uint32(columns[4*(n+i):])
+		be.PutUint32(r[0:], seq)
+		be.PutUint32(r[12:], time)
+		*(*[4]byte)(r[offSeal:]) = [4]byte(columns[4*(2*n+i):])
+		for c, at := range changingWords {
+			*(*[4]byte)(r[at:]) = [4]byte(columns[4*((stepColumns+c)*n+i):])
+		}
+		*(*[4]byte)(r[8:]), *(*[4]byte)(r[16:]), *(*[4]byte)(r[24:]), *(*[32]byte)(r[40:]) = f.inPort, f.outPort, f.queue, f.ip
+		*(*[4]byte)(r[80:]), *(*[4]byte)(r[88:]), *(*[24]byte)(r[100:]) = f.flags, f.options, f.rest
+	}
+	icrc.Seals(s.sums[:n], records)
+	for i, seal := range s.sums[:n] {
+		binary.LittleEndian.PutUint32(recordAt(records, i)[offSeal:], seal)
+	}
+	return records, nil
+}
+
+func flowAt(columns []byte, n, i int) *flowWords {
+	return (*flowWords)(unsafe.Pointer((*[unsafe.Sizeof(flowWords{})]byte)(columns[4*lastColumn*n+flowWidth*i:])))
+}
