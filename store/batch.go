@@ -17,6 +17,9 @@ type Batch struct {
 
 	// Gap counts the records between the stream's previous batch and this one.
 	Gap Gap
+	// GapStart is the wall time of the last record before a loss, in ns since
+	// the Unix epoch. It is 0 if that is unknown.
+	GapStart int64
 }
 
 // Gap counts records that were sent and are not there, by cause.
@@ -24,6 +27,7 @@ type Gap struct {
 	Lost     uint64 // never reached the ring
 	Overrun  uint64 // overwritten before they were read
 	Unstored uint64 // read, but the history could not take them
+	Skipped  uint64 // left out of the history by choice
 }
 
 // Add adds other to g.
@@ -31,6 +35,30 @@ func (g *Gap) Add(other Gap) {
 	g.Lost += other.Lost
 	g.Overrun += other.Overrun
 	g.Unstored += other.Unstored
+	g.Skipped += other.Skipped
+}
+
+// Missed returns how many records are absent against the user's will.
+func (g Gap) Missed() uint64 { return g.Lost + g.Overrun + g.Unstored }
+
+// GapSpan returns the wall times between which the batch's gap lies.
+func (b *Batch) GapSpan() (from, to int64) {
+	if to = b.Clock.Wall; b.Len() > 0 {
+		to = b.Clock.UnixNano(b.Record(0))
+	}
+	if b.GapStart == 0 || b.Gap.Missed() == 0 {
+		return to, to
+	}
+	return min(b.GapStart, to), max(b.GapStart, to)
+}
+
+// Slice returns the records from i up to j. It has the gap only if i is 0.
+func (b *Batch) Slice(i, j int) Batch {
+	part := *b
+	if part.First, part.Records = b.First+uint64(i), b.Records[i*RecordSize:j*RecordSize]; i > 0 {
+		part.Gap, part.GapStart = Gap{}, 0
+	}
+	return part
 }
 
 // Len returns the number of records.

@@ -68,9 +68,8 @@ func timeSpan(batches []Batch) (from, to int64) {
 	from, to = math.MaxInt64, math.MinInt64
 	for i := range batches {
 		b := &batches[i]
-		if b.Len() == 0 {
-			from, to = min(from, b.Clock.Wall), max(to, b.Clock.Wall)
-		}
+		gapFrom, gapTo := b.GapSpan()
+		from, to = min(from, gapFrom), max(to, gapTo)
 		for j := range b.Len() {
 			t := b.Clock.UnixNano(b.Record(j))
 			from, to = min(from, t), max(to, t)
@@ -92,8 +91,12 @@ func appendRuns(b []byte, batches []Batch, named map[uint32]string) []byte {
 			named[run.Epoch] = run.Switch
 			b = append(binary.AppendUvarint(b, uint64(len(run.Switch))+1), run.Switch...)
 		}
+		gapStart := uint64(run.GapStart)
+		if run.Gap.Missed() == 0 {
+			gapStart = 0
+		}
 		for _, v := range [...]uint64{
-			run.First, uint64(run.Len()), run.Gap.Lost, run.Gap.Overrun, run.Gap.Unstored,
+			run.First, uint64(run.Len()), run.Gap.Lost, run.Gap.Overrun, run.Gap.Unstored, run.Gap.Skipped, gapStart,
 			uint64(run.Clock.Wall), run.Clock.Switch,
 		} {
 			b = binary.AppendUvarint(b, v)
@@ -129,7 +132,7 @@ func parseRuns(batches []Batch, desc, records []byte, named map[uint32]string) (
 		}
 		run.Switch, run.First = named[run.Epoch], next()
 		count := next()
-		run.Gap = Gap{Lost: next(), Overrun: next(), Unstored: next()}
+		run.Gap, run.GapStart = Gap{Lost: next(), Overrun: next(), Unstored: next(), Skipped: next()}, int64(next())
 		run.Clock = Clock{Wall: int64(next()), Switch: next()}
 		if bad || count > uint64(len(records)/RecordSize) {
 			return nil, errBadBlock

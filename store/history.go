@@ -1,12 +1,13 @@
 package store
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -32,63 +33,66 @@ func OpenHistory(dir string) (*History, error) {
 	return &History{dir: dir}, nil
 }
 
+// ID tells the history from any other. It is empty if that part was not copied along.
+func (h *History) ID() string {
+	id, _ := os.ReadFile(filepath.Join(h.dir, lockName))
+	return strings.TrimSpace(string(id))
+}
+
+// Position is a place between two blocks of a history. The zero value is its start.
+type Position struct {
+	Segment uint64 `json:"segment"`
+	Offset  int64  `json:"offset"`
+}
+
+// Before reports whether p comes before q.
+func (p Position) Before(q Position) bool {
+	return p.Segment < q.Segment || p.Segment == q.Segment && p.Offset < q.Offset
+}
+
+// Selection chooses blocks. A zero field sets no bound.
+type Selection struct {
+	// From and To are compared with the index. A block may hold records on both sides of a bound.
+	From, To     time.Time
+	After, Until Position
+}
+
 // Scan calls visit with each batch, in the order that the collector read them.
-// It stops at visit's first error and returns it.
-//
-// It reads only the blocks that the index places between from and to, either
-// of which may be zero for no bound. A block may hold records on both sides of a bound.
+// It stops at visit's first error and returns it. It reads only the blocks that
+// the index places between from and to, either of which may be zero for no bound.
 func (h *History) Scan(from, to time.Time, visit func(*Batch) error) error {
-	var (
-		buf, decoded []byte
-		runs         []Batch
-		named        = map[uint32]string{}
-	)
-	return h.eachBlock(kindRecords, func(s *segmentReader, ref blockRef) error {
-		if !from.IsZero() && time.Unix(0, ref.to).Before(from) || !to.IsZero() && time.Unix(0, ref.from).After(to) {
-			return nil
+	var buffer BlockBuffer
+	return h.Blocks(Selection{From: from, To: to}, func(b Block) error {
+		batches, err := b.Read(&buffer)
+		for i := 0; i < len(batches) && err == nil; i++ {
+			err = visit(&batches[i])
 		}
-		desc, records, err := s.readBlock(ref, &buf)
-		if err == nil && ref.encoding != encodingRaw {
-			decoded, err = decodeColumns(decoded, records, int(ref.records))
-			records = decoded
-		}
-		if err == nil {
-			runs, err = parseRuns(runs[:0], desc, records, named)
-		}
-		if err != nil {
-			s.report(ref.offset, ref.size(), err)
-			return nil
-		}
-		for i := range runs {
-			if err := visit(&runs[i]); err != nil {
-				return err
-			}
-		}
-		return nil
+		return err
 	})
 }
 
 // ClosedStreams returns the ledgers of the streams that have closed, oldest first.
-func (h *History) ClosedStreams() ([]ClosedStream, error) {
-	var streams []ClosedStream
-	var buf []byte
-	err := h.eachBlock(kindLedger, func(s *segmentReader, ref blockRef) error {
-		var stream ClosedStream
-		desc, _, err := s.readBlock(ref, &buf)
-		if err == nil {
-			err = json.Unmarshal(desc, &stream)
+// A ledger that was amended after a restart is given as it now stands.
+func (h *History) ClosedStreams() (streams []ClosedStream, err error) {
+	place := map[[2]int64]int{}
+	err = h.Blocks(Selection{}, func(b Block) error {
+		s, err := b.Ledger()
+		if s == nil {
+			return err
 		}
-		if err != nil {
-			s.report(ref.offset, ref.size(), err)
-		} else {
-			streams = append(streams, stream)
+		key := [2]int64{int64(s.Epoch), s.Opened.UnixNano()}
+		if _, seen := place[key]; !seen {
+			place[key], streams = len(streams), append(streams, ClosedStream{})
 		}
+		streams[place[key]] = *s
 		return nil
 	})
 	return streams, err
 }
 
-func (h *History) eachBlock(kind blockKind, visit func(*segmentReader, blockRef) error) error {
+// Blocks calls visit with each block that is selected, in order, and reads none
+// of them. It stops at visit's first error, unless that is a DamageError.
+func (h *History) Blocks(selection Selection, visit func(Block) error) error {
 	paths, _, err := listSegments(h.dir)
 	if err != nil {
 		return err
@@ -99,21 +103,45 @@ func (h *History) eachBlock(kind blockKind, visit func(*segmentReader, blockRef)
 		damage = func(e *DamageError) { damaged = append(damaged, e) }
 	}
 	for _, path := range paths {
-		s, err := openSegment(path, damage)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue // it passed a cap meanwhile
-		} else if err != nil {
-			return err
-		}
-		for _, ref := range s.blocks() {
-			if ref.kind == kind && err == nil {
-				err = visit(s, ref)
-			}
-		}
-		_ = s.file.Close() // only read
+		blocks, err := selection.blocksOf(path, damage)
 		if err != nil {
 			return err
 		}
+		for _, b := range blocks {
+			err := visit(b)
+			if e, ok := errors.AsType[*DamageError](err); ok {
+				damage(e)
+			} else if err != nil {
+				return err
+			}
+		}
 	}
 	return errors.Join(damaged...)
+}
+
+func (sel Selection) blocksOf(path string, damage func(*DamageError)) (blocks []Block, err error) {
+	number, _ := segmentNumber(path)
+	bounded := sel.Until != Position{}
+	if number < sel.After.Segment || bounded && number > sel.Until.Segment {
+		return nil, nil
+	}
+	s, err := openSegment(path, damage)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil // it passed a cap meanwhile
+	} else if err != nil {
+		return nil, err
+	}
+	defer s.file.Close() //nolint:errcheck // only read
+	// Sub stops at the limits of a Duration, where UnixNano would wrap.
+	from, to := int64(sel.From.Sub(time.Unix(0, 0))), int64(math.MaxInt64)
+	if !sel.To.IsZero() {
+		to = int64(sel.To.Sub(time.Unix(0, 0)))
+	}
+	for _, ref := range s.blocks(from, to) {
+		b := Block{path: path, segment: number, ref: ref}
+		if ref.kind != kindIndex && ref.to >= from && ref.from <= to && sel.After.Before(b.End()) && (!bounded || !sel.Until.Before(b.End())) {
+			blocks = append(blocks, b)
+		}
+	}
+	return blocks, nil
 }

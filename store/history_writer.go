@@ -3,15 +3,11 @@ package store
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -37,6 +33,9 @@ type HistoryOptions struct {
 
 	// Raw stores records uncompressed, for a disk that is faster than the CPU.
 	Raw bool
+
+	// Keep, if set, chooses the records to store. The others count as skipped.
+	Keep func(switchName string, r *Record) bool
 
 	// Report, if set, is called with the error when writing starts to fail, and
 	// with nil when it works again.
@@ -76,7 +75,8 @@ type HistoryWriter struct {
 	closed  bool
 
 	booksMu sync.Mutex
-	books   map[uint32]*streamBooks // by epoch, for streams with unstored records
+	books   map[uint32]*streamBooks // by epoch
+	written Position
 	failure error
 
 	// Owned by the writing goroutine.
@@ -91,12 +91,6 @@ type pendingBlock struct {
 	encoded  []byte // empty if the records go as they are
 	from, to int64
 	prepared sync.WaitGroup
-}
-
-type streamBooks struct {
-	unstored uint64
-	untold   Gap    // what the history does not show yet
-	resumeAt uint64 // the first batch stored from this number on will show it
 }
 
 // CreateHistory opens dir for appending, and makes it if need be. Only one
@@ -120,6 +114,7 @@ func CreateHistory(dir string, opts HistoryOptions) (*HistoryWriter, error) {
 		books:    map[uint32]*streamBooks{}, named: map[uint32]string{},
 	}
 	w.segments = segmentSet{dir: dir, maxSize: opts.MaxSize, maxAge: opts.MaxAge, failed: w.setFailure, number: last}
+	w.written = Position{Segment: last + 1}
 	for range queueBlocks {
 		w.free <- new(pendingBlock)
 	}
@@ -127,27 +122,34 @@ func CreateHistory(dir string, opts HistoryOptions) (*HistoryWriter, error) {
 	return w, nil
 }
 
-const lockName = "ringtap.lock"
-
-func lockDirectory(dir string) (*os.File, error) {
-	err := os.MkdirAll(dir, 0o700)
-	var lock *os.File
-	if err == nil {
-		lock, err = os.OpenFile(filepath.Join(dir, lockName), os.O_RDWR|os.O_CREATE, 0o600)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot keep a history in %s: %w; name a directory that you can write to", dir, err)
-	}
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
-		return nil, errors.Join(fmt.Errorf("another collector is writing to %s: stop it, or name another directory", dir), lock.Close())
-	}
-	return lock, nil
-}
-
 // Append copies a batch into the history. Unless HistoryOptions.Wait is set it
 // never waits for the disk: what finds no room is counted as unstored.
 func (w *HistoryWriter) Append(batch *Batch) {
-	run := *batch
+	if w.opts.Keep == nil || batch.Len() == 0 {
+		w.appendRun(*batch)
+		return
+	}
+	keep := func(i int) bool { return w.opts.Keep(batch.Switch, batch.Record(i)) }
+	for from, n := 0, batch.Len(); from < n; {
+		first := from
+		for first < n && !keep(first) {
+			first++
+		}
+		end := min(first+1, n)
+		for end < n && keep(end) {
+			end++
+		}
+		run := batch.Slice(first, end)
+		if from == 0 {
+			run.Gap, run.GapStart = batch.Gap, batch.GapStart
+		}
+		run.Gap.Skipped += uint64(first - from)
+		w.appendRun(run)
+		from = end
+	}
+}
+
+func (w *HistoryWriter) appendRun(run Batch) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for {
@@ -160,6 +162,10 @@ func (w *HistoryWriter) Append(batch *Batch) {
 		rest := run.Records[n:]
 		b.records = append(b.records, run.Records[:n]...)
 		run.Records = b.records[len(b.records)-n:]
+		if last := len(b.runs) - 1; last >= 0 && b.runs[last].Epoch == run.Epoch && b.runs[last].Len() == 0 && b.runs[last].Gap.Missed() == 0 {
+			run.Gap.Add(b.runs[last].Gap) // one run tells of many that were skipped
+			b.runs = b.runs[:last]
+		}
 		b.runs = append(b.runs, run)
 		if len(b.records) == cap(b.records) || len(b.runs) == blockRecords {
 			w.queueFilling()
@@ -207,33 +213,6 @@ func (w *HistoryWriter) prepare(b *pendingBlock, encode bool) {
 	b.from, b.to = timeSpan(b.runs)
 }
 
-// giveUp books a batch that will not be stored.
-func (w *HistoryWriter) giveUp(b *Batch) {
-	w.booksMu.Lock()
-	defer w.booksMu.Unlock()
-	books := w.books[b.Epoch]
-	if books == nil {
-		books = new(streamBooks)
-		w.books[b.Epoch] = books
-	}
-	if books.untold == (Gap{}) || b.First < books.resumeAt {
-		books.resumeAt = b.First
-	}
-	books.unstored += uint64(b.Len())
-	books.untold.Add(b.Gap)
-	books.untold.Unstored += uint64(b.Len())
-}
-
-// Unstored returns how many of an open stream's records could not be stored so far.
-func (w *HistoryWriter) Unstored(epoch uint32) uint64 {
-	w.booksMu.Lock()
-	defer w.booksMu.Unlock()
-	if books := w.books[epoch]; books != nil {
-		return books.unstored
-	}
-	return 0
-}
-
 // CloseStream waits until a stream's records are written, adds to s.Unstored
 // those that could not be, and stores s.
 func (w *HistoryWriter) CloseStream(s *ClosedStream) {
@@ -247,17 +226,21 @@ func (w *HistoryWriter) CloseStream(s *ClosedStream) {
 			w.writeBlock(b)
 		}
 		s.Unstored += w.Unstored(s.Epoch)
-		w.booksMu.Lock()
-		delete(w.books, s.Epoch)
-		w.booksMu.Unlock()
 
 		desc, err := json.Marshal(s)
 		if err == nil {
 			err = w.segments.append(blockHeader{kind: kindLedger, from: s.Opened.UnixNano(), to: s.Closed.UnixNano()}, desc, nil)
 		}
+		w.booksMu.Lock()
+		delete(w.books, s.Epoch)
+		w.noteWritten()
+		w.booksMu.Unlock()
 		w.setFailure(err)
 	})
 }
+
+// Flush waits until all that was appended is written, or counted as unstored.
+func (w *HistoryWriter) Flush() { w.await(func() {}) }
 
 // await runs job on the writing goroutine, after all that was appended before.
 func (w *HistoryWriter) await(job func()) {
@@ -289,23 +272,6 @@ func (w *HistoryWriter) Close() error {
 	w.mu.Unlock()
 	<-w.done
 	return errors.Join(w.Err(), w.lock.Close())
-}
-
-// Err returns the error that writing is failing with, or nil.
-func (w *HistoryWriter) Err() error {
-	w.booksMu.Lock()
-	defer w.booksMu.Unlock()
-	return w.failure
-}
-
-func (w *HistoryWriter) setFailure(err error) {
-	w.booksMu.Lock()
-	changed := (err == nil) != (w.failure == nil)
-	w.failure = err
-	w.booksMu.Unlock()
-	if changed && w.opts.Report != nil {
-		w.opts.Report(err)
-	}
 }
 
 func (w *HistoryWriter) run() {
@@ -343,25 +309,18 @@ func (w *HistoryWriter) writeRecords(b *pendingBlock) {
 
 // writeBlock writes one block, which also tells of records given up earlier.
 func (w *HistoryWriter) writeBlock(b *pendingBlock) {
-	runs, data := b.runs, b.records
-	w.booksMu.Lock()
-	for i := 0; i < len(runs) && len(w.books) > 0; i++ {
-		if books := w.books[runs[i].Epoch]; books != nil && runs[i].First >= books.resumeAt {
-			runs[i].Gap.Add(books.untold)
-			books.untold = Gap{}
-		}
-	}
-	w.booksMu.Unlock()
-
-	h := blockHeader{kind: kindRecords, records: uint32(len(data) / RecordSize), from: b.from, to: b.to}
+	h, data := blockHeader{kind: kindRecords, records: uint32(len(b.records) / RecordSize), from: b.from, to: b.to}, b.records
 	if len(b.encoded) > 0 && len(b.encoded) < len(data) {
 		h.encoding, data = encodingColumns, b.encoded
 	}
-	w.desc = appendRuns(w.desc[:0], runs, w.named)
+	h.from = min(h.from, w.tellUntold(b.runs))
+	w.desc = appendRuns(w.desc[:0], b.runs, w.named)
 	err := w.segments.append(h, w.desc, data)
-	if err != nil {
-		for i := range runs {
-			w.giveUp(&runs[i])
+	if err == nil {
+		w.bookWritten(b.runs)
+	} else {
+		for i := range b.runs {
+			w.giveUp(&b.runs[i])
 		}
 	}
 	w.setFailure(err)

@@ -27,6 +27,22 @@ type Ledger struct {
 	MissingTruncated bool    `json:"missing_truncated"`
 }
 
+// Add books a batch, or the part of it that lies past those booked so far. It
+// rebuilds the ledger of a stream whose reader has gone, and leaves nothing pending.
+func (l *Ledger) Add(b *Batch) {
+	next := l.Sent - l.Pending
+	if gap := b.First - min(b.First, next); gap > 0 {
+		read := min(gap, b.Gap.Unstored+b.Gap.Skipped)
+		overrun := min(gap-read, b.Gap.Overrun)
+		if l.Collected, l.Overrun = l.Collected+read, l.Overrun+overrun; gap > read+overrun {
+			l.lose(next, gap-read-overrun)
+		}
+		next = b.First
+	}
+	end := max(next, b.First+uint64(b.Len()))
+	l.Collected, l.Sent, l.Pending = l.Collected+end-next, end, 0
+}
+
 // lose books count records from first as lost.
 func (l *Ledger) lose(first, count uint64) {
 	l.Lost += count

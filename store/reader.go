@@ -214,7 +214,7 @@ func (r *Reader) collect(now time.Time, records []byte, deliver func(*Batch)) {
 		r.next += uint64(n)
 		r.ledger.Collected += uint64(n)
 		deliver(b)
-		b.Gap, records = Gap{}, records[n*RecordSize:]
+		b.Gap, b.GapStart, records = Gap{}, b.Clock.UnixNano(b.Record(n-1)), records[n*RecordSize:]
 		if r.knownClock {
 			b.Clock = anchor(b.Clock, b.Record(n-1))
 		}

@@ -41,15 +41,19 @@ func segmentPath(dir string, number uint64) string {
 	return filepath.Join(dir, fmt.Sprintf("%012d%s", number, segmentSuffix))
 }
 
+func segmentNumber(path string) (uint64, bool) {
+	stem, ok := strings.CutSuffix(filepath.Base(path), segmentSuffix)
+	number, err := strconv.ParseUint(stem, 10, 63)
+	return number, ok && err == nil
+}
+
 // listSegments returns the segment files in dir, oldest first, and the highest
 // number among their names.
 func listSegments(dir string) (paths []string, last uint64, err error) {
 	entries, err := os.ReadDir(dir)
 	for _, e := range entries {
-		if stem, ok := strings.CutSuffix(e.Name(), segmentSuffix); ok && !e.IsDir() {
-			if number, err := strconv.ParseUint(stem, 10, 63); err == nil {
-				paths, last = append(paths, filepath.Join(dir, e.Name())), max(last, number)
-			}
+		if number, ok := segmentNumber(e.Name()); ok && !e.IsDir() {
+			paths, last = append(paths, filepath.Join(dir, e.Name())), max(last, number)
 		}
 	}
 	return paths, last, err
@@ -129,9 +133,10 @@ func (s *segmentReader) cutOff(offset int64) {
 	_ = unix.Flock(int(s.file.Fd()), unix.LOCK_UN)
 }
 
-// blocks lists the segment's blocks: from its index if it has a sound one.
-func (s *segmentReader) blocks() []blockRef {
-	if refs, ok := s.readIndex(); ok {
+// blocks lists the segment's blocks: from its index if it has a sound one. It
+// may list none if the segment has nothing between two times.
+func (s *segmentReader) blocks(from, to int64) []blockRef {
+	if refs, ok := s.readIndex(from, to); ok {
 		return refs
 	}
 	var refs []blockRef
@@ -175,7 +180,7 @@ func (s *segmentReader) findBlock(offset int64) int64 {
 	return s.size
 }
 
-func (s *segmentReader) readIndex() (refs []blockRef, ok bool) {
+func (s *segmentReader) readIndex(from, to int64) (refs []blockRef, ok bool) {
 	b := make([]byte, blockHeaderSize)
 	if _, err := s.file.ReadAt(b[:8], s.size-8); err != nil {
 		return nil, false
@@ -186,6 +191,9 @@ func (s *segmentReader) readIndex() (refs []blockRef, ok bool) {
 	}
 	if index.blockHeader, ok = parseBlockHeader(b, index.offset); !ok || index.kind != kindIndex || index.offset+index.size() != s.size {
 		return nil, false
+	}
+	if index.to < from || index.from > to {
+		return nil, true
 	}
 	entries, _, err := s.readBlock(index, new([]byte))
 	if err != nil {

@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/binary"
 	"errors"
+	"math"
 	"os"
 	"time"
 
@@ -15,11 +16,12 @@ const maxSegmentBlocks = 1 << 16
 
 // segmentWriter appends blocks to a new segment file.
 type segmentWriter struct {
-	file    *os.File
-	created time.Time
-	size    int64
-	index   []byte
-	head    []byte // scratch for a block's header and description
+	file     *os.File
+	created  time.Time
+	size     int64
+	index    []byte
+	from, to int64  // the times that its blocks span
+	head     []byte // scratch for a block's header and description
 }
 
 func createSegment(path string) (*segmentWriter, error) {
@@ -32,7 +34,7 @@ func createSegment(path string) (*segmentWriter, error) {
 	if _, err := f.Write(segmentHeader()); err != nil {
 		return nil, errors.Join(err, f.Close(), os.Remove(path))
 	}
-	return &segmentWriter{file: f, created: time.Now(), size: segmentHeaderSize}, nil
+	return &segmentWriter{file: f, created: time.Now(), size: segmentHeaderSize, from: math.MaxInt64, to: math.MinInt64}, nil
 }
 
 // append writes one block. If it fails, the file ends where it did before.
@@ -50,7 +52,7 @@ func (s *segmentWriter) append(h blockHeader, desc, data []byte) error {
 		return err
 	}
 	s.index = append(binary.BigEndian.AppendUint64(s.index, uint64(s.size)), s.head[:blockHeaderSize]...)
-	s.size += h.size()
+	s.size, s.from, s.to = s.size+h.size(), min(s.from, h.from), max(s.to, h.to)
 	return nil
 }
 
@@ -62,6 +64,6 @@ func (s *segmentWriter) finish() error {
 	if s.blocks() == 0 {
 		return errors.Join(os.Remove(s.file.Name()), s.file.Close())
 	}
-	err := s.append(blockHeader{kind: kindIndex}, s.index, binary.BigEndian.AppendUint64(nil, uint64(s.size)))
+	err := s.append(blockHeader{kind: kindIndex, from: s.from, to: s.to}, s.index, binary.BigEndian.AppendUint64(nil, uint64(s.size)))
 	return errors.Join(err, s.file.Sync(), s.file.Close())
 }

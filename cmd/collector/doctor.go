@@ -2,16 +2,20 @@ package main
 
 import (
 	"context"
+	"errors"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/ringtap/ringtap/internal/cli"
 	"github.com/ringtap/ringtap/internal/collector"
 	"github.com/ringtap/ringtap/internal/conf"
 	"github.com/ringtap/ringtap/internal/doctor"
 	"github.com/ringtap/ringtap/internal/engine"
+	"github.com/ringtap/ringtap/internal/rpc"
 	"github.com/ringtap/ringtap/roce"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
@@ -22,6 +26,7 @@ func doctorCommand() *cobra.Command {
 		s      service
 		peer   engine.Peer
 		target remote
+		path   string
 		asJSON bool
 	)
 	cmd := &cobra.Command{
@@ -32,7 +37,7 @@ func doctorCommand() *cobra.Command {
 		Example: "  collector doctor --interface eth2 --ring 1GiB --switch-ip 192.0.2.1",
 		Args:    cli.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := s.placeRings(); err != nil {
+			if err := errors.Join(borrowConfig(path, cmd.Flags()), s.placeRings()); err != nil {
 				return err
 			}
 			report := new(doctor.Report)
@@ -43,6 +48,7 @@ func doctorCommand() *cobra.Command {
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
+	f.StringVarP(&path, "config", "c", "", "the YAML `file` that serve takes")
 	engineFlags(f, &s.engine)
 	storageFlags(f, &s.config, &s.buffer)
 	cli.Flag(f, &peer.Addr, "switch-ip", "", "the `address` that the switch sends from", parseAddr)
@@ -52,6 +58,27 @@ func doctorCommand() *cobra.Command {
 	target.flags(f)
 	cli.JSONFlag(f, &asJSON)
 	return cmd
+}
+
+// borrowConfig takes from serve's config what the doctor has a flag for. TLS is not shared, since the doctor is a client.
+func borrowConfig(path string, flags *pflag.FlagSet) (err error) {
+	if path == "" {
+		return nil
+	}
+	served := pflag.NewFlagSet("serve", pflag.ContinueOnError)
+	new(service).flags(served)
+	if err := cli.LoadConfig(path, served); err != nil {
+		return err
+	}
+	flags.VisitAll(func(f *pflag.Flag) {
+		if given := served.Lookup(f.Name); given != nil && given.Changed && !f.Changed && !strings.HasPrefix(f.Name, "tls-") {
+			err = errors.Join(err, f.Value.Set(given.Value.String()))
+		}
+	})
+	if listen := served.Lookup("listen").Value.String(); rpc.IsLoopback(listen) && !flags.Changed("collector") {
+		err = errors.Join(err, flags.Lookup("collector").Value.Set(listen))
+	}
+	return err
 }
 
 // settlePeer makes the form and the address agree, as a controller's config does.

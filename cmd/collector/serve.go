@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"net/netip"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -18,47 +15,10 @@ import (
 	"github.com/ringtap/ringtap/internal/conf"
 	"github.com/ringtap/ringtap/internal/engine"
 	"github.com/ringtap/ringtap/internal/host"
+	"github.com/ringtap/ringtap/internal/metrics"
 	"github.com/ringtap/ringtap/internal/rpc"
 	"github.com/ringtap/ringtap/internal/units"
-	"github.com/ringtap/ringtap/roce"
 )
-
-// storageFlags are the flags that serve and demo share.
-func storageFlags(f *pflag.FlagSet, c *collector.Config, buffer *string) {
-	cli.Flag(f, buffer, "buffer", "memory", "the `kind` of ring: memory or disk", cli.OneOf("memory", "disk"))
-	cli.Flag(f, &c.RingSize, "ring", "64MiB", "the `size` of each stream's ring, rounded down to a power of two", cli.RingSize)
-	cli.Flag(f, &c.RingDir, "ring-dir", "", "keep disk buffers in this `directory`", cli.Path)
-	cli.Flag(f, &c.HistoryDir, "store", "", "keep the records in this `directory`", cli.Path)
-}
-
-// engineFlags are the flags that choose where frames come in.
-func engineFlags(f *pflag.FlagSet, o *engine.Options) {
-	cli.Flag(f, &o.Kind, "engine", "auto", "the `engine` that takes frames: auto, verbs, xdp, packet or udp", cli.OneOf(engine.Kinds...))
-	f.StringVar(&o.Interface, "interface", "", "the `name` of the interface that frames come in on (default: a UDP socket)")
-	cli.Flag(f, &o.Addr, "address", "", "the IP `address` that switches send to (default: the interface's, or 127.0.0.1)", func(s string) (netip.AddrPort, error) {
-		addr, err := parseAddr(s)
-		return netip.AddrPortFrom(addr, roce.UDPPort), err
-	})
-}
-
-func parseAddr(s string) (netip.Addr, error) {
-	addr, err := netip.ParseAddr(s)
-	if err != nil {
-		return addr, fmt.Errorf("%q is not an IP address: use one with no port, such as 192.0.2.2", s)
-	}
-	return addr.Unmap(), nil
-}
-
-func parseNode(s string) (*int, error) {
-	if strings.EqualFold(s, "auto") {
-		return nil, nil
-	}
-	node, err := conf.Within(0, 1023)(s)
-	if err == nil {
-		err = host.CheckNode(node)
-	}
-	return &node, err
-}
 
 type service struct {
 	listen   string
@@ -66,26 +26,56 @@ type service struct {
 	engine   engine.Options
 	buffer   string
 	config   collector.Config
+	metrics  metrics.Server
 	logger   func() *slog.Logger
 }
 
+// notInConfig are the flags that a config file cannot set.
+var notInConfig = []string{"config", "check", "help"}
+
 func serveCommand() *cobra.Command {
-	s := new(service)
+	var s service
+	var path string
+	var onlyCheck bool
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the collector service",
 		Example: `  collector serve
-  collector serve --interface eth2 --ring 1GiB --store /var/lib/ringtap --store-max-size 500GiB`,
+  collector serve --interface eth2 --ring 1GiB --store /var/lib/ringtap --store-max-size 500GiB
+  collector serve --config /etc/ringtap/collector.yaml`,
 		Args: cli.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return s.run(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if path != "" {
+				err = cli.LoadConfig(path, cmd.Flags(), notInConfig...)
+			}
+			if err == nil {
+				err = s.settle()
+			}
+			switch {
+			case err != nil:
+				return err
+			case onlyCheck:
+				return cli.Print(cli.Settings{Flags: cmd.Flags(), LeaveOut: notInConfig}, false)
+			}
+			return s.run(cmd.Context())
+		},
 	}
-	f := cmd.Flags()
-	f.SortFlags = false
+	cmd.Flags().SortFlags = false
+	cmd.Flags().StringVarP(&path, "config", "c", "", "a YAML `file` whose keys are these flags; the command line wins")
+	cmd.Flags().BoolVar(&onlyCheck, "check", false, "show the settings with their defaults, and start nothing")
+	s.flags(cmd.Flags())
+	return cmd
+}
+
+func (s *service) flags(f *pflag.FlagSet) {
 	f.StringVar(&s.listen, "listen", defaultAddress, "the `HOST:PORT` of the gRPC service")
 	engineFlags(f, &s.engine)
 	storageFlags(f, &s.config, &s.buffer)
 	cli.Flag(f, &s.config.History.MaxSize, "store-max-size", "", "remove the oldest records past this `size`", units.ParseSize)
 	cli.Flag(f, &s.config.History.MaxAge, "store-max-age", "", "remove records past this `age`, such as 36h or 7d", units.ParseDuration)
+	f.StringArrayVar(&s.config.KeepSwitches, "store-switch", nil, "keep only the records of the switch with this `name`; repeat it for more")
+	cli.Flag(f, &s.config.KeepFlows, "store-one-in", "1", "keep one flow in this `number`, whole and in both directions", units.ParseCount)
+	f.BoolVar(&s.config.History.Raw, "store-raw", false, "store records uncompressed, for a disk that is faster than the CPU")
 	cli.Flag(f, &s.config.MaxMemory, "max-memory", "", "refuse a stream that would take all rings past this `size`", units.ParseSize)
 	cli.Flag(f, &s.config.ReapAfter, "reap-after", "1d", "close a stream that is idle, and that no controller renews, for this `time`", units.ParseDuration)
 	cli.Flag(f, &s.config.Readers, "readers", "1", "the `number` of threads that share the rings", conf.Within(1, 256))
@@ -93,8 +83,8 @@ func serveCommand() *cobra.Command {
 	cli.Flag(f, &s.engine.CPUs, "engine-cpus", "", "pin a software engine's queues to these `CPUs` in turn", host.ParseCPUs)
 	cli.Flag(f, &s.config.Node, "numa-node", "auto", "the NUMA `node` for the rings, or auto for the interface's", parseNode)
 	cli.ServerSecurity(f, &s.security)
+	cli.MetricsFlag(f, &s.metrics)
 	s.logger = cli.Logger(f)
-	return cmd
 }
 
 func (s *service) placeRings() error {
@@ -116,15 +106,15 @@ func (s *service) settle() error {
 	if node, known := host.NodeOf(s.engine.Interface); known && c.Node == nil {
 		c.Node = &node
 	}
+	if h := c.History; c.HistoryDir == "" && (h.MaxSize != 0 || h.MaxAge != 0 || c.KeepFlows > 1 || len(c.KeepSwitches) > 0) {
+		return errors.New("the --store-* settings need a history: give --store")
+	}
 	c.Log = s.logger()
 	s.engine.Log, s.engine.RingSize = c.Log, c.RingSize
-	return c.Check()
+	return errors.Join(rpc.CheckAddress(s.listen), c.Check())
 }
 
 func (s *service) run(ctx context.Context) (err error) {
-	if err := s.settle(); err != nil {
-		return err
-	}
 	server, err := rpc.NewServer(s.listen, s.security, collector.MaxRequest)
 	if err != nil {
 		return err
@@ -143,8 +133,15 @@ func (s *service) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	defer func() { err = errors.Join(err, c.Close()) }()
 	c.Register(server)
+	s.metrics.Security, s.metrics.Ready = s.security, func() error { return context.Cause(ctx) }
+	metricsAddress, stopMetrics, err := s.metrics.Start(c.Metrics())
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
 	device := eng.Device()
-	s.config.Log.Info("serving", "listen", listener.Addr().String(), "engine", device.Engine, "on", device.Name, "why", cmp.Or(why, "--engine says so"))
-	return errors.Join(cli.Serve(ctx, server, listener), c.Close())
+	s.config.Log.Info("serving", "listen", listener.Addr().String(), "engine", device.Engine, "on", device.Name, "why", cmp.Or(why, "--engine says so"), "metrics", metricsAddress)
+	return cli.Serve(ctx, server, listener)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -43,7 +44,7 @@ func (r *remote) status(ctx context.Context, req *api.GetStatusRequest) (*api.Ge
 
 func statusCommand() *cobra.Command {
 	var target remote
-	var asJSON bool
+	var asJSON, watch bool
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show a running collector's ledgers",
@@ -53,14 +54,17 @@ func statusCommand() *cobra.Command {
 			if !asJSON {
 				req.MaxMissing = new(uint32(report.ShownRanges))
 			}
-			status, err := target.status(cmd.Context(), req)
-			if err != nil {
-				return err
-			}
-			return cli.Print(report.NewStatus(status), asJSON)
+			return cli.Show(cmd.Context(), watch, asJSON, func() (fmt.Stringer, error) {
+				status, err := target.status(cmd.Context(), req)
+				if err != nil {
+					return nil, err
+				}
+				return report.NewStatus(status), nil
+			})
 		},
 	}
 	target.flags(cmd.Flags())
 	cli.JSONFlag(cmd.Flags(), &asJSON)
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "show it again each second")
 	return cmd
 }

@@ -26,7 +26,7 @@ func main() {
 	f.StringVarP(&a.path, "config", "c", "", "the YAML `file` that lists the collectors and switches")
 	f.BoolVar(&a.opts.Insecure, "insecure", false, "allow connecting off loopback without TLS")
 	cobra.EnableCommandSorting = false
-	root.AddCommand(a.runCommand(), a.applyCommand(), a.statusCommand(), a.doctorCommand(), a.removeCommand())
+	root.AddCommand(a.runCommand(), a.applyCommand(), a.statusCommand(), a.doctorCommand(), a.removeCommand(), a.checkCommand())
 	cli.Main(root)
 }
 

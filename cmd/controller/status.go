@@ -16,6 +16,7 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
+	var watch bool
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show each switch's counters, rule hits and ledgers",
@@ -25,17 +26,20 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			reports := make([]*controller.Report, len(config.Switches))
-			errs := forEach(config, func(i int, s *controller.Switch) (err error) {
-				driver := controller.NewDriver(s, a.opts)
-				defer driver.Close()
-				reports[i], err = driver.Inspect(cmd.Context())
-				return err
+			return cli.Show(cmd.Context(), watch, a.asJSON, func() (fmt.Stringer, error) {
+				reports := make([]*controller.Report, len(config.Switches))
+				errs := forEach(config, func(i int, s *controller.Switch) (err error) {
+					driver := controller.NewDriver(s, a.opts)
+					defer driver.Close()
+					reports[i], err = driver.Inspect(cmd.Context())
+					return err
+				})
+				return newStatus(config, reports, errs), errors.Join(errs...)
 			})
-			return errors.Join(append(errs, cli.Print(newStatus(config, reports, errs), a.asJSON))...)
 		},
 	}
 	cli.JSONFlag(cmd.Flags(), &a.asJSON)
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "show it again each second")
 	return cmd
 }
 

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -42,6 +43,9 @@ func Main(root *cobra.Command) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	root.Version, root.SilenceErrors, root.SilenceUsage = Version(), true, true
+	if name := filepath.Base(os.Args[0]); strings.HasPrefix(name, "ringtap-") {
+		root.Use = name // as the package installs it
+	}
 	root.SetFlagErrorFunc(explainFlag)
 	err := root.ExecuteContext(ctx)
 	switch {

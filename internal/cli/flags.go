@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ringtap/ringtap/internal/host"
+	"github.com/ringtap/ringtap/internal/metrics"
 	"github.com/ringtap/ringtap/internal/rpc"
 	"github.com/ringtap/ringtap/internal/units"
 	"github.com/ringtap/ringtap/store"
@@ -45,6 +46,12 @@ func Flag[T any](flags *pflag.FlagSet, to *T, name, initial, usage string, parse
 // JSONFlag adds --json.
 func JSONFlag(flags *pflag.FlagSet, to *bool) {
 	flags.BoolVar(to, "json", false, "print one JSON object")
+}
+
+// MetricsFlag adds --metrics-listen.
+func MetricsFlag(flags *pflag.FlagSet, s *metrics.Server) {
+	s.Version = Version()
+	flags.StringVar(&s.Address, "metrics-listen", "", "serve /metrics, /healthz and /readyz at this `HOST:PORT`")
 }
 
 // OneOf parses one of some words, in any case.

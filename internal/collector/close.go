@@ -24,20 +24,28 @@ const (
 )
 
 // CloseStream implements the service.
-func (c *Collector) CloseStream(_ context.Context, req *api.CloseStreamRequest) (*api.CloseStreamResponse, error) {
+func (c *Collector) CloseStream(ctx context.Context, req *api.CloseStreamRequest) (*api.CloseStreamResponse, error) {
 	if req.GetFinalSent() > maxCount {
 		return nil, status.Errorf(codes.InvalidArgument, "final_sent %d cannot be a switch's count", req.GetFinalSent())
 	}
-	c.mu.Lock()
-	s, closed := c.open[req.GetEpoch()], c.findClosed(req.GetEpoch())
-	c.mu.Unlock()
-	switch {
-	case s != nil:
-		closed = c.closeStream(s, req.FinalSent)
-	case closed == nil:
-		return nil, status.Errorf(codes.NotFound, "no stream has epoch %s", wire.Epoch(req.GetEpoch()))
+	if seen := req.GetLastSeen(); seen != nil && (checkSeen(seen) != nil || seen.GetTarget().GetEpoch() != req.GetEpoch()) {
+		return nil, status.Error(codes.InvalidArgument, "last_seen is not this stream as SyncSwitch gave it")
 	}
-	return &api.CloseStreamResponse{Stream: closed}, nil
+	c.mu.Lock()
+	s := c.open[req.GetEpoch()]
+	c.mu.Unlock()
+	if s != nil {
+		return &api.CloseStreamResponse{Stream: c.closeStream(s, req.FinalSent)}, nil
+	}
+	select {
+	case <-c.recovered:
+	case <-ctx.Done():
+		return nil, status.FromContextError(ctx.Err()).Err()
+	}
+	if closed := c.amend(req); closed != nil {
+		return &api.CloseStreamResponse{Stream: closed}, nil
+	}
+	return nil, status.Errorf(codes.NotFound, "no stream has epoch %s", wire.Epoch(req.GetEpoch()))
 }
 
 // closeStream waits for the frames that are still on their way, and closes s.
@@ -68,27 +76,24 @@ func (c *Collector) finish(s *stream, finalSent *uint64) *api.Stream {
 		s.finished = true
 		s.mu.Unlock()
 
-		ledger, _ := s.books(store.MaxMissing)
-		last := store.ClosedStream{
-			Switch: s.source.GetSwitch(), Epoch: s.target.GetEpoch(), Opened: s.opened, Closed: now, Ledger: ledger,
-			Exact: finalSent != nil && *finalSent == ledger.Sent,
-		}
-		if c.history != nil {
-			c.history.CloseStream(&last)
-		}
-		if err = errors.Join(err, s.ring.Close(), c.retireRingFile(s, ledger.Collected)); err != nil {
-			c.log.Error("cannot release all of a stream", "switch", last.Switch, "error", err)
-		}
 		s.final = s.describe(store.MaxMissing)
-		s.final.State, s.final.Closed = api.StreamState_STREAM_STATE_CLOSED, timestamppb.New(now)
-		s.final.Ledger.Exact, s.final.Ledger.Unstored = last.Exact, last.Unstored
+		name, epoch, l := s.source.GetSwitch(), s.target.GetEpoch(), s.final.GetLedger()
+		s.final.State, s.final.Closed, l.Exact = api.StreamState_STREAM_STATE_CLOSED, timestamppb.New(now), finalSent != nil && *finalSent == l.GetSent()
+		if c.history != nil {
+			c.history.Flush() // the file may be needed until its records are in the history
+		}
+		if err = errors.Join(err, s.ring.Close(), c.retireRingFile(s, l.GetCollected())); err != nil {
+			c.log.Error("cannot release all of a stream", "switch", name, "error", err)
+		}
+		l.Unstored = c.storeLedger(s.final)
 
 		c.mu.Lock()
-		delete(c.open, last.Epoch)
+		delete(c.open, epoch)
 		c.keepClosed(s.final)
+		c.pastOf(name).add(l)
 		c.mu.Unlock()
-		c.log.Info("stream closed", "switch", last.Switch, "epoch", wire.Epoch(last.Epoch), "exact", last.Exact,
-			"sent", last.Sent, "collected", last.Collected, "lost", last.Lost, "overrun", last.Overrun)
+		c.log.Info("stream closed", "switch", name, "epoch", wire.Epoch(epoch), "exact", l.GetExact(),
+			"sent", l.GetSent(), "collected", l.GetCollected(), "lost", l.GetLost(), "overrun", l.GetOverrun())
 	})
 	return s.final
 }
@@ -100,6 +105,7 @@ func (c *Collector) keepClosed(closed *api.Stream) {
 		c.closed[i] = withMissing(c.closed[i], keptRanges)
 	}
 	if len(c.closed) > keptClosed {
+		delete(c.unsettled, c.closed[0].GetTarget().GetEpoch())
 		c.closed[0] = nil
 		c.closed = c.closed[1:]
 	}

@@ -47,6 +47,9 @@ type Config struct {
 	// HistoryDir, if set, is where records are kept.
 	HistoryDir string
 	History    store.HistoryOptions
+	// KeepSwitches, if set, names the switches whose records are kept. KeepFlows keeps one flow in so many.
+	KeepSwitches []string
+	KeepFlows    uint64
 	// ReapAfter is how long a stream may be both idle and unrenewed.
 	ReapAfter time.Duration
 	// Readers is how many goroutines share the rings. Zero means one.
@@ -86,6 +89,11 @@ type Collector struct {
 	engine  engine.Engine
 	history *store.HistoryWriter
 	readers []*readLoop
+	ringDir *os.File // locked
+
+	// recovered is closed once what an earlier collector left is in the books.
+	recovered chan struct{}
+	saved     []byte // the last checkpoint
 
 	stop        chan struct{}
 	stagingOnce sync.Once
@@ -96,10 +104,13 @@ type Collector struct {
 	// large ring. Nothing that runs meanwhile needs it.
 	openMu sync.Mutex
 
-	mu       sync.Mutex
-	open     map[uint32]*stream // by epoch
-	closed   []*api.Stream      // oldest first; never changed once here
-	switches map[string]*api.Switch
+	mu     sync.Mutex
+	open   map[uint32]*stream // by epoch
+	closed []*api.Stream      // oldest first; each is replaced, never changed
+	// unsettled has the epochs of the streams that ended with a collector, and whose final counts may yet come.
+	unsettled map[uint32]bool
+	past      map[string]*totals // of the closed streams, by switch
+	switches  map[string]*api.Switch
 }
 
 // Start starts a collector on an engine, which stays the caller's to close afterwards.
@@ -113,34 +124,20 @@ func Start(config Config, eng engine.Engine) (*Collector, error) {
 	c := &Collector{
 		config: config, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), engine: eng, stop: make(chan struct{}),
 		open: map[uint32]*stream{}, switches: map[string]*api.Switch{},
+		unsettled: map[uint32]bool{}, past: map[string]*totals{}, recovered: make(chan struct{}),
 	}
-	if config.RingDir != "" {
-		if err := os.MkdirAll(config.RingDir, 0o700); err != nil {
-			return nil, fmt.Errorf("cannot keep rings in %s: %w; name a directory that you can write to", config.RingDir, err)
-		}
-	}
-	if config.HistoryDir != "" {
-		config.History.Report = c.reportHistory
-		var err error
-		if c.history, err = store.CreateHistory(config.HistoryDir, config.History); err != nil {
-			return nil, err
-		}
+	if err := c.openDirectories(); err != nil {
+		return nil, err
 	}
 	for turn := range max(config.Readers, len(config.ReaderCPUs), 1) {
 		loop := newReadLoop(uint64(config.RingSize) / store.RecordSize)
 		c.readers = append(c.readers, loop)
 		c.background.Go(func() { config.ReaderCPUs.Pin(turn); loop.run(c.stop) })
 	}
+	end, rings := c.leftBehind()
+	c.background.Go(func() { c.recover(end, rings); c.keepCheckpoints() })
 	c.background.Go(c.maintain)
 	return c, nil
-}
-
-func (c *Collector) reportHistory(err error) {
-	if err != nil {
-		c.log.Error("cannot write the history; collecting goes on, and its records count as unstored", "error", err)
-	} else {
-		c.log.Info("writing the history again")
-	}
 }
 
 // openStreams returns the open streams, oldest first.
@@ -194,6 +191,13 @@ func (c *Collector) Close() error {
 	c.engine.Flush()
 	for _, s := range c.openStreams() {
 		c.finish(s, nil)
+		c.mu.Lock()
+		c.unsettled[s.target.GetEpoch()] = true
+		c.mu.Unlock()
+	}
+	c.checkpoint()
+	if c.ringDir != nil {
+		_ = c.ringDir.Close() // only a lock
 	}
 	if c.history == nil {
 		return nil

@@ -3,6 +3,8 @@ package collector
 import (
 	"fmt"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -172,4 +174,92 @@ func TestHealthAndReflectionAreOn(t *testing.T) {
 	if status.Code(err) != codes.ResourceExhausted {
 		t.Errorf("a request past the limit got %v", err)
 	}
+}
+
+func stored(t *testing.T, dir string) (records map[string][]uint64, gap store.Gap, ledgers []store.ClosedStream) {
+	h, err := store.OpenHistory(dir)
+	check(t, err)
+	records = map[string][]uint64{}
+	check(t, h.Scan(time.Time{}, time.Time{}, func(b *store.Batch) error {
+		for i := range b.Len() {
+			records[b.Switch] = append(records[b.Switch], b.First+uint64(i))
+		}
+		gap.Add(b.Gap)
+		return nil
+	}))
+	ledgers, err = h.ClosedStreams()
+	check(t, err)
+	return records, gap, ledgers
+}
+
+func TestTheHistoryKeepsOnlyWhatIsChosen(t *testing.T) {
+	dir := t.TempDir()
+	f := start(t, Config{HistoryDir: dir, KeepSwitches: []string{"a"}, KeepFlows: 4})
+	for _, name := range []string{"a", "b"} {
+		s := f.mustOpen(name)
+		f.send(s, 0, 2000)
+		f.send(s, 2001, 2000)
+		if l := f.mustClose(s, new(uint64(4001))); l.GetUnstored() != 0 {
+			t.Error(l)
+		}
+	}
+	records, gap, ledgers := stored(t, dir)
+	if n := len(records["a"]); len(records) != 1 || n < 900 || n > 1100 || gap != (store.Gap{Lost: 2, Skipped: uint64(8000 - n)}) || len(ledgers) != 2 {
+		t.Errorf("%d records of %d switches, %+v, %d ledgers", n, len(records), gap, len(ledgers))
+	}
+}
+
+// A copy of a live collector's directory is what a kill leaves.
+func TestARingIsRecoveredOnce(t *testing.T) {
+	for _, checkpointed := range []bool{false, true} {
+		live, left := t.TempDir(), t.TempDir()
+		f := start(t, Config{HistoryDir: live, RingDir: live + "/rings"})
+		<-f.recovered
+		s := f.mustOpen("a")
+		f.send(s, 0, 100)
+		f.Settle(map[uint32]uint64{s.GetTarget().GetEpoch(): 100})
+		f.history.Flush()
+		for checkpointed {
+			if _, err := os.Stat(f.checkpointPath()); err == nil {
+				break
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+		check(t, os.CopyFS(left, os.DirFS(live)))
+		f.send(s, 105, 95)
+		f.link.Flush()
+		ring, err := os.ReadFile(f.openStreams()[0].ringPath)
+		check(t, err)
+
+		for range 2 { // the second time as if the first had been killed before it retired the file
+			check(t, os.WriteFile(ringPath(left+"/rings", "a", s.GetTarget().GetEpoch()), ring, 0o600))
+			next := start(t, Config{HistoryDir: left, RingDir: left + "/rings"})
+			check(t, next.Close())
+			records, gap, ledgers := stored(t, left)
+			if len(records["a"]) != 195 || gap != (store.Gap{Lost: 5}) || len(ledgers) != 1 || ledgers[0].Exact || ledgers[0].Collected != 195 || ledgers[0].Missing[0] != (store.Range{100, 104}) {
+				t.Fatalf("checkpointed %v: %d records, %+v, %+v", checkpointed, len(records["a"]), gap, ledgers)
+			}
+			check(t, os.Truncate(lastSegment(t, left), withoutLedger(t, left)))
+			check(t, os.Remove(left+"/"+checkpointName))
+		}
+	}
+}
+
+func lastSegment(t *testing.T, dir string) string {
+	paths, err := filepath.Glob(dir + "/*.rts")
+	check(t, err)
+	return paths[len(paths)-1]
+}
+
+// withoutLedger returns where the last segment's records end.
+func withoutLedger(t *testing.T, dir string) (size int64) {
+	h, err := store.OpenHistory(dir)
+	check(t, err)
+	check(t, h.Blocks(store.Selection{}, func(b store.Block) error {
+		if b.Len() > 0 {
+			size = b.End().Offset
+		}
+		return nil
+	}))
+	return size
 }

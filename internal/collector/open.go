@@ -122,6 +122,11 @@ func (c *Collector) newStream(req *api.OpenStreamRequest, peer engine.Peer) (*st
 		opts.Staged, s.buffer = true, "disk (staged)"
 		err = c.connect(s, opts, peer)
 	}
+	if err != nil && opts.Path != "" && s.ring == nil {
+		c.log.Error("a stream gets a ring in memory, since its disk has failed", "switch", opts.Switch, "error", err)
+		opts.Path, s.ringPath, s.buffer = "", "", "memory"
+		err = c.connect(s, opts, peer)
+	}
 	if err != nil {
 		return nil, err
 	}

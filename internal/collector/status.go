@@ -45,6 +45,11 @@ func (c *Collector) SyncSwitch(_ context.Context, req *api.SyncSwitchRequest) (*
 		}
 		resp.Streams = append(resp.Streams, c.describe(s, 0))
 	}
+	for _, s := range c.unsettledStreams() {
+		if s.GetSource().GetSwitch() == name {
+			resp.Streams = append(resp.Streams, withMissing(s, 0))
+		}
+	}
 	return resp, nil
 }
 
@@ -59,6 +64,7 @@ func (c *Collector) noteSwitch(name string) {
 			return a.GetRelayed().AsTime().Compare(b.GetRelayed().AsTime())
 		})
 		delete(c.switches, oldest.GetName())
+		delete(c.past, oldest.GetName())
 	}
 	c.switches[name] = &api.Switch{Name: name}
 }

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/ringtap/ringtap/internal/engine"
+	"github.com/ringtap/ringtap/internal/wire"
 	"github.com/ringtap/ringtap/store"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
@@ -112,7 +113,7 @@ func (s *stream) describe(maxMissing int) *api.Stream {
 	ledger, newest := s.books(maxMissing)
 	out := &api.Stream{
 		Source: s.source, Target: s.target, State: api.StreamState_STREAM_STATE_OPEN, Buffer: s.buffer,
-		Opened: timestamppb.New(s.opened), Ledger: ledgerMessage(&ledger), Newest: newest,
+		Opened: timestamppb.New(s.opened), Ledger: wire.FromLedger(&ledger), Newest: newest,
 	}
 	out.Ledger.Exact = true
 	if causes, ok := s.qp.Causes(); ok {
@@ -120,17 +121,6 @@ func (s *stream) describe(maxMissing int) *api.Stream {
 	}
 	if err := s.qp.Err(); err != nil {
 		out.State, out.Error = api.StreamState_STREAM_STATE_FAILED, err.Error()
-	}
-	return out
-}
-
-func ledgerMessage(l *store.Ledger) *api.Ledger {
-	out := &api.Ledger{
-		Sent: l.Sent, Collected: l.Collected, Lost: l.Lost, Overrun: l.Overrun, Pending: l.Pending,
-		Missing: make([]*api.Range, len(l.Missing)), MissingTruncated: l.MissingTruncated,
-	}
-	for i, r := range l.Missing {
-		out.Missing[i] = &api.Range{First: r[0], Last: r[1]}
 	}
 	return out
 }

@@ -118,7 +118,7 @@ func (s *session) examineFlow(ctx context.Context, r *doctor.Report) error {
 		if !r.Judge("collector", l.err, "%s answers", l.collector.Name) {
 			continue
 		}
-		if l.streams[v.streams[number].epoch()] == nil {
+		if l.live(v.streams[number].epoch()) == nil {
 			r.Add("records", doctor.Fault, "it has no stream that collector %s knows: %s", l.collector.Name, applyRemedy)
 		} else {
 			r.Arrival(statuses[0][l], statuses[1][l])

@@ -10,10 +10,10 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/internal/p4rt"
 	"github.com/ringtap/ringtap/internal/rpc"
 )
@@ -54,12 +54,14 @@ func (o *Options) secure(s rpc.Security) rpc.Security {
 	return s
 }
 
-// Driver drives one switch. Only Reconfigure and Err may be called while another method runs.
+// Driver drives one switch. Only Reconfigure and Health may be called while another method runs.
 type Driver struct {
 	opts   Options
 	config *Switch
 	next   atomic.Pointer[Switch]
-	err    atomic.Pointer[error]
+
+	healthMu sync.Mutex
+	health   Health
 
 	links     map[string]*link // by address
 	uncounted map[uint32]bool  // by epoch
@@ -72,7 +74,7 @@ type Driver struct {
 // NewDriver returns a driver. It connects to nothing yet.
 func NewDriver(config *Switch, opts Options) *Driver {
 	opts.Election, opts.Log = cmp.Or(opts.Election, DefaultElection), cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
-	return &Driver{opts: opts, config: config, links: map[string]*link{}, uncounted: map[uint32]bool{}}
+	return &Driver{opts: opts, config: config, links: map[string]*link{}, uncounted: map[uint32]bool{}, health: Health{Err: errNotReached}}
 }
 
 // Close closes the connections to collectors. The switch goes on sending to them.
@@ -98,6 +100,7 @@ func (d *Driver) link(c Collector) *link {
 
 func (d *Driver) changed(change string) {
 	d.changes++
+	d.note(func(h *Health) { h.Changes++ })
 	if d.opts.Changed != nil {
 		d.opts.Changed(d.config.Name, change)
 	}
@@ -145,98 +148,18 @@ func (d *Driver) Apply(ctx context.Context) error {
 }
 
 // Remove takes away what ringtap installed, and closes the streams with their final counts.
-func (d *Driver) Remove(ctx context.Context) error {
+func (d *Driver) Remove(ctx context.Context) error { return d.removeOnce(ctx, false) }
+
+// Withdraw is Remove, but leaves the switch forwarding as it does.
+func (d *Driver) Withdraw(ctx context.Context) error { return d.removeOnce(ctx, true) }
+
+func (d *Driver) removeOnce(ctx context.Context, keepForwarding bool) error {
 	return d.once(ctx, true, func(s *session) error {
 		if _, err := s.attach(ctx); errors.Is(err, p4rt.ErrNoPipeline) || errors.Is(err, errNoTap) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		return s.remove(ctx)
+		return s.remove(ctx, keepForwarding)
 	})
-}
-
-// Reconfigure gives a running driver a new config for the same switch.
-func (d *Driver) Reconfigure(config *Switch) { d.next.Store(config) }
-
-// Err returns what a running driver's last pass failed with. It is nil for one that stands by.
-func (d *Driver) Err() error {
-	if err := d.err.Load(); err != nil {
-		return *err
-	}
-	return errors.New("it has not been reached yet")
-}
-
-// Run keeps the switch as its config says until ctx ends. Records keep flowing afterwards.
-func (d *Driver) Run(ctx context.Context) {
-	for ctx.Err() == nil {
-		if next := d.next.Swap(nil); next != nil {
-			d.config = next
-		}
-		// A pass that has begun is finished, and the session ended in good order.
-		lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
-		stop := context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })
-		s, err := d.connect(lasting, true)
-		if err == nil {
-			err = s.serve(lasting, ctx)
-			s.close()
-		}
-		stop()
-		cancel()
-		if err != nil && ctx.Err() == nil {
-			d.report(err)
-			host.Sleep(ctx, passInterval)
-		}
-	}
-}
-
-// serve makes passes until the session is lost, the config names another device, or until ends.
-func (s *session) serve(ctx, until context.Context) error {
-	var thoroughAt time.Time
-	for settled, standing := false, false; until.Err() == nil; host.Sleep(until, passInterval) {
-		if next := s.next.Swap(nil); next != nil {
-			old := s.config
-			s.config, thoroughAt, settled = next, time.Time{}, false
-			if next.Address != old.Address || next.Security != old.Security || next.Device != old.Device || next.Role != old.Role {
-				return nil
-			}
-		}
-		err := s.checkPrimary()
-		if standby := errors.Is(err, errNotPrimary); standby != standing && !lost(err) {
-			standing, settled, thoroughAt = standby, false, time.Time{}
-			s.opts.Log.Info(map[bool]string{true: "standing by for a controller with a higher election id", false: "taking over"}[standby], "switch", s.config.Name)
-		}
-		if standing && !lost(err) {
-			s.report(nil)
-			continue
-		}
-		if err == nil && !settled {
-			err = s.settlePipeline(ctx)
-			settled = err == nil
-		}
-		if err == nil {
-			thorough := time.Since(thoroughAt) > thoroughInterval || s.Err() != nil
-			if err = s.pass(ctx, briskTimeout, thorough); thorough {
-				thoroughAt = time.Now()
-			}
-		}
-		if lost(err) {
-			return err
-		}
-		s.report(err)
-	}
-	return nil
-}
-
-// report logs a failure when it starts, changes or ends.
-func (d *Driver) report(err error) {
-	previous := d.err.Swap(&err)
-	failed := previous != nil && *previous != nil
-	if err != nil && (!failed || (*previous).Error() != err.Error()) {
-		for line := range strings.SplitSeq(err.Error(), "\n") {
-			d.opts.Log.Error(line, "switch", d.config.Name)
-		}
-	} else if err == nil && failed {
-		d.opts.Log.Info("all is well again", "switch", d.config.Name)
-	}
 }

@@ -2,9 +2,15 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/ringtap/ringtap/internal/metrics"
 	"github.com/ringtap/ringtap/internal/rpc"
 )
 
@@ -47,41 +53,104 @@ type Fleet struct {
 
 type member struct {
 	driver *Driver
-	stop   func()
+	config *Switch
+	stop   context.CancelCauseFunc
+	done   chan struct{}
 }
+
+var errLeftConfig = errors.New("the switch has left the config")
 
 // NewFleet returns a fleet of no switches.
 func NewFleet(opts Options) *Fleet { return &Fleet{opts: opts, members: map[string]*member{}} }
 
-// Configure makes the fleet follow a config. A switch that has left it is no
-// longer driven, and keeps what it has.
+// Configure makes the fleet follow a config. A switch that has left it stops
+// sending records, and goes on forwarding.
 func (f *Fleet) Configure(config *Config) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	previous := f.members
+	leaving := f.members
 	f.members = map[string]*member{}
 	for _, s := range config.Switches {
-		if m := previous[s.Name]; m != nil {
+		if m := leaving[s.Name]; m != nil {
 			m.driver.Reconfigure(s)
-			f.members[s.Name] = m
-			delete(previous, s.Name)
-			continue
+			m.config, f.members[s.Name] = s, m
+			delete(leaving, s.Name)
 		}
-		ctx, stop := context.WithCancel(context.Background())
-		m := &member{driver: NewDriver(s, f.opts), stop: stop}
-		f.members[s.Name] = m
-		f.running.Go(func() {
-			defer m.driver.Close()
-			m.driver.Run(ctx)
-		})
 	}
-	for _, m := range previous {
-		m.stop()
+	for _, s := range config.Switches {
+		if f.members[s.Name] == nil {
+			f.members[s.Name] = f.start(s, leaving)
+		}
+	}
+	for _, m := range leaving {
+		m.stop(errLeftConfig)
 	}
 }
 
-// Stop stops all drivers, and waits for them.
+func (f *Fleet) start(s *Switch, leaving map[string]*member) *member {
+	ctx, stop := context.WithCancelCause(context.Background())
+	m := &member{driver: NewDriver(s, f.opts), config: s, stop: stop, done: make(chan struct{})}
+	f.running.Go(func() {
+		defer close(m.done)
+		defer m.driver.Close()
+		for _, old := range leaving {
+			if old.config.Address == s.Address { // the same switch, renamed
+				<-old.done
+			}
+		}
+		if m.driver.Run(ctx); errors.Is(context.Cause(ctx), errLeftConfig) {
+			if err := m.driver.Withdraw(context.WithoutCancel(ctx)); err != nil && !errors.Is(err, errNotPrimary) {
+				m.driver.opts.Log.Error("a switch that has left the config may still be sending: run `controller remove` with the old config", "error", err)
+			}
+		}
+	})
+	return m
+}
+
+// Stop stops all drivers, and waits for them. Records keep flowing.
 func (f *Fleet) Stop() {
-	f.Configure(new(Config))
+	f.mu.Lock()
+	for _, m := range f.members {
+		m.stop(nil)
+	}
+	f.mu.Unlock()
 	f.running.Wait()
+}
+
+func (f *Fleet) health() map[string]Health {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	all := map[string]Health{}
+	for name, m := range f.members {
+		all[name] = m.driver.Health()
+	}
+	return all
+}
+
+// Ready says which switches are not as the config says, or is nil.
+func (f *Fleet) Ready() (failures error) {
+	all := f.health()
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if err := all[name].Err; err != nil {
+			failures = errors.Join(failures, switchFailure{name, err})
+		}
+	}
+	return failures
+}
+
+// Metrics returns the switches' state. docs/operations.md lists the metrics.
+func (f *Fleet) Metrics() prometheus.Collector {
+	return metrics.Func(func(m metrics.Sink) {
+		for name, h := range f.health() {
+			m.Flag("controller_switch_up", "1 while the switch's P4Runtime server answers.", h.Connected, "switch", name)
+			m.Flag("controller_switch_primary", "1 while this controller drives the switch.", h.Primary, "switch", name)
+			m.Flag("controller_switch_failing", "1 while the switch cannot be made as the config says.", h.Err != nil, "switch", name)
+			m.Flag("controller_standby_active", "1 while the standby collector takes some of the switch's flows.", h.FailedOver, "switch", name)
+			m.Counter("controller_changes_total", "Changes made to the switch and its streams.", h.Changes, "switch", name)
+			m.Counter("controller_streams_opened_total", "Streams opened for the switch.", h.StreamsOpened, "switch", name)
+			for collector, up := range h.Collectors {
+				m.Flag("controller_collector_up", "1 while a collector of the switch answers.", up, "switch", name, "collector", collector)
+			}
+		}
+	})
 }

@@ -29,7 +29,7 @@ type link struct {
 	collector Collector
 	conn      *grpc.ClientConn
 
-	streams  map[uint32]*api.Stream // the switch's open streams, by epoch
+	streams  map[uint32]*api.Stream // the switch's streams that are open or wait for their final counts, by epoch
 	err      error                  // of the last relay
 	answered time.Time
 }
@@ -69,10 +69,7 @@ func (l *link) relay(ctx context.Context, timeout time.Duration, name string, v 
 		l.err = l.call(ctx, timeout, func(ctx context.Context, c api.CollectorServiceClient) error {
 			resp, err := c.SyncSwitch(ctx, req)
 			if err == nil {
-				l.answered, l.streams = time.Now(), map[uint32]*api.Stream{}
-			}
-			for _, stream := range resp.GetStreams() {
-				l.streams[stream.GetTarget().GetEpoch()] = stream
+				l.learn(resp.GetStreams())
 			}
 			return err
 		})
@@ -80,6 +77,31 @@ func (l *link) relay(ctx context.Context, timeout time.Duration, name string, v 
 			return
 		}
 	}
+}
+
+// learn takes the collector's list. A stream that has left it ended with a
+// collector that keeps nothing on disk, so its books are kept here until it is closed.
+func (l *link) learn(streams []*api.Stream) {
+	if l.streams == nil {
+		l.streams = map[uint32]*api.Stream{}
+	}
+	for _, old := range l.streams {
+		if old.State = api.StreamState_STREAM_STATE_CLOSED; old.GetClosed() == nil {
+			old.Closed = timestamppb.New(l.answered)
+		}
+	}
+	for _, stream := range streams {
+		l.streams[stream.GetTarget().GetEpoch()] = stream
+	}
+	l.answered = time.Now()
+}
+
+// live returns a stream that has a ring at the collector, or nil.
+func (l *link) live(epoch uint32) *api.Stream {
+	if stream := l.streams[epoch]; stream.GetState() != api.StreamState_STREAM_STATE_CLOSED {
+		return stream
+	}
+	return nil
 }
 
 // counts returns what the switch has sent in each stream that it writes to this collector.
@@ -103,14 +125,14 @@ func (l *link) open(ctx context.Context, source *api.Source, clockZero func() ti
 		return err
 	})
 	if err == nil {
-		l.streams[resp.GetTarget().GetEpoch()] = &api.Stream{Source: source, Target: resp.GetTarget(), State: api.StreamState_STREAM_STATE_OPEN}
+		l.streams[resp.GetTarget().GetEpoch()] = &api.Stream{Source: source, Target: resp.GetTarget(), State: api.StreamState_STREAM_STATE_OPEN, Opened: timestamppb.Now()}
 	}
 	return resp, err
 }
 
 func (l *link) closeStream(ctx context.Context, epoch uint32, finalSent *uint64) error {
 	return l.call(ctx, ringTimeout, func(ctx context.Context, c api.CollectorServiceClient) error {
-		_, err := c.CloseStream(ctx, &api.CloseStreamRequest{Epoch: epoch, FinalSent: finalSent})
+		_, err := c.CloseStream(ctx, &api.CloseStreamRequest{Epoch: epoch, FinalSent: finalSent, LastSeen: l.streams[epoch]})
 		if err == nil || status.Code(err) == codes.NotFound {
 			delete(l.streams, epoch)
 			return nil

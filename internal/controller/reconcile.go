@@ -50,7 +50,7 @@ func (s *session) pass(ctx context.Context, timeout time.Duration, thorough bool
 			if !thorough && s.changes == before && serving == s.served {
 				return nil
 			}
-			s.served = serving
+			s.noteServing(serving)
 			return s.syncTap(ctx, v, c.Telemetry.lanes(), c.laneEntries(func(lane uint64) uint64 { return serving[lane] }), c.Watch)
 		},
 		func() error { return s.closeOrphans(ctx, v) },
@@ -88,7 +88,7 @@ func (s *session) serving(v *view) (serving [MaxSpread]uint64) {
 	t := &s.config.Telemetry
 	sound := func(number uint64, lane Lane) bool {
 		l := s.link(lane.Collector)
-		return !l.down() && l.streams[v.streams[number].epoch()] != nil
+		return !l.down() && l.live(v.streams[number].epoch()) != nil
 	}
 	for i, lane := range t.Lanes {
 		if serving[i] = uint64(i); t.Standby != nil && !sound(uint64(i), lane) && sound(standbyLane, *t.Standby) {
@@ -96,6 +96,17 @@ func (s *session) serving(v *view) (serving [MaxSpread]uint64) {
 		}
 	}
 	return serving
+}
+
+func (s *session) noteServing(serving [MaxSpread]uint64) {
+	for i, lane := range s.config.Telemetry.Lanes {
+		if was, is := s.served[i] == standbyLane, serving[i] == standbyLane; is && !was {
+			s.opts.Log.Warn("the standby takes a collector's flows", "switch", s.config.Name, "collector", lane.Collector.Name)
+		} else if was && !is {
+			s.opts.Log.Info("a collector takes its flows back", "switch", s.config.Name, "collector", lane.Collector.Name)
+		}
+	}
+	s.served = serving
 }
 
 // syncTap makes all that depends on the streams agree with them, and takes away
@@ -149,7 +160,7 @@ func (s *session) syncTap(ctx context.Context, v *view, lanes map[uint64]Lane, l
 const drainTime = 20 * time.Millisecond
 
 // remove takes away all that ringtap installed but the program, and closes the streams.
-func (s *session) remove(ctx context.Context) error {
+func (s *session) remove(ctx context.Context, keepForwarding bool) error {
 	v, err := s.look(ctx)
 	if err != nil {
 		return err
@@ -159,7 +170,12 @@ func (s *session) remove(ctx context.Context) error {
 	return runSteps(
 		s.table(ctx, p4src.Watchlist, nil), // first, so that every packet that matches is still recorded
 		func() error { return s.syncTap(ctx, v, nil, nil, nil) },
-		s.table(ctx, p4src.Forward, nil), s.table(ctx, p4src.TapPorts, nil),
+		func() error {
+			if keepForwarding {
+				return nil
+			}
+			return runSteps(s.table(ctx, p4src.Forward, nil), s.table(ctx, p4src.TapPorts, nil))
+		},
 		func() error { return s.syncRateCap(ctx, 0) },
 		func() error { return s.closeOrphans(ctx, v) },
 		func() (failures error) {

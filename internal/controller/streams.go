@@ -39,7 +39,7 @@ func (s *session) tendStreams(ctx context.Context, v *view) (failures error) {
 // fault says why a lane needs a new stream, or is empty.
 func (s *session) fault(lane uint64, l *link, v *view) string {
 	entry, installed := v.streams[lane]
-	stream := l.streams[entry.epoch()]
+	stream := l.live(entry.epoch())
 	switch {
 	case !installed:
 		return "there was none"
@@ -82,6 +82,7 @@ func (s *session) replaceStream(ctx context.Context, lane uint64, l *link, v *vi
 		return err
 	}
 	s.changed(news)
+	s.note(func(h *Health) { h.StreamsOpened++ })
 	entry, err := s.config.streamEntry(lane, cell, opened.GetTarget(), opened.GetRkey())
 	if err == nil {
 		entry, err = s.schema.Normalize(entry)

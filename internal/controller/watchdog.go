@@ -42,6 +42,9 @@ func (w *watchdog) mayReplace() bool {
 	if time.Since(w.replaced) < w.patience {
 		return false
 	}
+	if time.Since(w.replaced) > 2*maxPatience {
+		w.patience = 0
+	}
 	w.replaced, w.patience = time.Now(), min(max(2*w.patience, minPatience), maxPatience)
 	return true
 }

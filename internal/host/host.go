@@ -45,3 +45,16 @@ func Existing(path string) string {
 	}
 	return path
 }
+
+// ReplaceFile writes a file for its owner alone, so that a reader finds the old content or the new.
+func ReplaceFile(path string, content []byte) error {
+	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(content)
+	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return errors.Join(err, os.Remove(f.Name()))
+	}
+	return os.Rename(f.Name(), path)
+}

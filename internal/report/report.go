@@ -72,16 +72,10 @@ func newStream(s *api.Stream) Stream {
 	out := Stream{
 		Switch: s.GetSource().GetSwitch(), State: strings.ToLower(strings.TrimPrefix(s.GetState().String(), "STREAM_STATE_")),
 		Exact: l.GetExact(), Unstored: l.GetUnstored(),
-		Ledger: store.Ledger{
-			Sent: l.GetSent(), Collected: l.GetCollected(), Lost: l.GetLost(), Overrun: l.GetOverrun(), Pending: l.GetPending(),
-			Missing: []store.Range{}, MissingTruncated: l.GetMissingTruncated(),
-		},
-		Epoch: wire.Epoch(s.GetTarget().GetEpoch()), RoCE: wire.ToForm(s.GetSource().GetForm()).String(), Transport: transport.String(),
+		Ledger: wire.ToLedger(l),
+		Epoch:  wire.Epoch(s.GetTarget().GetEpoch()), RoCE: wire.ToForm(s.GetSource().GetForm()).String(), Transport: transport.String(),
 		Buffer: s.GetBuffer(), RingBytes: s.GetTarget().GetSlots() * store.RecordSize,
 		Opened: timeOrNil(s.GetOpened()), Closed: timeOrNil(s.GetClosed()), Error: TextOrNil(s.GetError()),
-	}
-	for _, r := range l.GetMissing() {
-		out.Missing = append(out.Missing, store.Range{r.GetFirst(), r.GetLast()})
 	}
 	if c := l.GetCauses(); c != nil {
 		out.BadICRC, out.Duplicate, out.Reordered, out.Refused = &c.BadIcrc, &c.Duplicate, &c.Reordered, &c.Refused

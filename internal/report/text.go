@@ -103,6 +103,9 @@ func (s *Stream) notes() (notes []string) {
 	if s.Unstored > 0 {
 		notes = append(notes, Count(&s.Unstored)+" collected records are not in the history")
 	}
+	if !s.Exact && s.Error != nil {
+		return append(notes, "not exact: "+*s.Error)
+	}
 	if !s.Exact {
 		notes = append(notes, "not exact: it closed without the switch's final count")
 	}

@@ -3,6 +3,7 @@
 package rpc
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -73,6 +74,26 @@ func Listen(address string) (net.Listener, error) {
 	return listener, nil
 }
 
+func exposed(address string) error {
+	return fmt.Errorf("%s can be reached from other hosts: give --tls-cert and --tls-key, or --insecure", address)
+}
+
+// ListenSecurely opens a TCP port for HTTP: plain on loopback, and otherwise by the rule for gRPC.
+func ListenSecurely(address string, security Security) (net.Listener, error) {
+	listener, err := Listen(address)
+	switch {
+	case err != nil || IsLoopback(address) || security.Insecure && !security.usesTLS():
+		return listener, err
+	case !security.usesTLS():
+		return nil, errors.Join(exposed(address), listener.Close())
+	}
+	config, err := serverTLS(security)
+	if err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return tls.NewListener(listener, config), nil
+}
+
 // NewServer returns a server for address that takes requests of up to maxRequest bytes.
 func NewServer(address string, security Security, maxRequest int) (*grpc.Server, error) {
 	if err := CheckAddress(address); err != nil {
@@ -86,7 +107,7 @@ func NewServer(address string, security Security, maxRequest int) (*grpc.Server,
 		}
 		creds = credentials.NewTLS(config)
 	} else if !security.Insecure && !IsLoopback(address) {
-		return nil, fmt.Errorf("%s can be reached from other hosts: give --tls-cert and --tls-key, or --insecure", address)
+		return nil, exposed(address)
 	}
 	return grpc.NewServer(
 		grpc.Creds(creds), grpc.MaxRecvMsgSize(maxRequest),

@@ -30,6 +30,11 @@ func IPv4(src, dst, proto byte, optionWords int, payload []byte) []byte {
 	return slices.Concat(h, slices.Repeat([]byte{1}, size-20), payload)
 }
 
+// Reversed swaps the addresses of an IPv4 packet.
+func Reversed(packet []byte) []byte {
+	return slices.Concat(packet[:12], packet[16:20], packet[12:16], packet[20:])
+}
+
 // IPv6 returns a packet from 2001:db8:1::src to 2001:db8:2::dst.
 func IPv6(src, dst, next byte, payload []byte) []byte {
 	h := append(be.AppendUint16([]byte{0x61, 0x23, 0x45, 0x67}, uint16(len(payload))), next, 64)

@@ -1537,7 +1537,9 @@ type TailResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Batches []*Batch               `protobuf:"bytes,1,rep,name=batches,proto3" json:"batches,omitempty"`
 	// Records that passed the filter and found this subscriber's queue full, since the last response.
-	Skipped       uint64 `protobuf:"varint,2,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	Skipped uint64 `protobuf:"varint,2,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	// Records that came too fast to be tried on the filter, since the last response.
+	Untried       uint64 `protobuf:"varint,3,opt,name=untried,proto3" json:"untried,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1582,6 +1584,13 @@ func (x *TailResponse) GetBatches() []*Batch {
 func (x *TailResponse) GetSkipped() uint64 {
 	if x != nil {
 		return x.Skipped
+	}
+	return 0
+}
+
+func (x *TailResponse) GetUntried() uint64 {
+	if x != nil {
+		return x.Untried
 	}
 	return 0
 }
@@ -1810,10 +1819,11 @@ const file_ringtap_v1_collector_proto_rawDesc = "" +
 	"\bfallback\x18\x03 \x01(\tR\bfallback\"A\n" +
 	"\vTailRequest\x12\x16\n" +
 	"\x06filter\x18\x01 \x01(\tR\x06filter\x12\x1a\n" +
-	"\bswitches\x18\x02 \x03(\tR\bswitches\"U\n" +
+	"\bswitches\x18\x02 \x03(\tR\bswitches\"o\n" +
 	"\fTailResponse\x12+\n" +
 	"\abatches\x18\x01 \x03(\v2\x11.ringtap.v1.BatchR\abatches\x12\x18\n" +
-	"\askipped\x18\x02 \x01(\x04R\askipped\"\xd5\x01\n" +
+	"\askipped\x18\x02 \x01(\x04R\askipped\x12\x18\n" +
+	"\auntried\x18\x03 \x01(\x04R\auntried\"\xd5\x01\n" +
 	"\x05Batch\x12\x16\n" +
 	"\x06switch\x18\x01 \x01(\tR\x06switch\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x14\n" +

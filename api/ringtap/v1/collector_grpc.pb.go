@@ -37,7 +37,8 @@ type CollectorServiceClient interface {
 	OpenStream(ctx context.Context, in *OpenStreamRequest, opts ...grpc.CallOption) (*OpenStreamResponse, error)
 	// Relays a switch's counters, and renews the streams that it names. The answer
 	// lists all of the switch's open streams, so a request with only the switch's
-	// name is how a controller finds them.
+	// name is how a controller finds them. It also lists, as closed, those that
+	// ended with an earlier collector, until CloseStream is called for them.
 	SyncSwitch(ctx context.Context, in *SyncSwitchRequest, opts ...grpc.CallOption) (*SyncSwitchResponse, error)
 	// Reads what is left of a stream, closes its books and frees its ring.
 	// Closing a closed stream returns the same ledger again.
@@ -127,7 +128,8 @@ type CollectorServiceServer interface {
 	OpenStream(context.Context, *OpenStreamRequest) (*OpenStreamResponse, error)
 	// Relays a switch's counters, and renews the streams that it names. The answer
 	// lists all of the switch's open streams, so a request with only the switch's
-	// name is how a controller finds them.
+	// name is how a controller finds them. It also lists, as closed, those that
+	// ended with an earlier collector, until CloseStream is called for them.
 	SyncSwitch(context.Context, *SyncSwitchRequest) (*SyncSwitchResponse, error)
 	// Reads what is left of a stream, closes its books and frees its ring.
 	// Closing a closed stream returns the same ledger again.

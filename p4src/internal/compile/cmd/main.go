@@ -13,6 +13,7 @@ func main() {
 	build, err := filepath.Abs("build")
 	check(err)
 	check(compile.V1Model(".", "v1model/ringtap.p4", filepath.Join(build, "v1model")))
+	check(compile.V1Model(".", "../examples/router/router.p4", filepath.Join(build, "../../examples/router/build/router")))
 	stamp(build, "v1model")
 }
 

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ringtap/ringtap/internal/cli"
+	"github.com/ringtap/ringtap/internal/collector"
+	"github.com/ringtap/ringtap/internal/conf"
+	"github.com/ringtap/ringtap/internal/engine"
+	"github.com/ringtap/ringtap/internal/host"
+	"github.com/ringtap/ringtap/roce"
+)
+
+// storageFlags are the flags that serve and demo share.
+func storageFlags(f *pflag.FlagSet, c *collector.Config, buffer *string) {
+	cli.Flag(f, buffer, "buffer", "memory", "the `kind` of ring: memory or disk", cli.OneOf("memory", "disk"))
+	cli.Flag(f, &c.RingSize, "ring", "64MiB", "the `size` of each stream's ring, rounded down to a power of two", cli.RingSize)
+	cli.Flag(f, &c.RingDir, "ring-dir", "", "keep disk buffers in this `directory`", cli.Path)
+	cli.Flag(f, &c.HistoryDir, "store", "", "keep the records in this `directory`", cli.Path)
+}
+
+// engineFlags are the flags that choose where frames come in.
+func engineFlags(f *pflag.FlagSet, o *engine.Options) {
+	cli.Flag(f, &o.Kind, "engine", "auto", "the `engine` that takes frames: auto, verbs, xdp, packet or udp", cli.OneOf(engine.Kinds...))
+	f.StringVar(&o.Interface, "interface", "", "the `name` of the interface that frames come in on (default: a UDP socket)")
+	cli.Flag(f, &o.Addr, "address", "", "the IP `address` that switches send to (default: the interface's, or 127.0.0.1)", func(s string) (netip.AddrPort, error) {
+		addr, err := parseAddr(s)
+		return netip.AddrPortFrom(addr, roce.UDPPort), err
+	})
+}
+
+func parseAddr(s string) (netip.Addr, error) {
+	addr, err := netip.ParseAddr(s)
+	if err != nil {
+		return addr, fmt.Errorf("%q is not an IP address: use one with no port, such as 192.0.2.2", s)
+	}
+	return addr.Unmap(), nil
+}
+
+func parseNode(s string) (*int, error) {
+	if strings.EqualFold(s, "auto") {
+		return nil, nil
+	}
+	node, err := conf.Within(0, 1023)(s)
+	if err == nil {
+		err = host.CheckNode(node)
+	}
+	return &node, err
+}

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/ringtap/ringtap/internal/cli"
+	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/report"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "check",
+		Short: "Check the config and show how it is understood, without connecting to anything",
+		Args:  cli.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			config, err := a.loadChecked()
+			if err != nil {
+				return err
+			}
+			return cli.Print(understood{config}, false)
+		},
+	}
+}
+
+type understood struct{ *controller.Config }
+
+func (u understood) String() string {
+	var rows [][]string
+	for _, s := range u.Switches {
+		for _, line := range s.Describe() {
+			rows = append(rows, []string{s.Name, line[0], line[1]})
+		}
+	}
+	return report.Table(rows)
+}

@@ -1,0 +1,48 @@
+package controller
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ringtap/ringtap/internal/p4rt"
+	"github.com/ringtap/ringtap/internal/units"
+	"github.com/ringtap/ringtap/p4src"
+	"github.com/ringtap/ringtap/roce"
+)
+
+// Describe returns a switch's config with its defaults filled in, as pairs of a topic and a line.
+func (s *Switch) Describe() (lines [][2]string) {
+	add := func(topic, format string, args ...any) {
+		lines = append(lines, [2]string{topic, fmt.Sprintf(format, args...)})
+	}
+	t := &s.Telemetry
+	add("switch", "%s at %s, device %d", s.Target, s.Address, s.Device)
+	add("telemetry", "RoCE %v %v from %v (%v), vlan %d, priority %d, dscp %d", t.Form, t.Transport, t.Addr, t.MAC, t.VLAN, t.Priority, t.DSCP)
+	if t.MaxRate > 0 {
+		add("max_rate", "%s", units.Rate(t.MaxRate))
+	}
+	lanes := t.lanes()
+	for _, number := range slices.Sorted(maps.Keys(lanes)) {
+		lane, via := lanes[number], ""
+		if lane.NextHop != (roce.MAC{}) {
+			via = " and " + lane.NextHop.String()
+		}
+		add(map[bool]string{false: "collector", true: "standby"}[number == standbyLane], "%s at %s, by port %d%s, clone session %d",
+			lane.Collector.Name, lane.Collector.Address, lane.Port, via, uint64(t.CloneSession)+number)
+	}
+	for _, from := range slices.Sorted(maps.Keys(s.Forward)) {
+		add("forward", "port %d to %d", from, s.Forward[from])
+	}
+	for _, port := range s.TapOnly {
+		add("tap_only", "port %d", port)
+	}
+	info, _ := p4src.V1Model()
+	schema := p4rt.Schema{Info: info}
+	for _, e := range watchEntries(s.Watch, nil) {
+		e, _ = schema.Normalize(e) // a rule that was read fits
+		add("watch", "%s", strings.TrimPrefix(schema.Describe(e), p4src.Watchlist+" "))
+	}
+	return lines
+}

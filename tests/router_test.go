@@ -1,0 +1,106 @@
+package tests
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	p4config "github.com/p4lang/p4runtime/go/p4/config/v1"
+	p4 "github.com/p4lang/p4runtime/go/p4/v1"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/encoding/prototext"
+
+	"github.com/ringtap/ringtap/internal/lab"
+	"github.com/ringtap/ringtap/internal/p4rt"
+	"github.com/ringtap/ringtap/internal/p4server"
+	"github.com/ringtap/ringtap/internal/softswitch"
+	"github.com/ringtap/ringtap/internal/testkit"
+)
+
+// router is the controller of examples/router's own table.
+type router struct {
+	host
+	*p4rt.Client
+	schema p4rt.Schema
+}
+
+func (h host) driveRouter(address string) (r router, leave func()) {
+	info := new(p4config.P4Info)
+	text, err := os.ReadFile(testkit.Root("examples", "router", "build", "router.p4info.txtpb"))
+	check(h.T, err)
+	check(h.T, prototext.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(text, info))
+	program, err := os.ReadFile(testkit.Root("examples", "router", "build", "router.json"))
+	check(h.T, err)
+	r = router{h, p4rt.NewClient(h.dial(address), p4rt.Identity{Election: 100}), p4rt.Schema{Info: info}}
+	leave, err = r.Arbitrate(h.Context())
+	check(h.T, err)
+	check(h.T, r.SetPipeline(h.Context(), &p4.ForwardingPipelineConfig{P4Info: info, P4DeviceConfig: program}))
+	route, err := r.schema.Encode(p4rt.Entry{
+		Table: "routes", Priority: 1, Match: map[string]p4rt.Match{"dst": p4rt.Masked("\xc6\x33\x64\x00", "\xff\xff\xff\x00")},
+		Action: "next_hop", Params: map[string]p4rt.Value{"port": "\x02", "mac": "\x02\x00\x00\x00\x00\x77"},
+	})
+	check(h.T, err)
+	_, err = r.Write(h.Context(), p4rt.Update{Type: p4.Update_INSERT, Entity: p4rt.TableEntity(route)})
+	check(h.T, err)
+	return r, leave
+}
+
+func (r router) hasOnlyItsRoute() {
+	r.Helper()
+	entries, err := r.Read(r.Context(), p4rt.TableEntity(new(p4.TableEntry)), p4rt.SessionEntity(new(p4.CloneSessionEntry)))
+	if err != nil || len(entries) != 1 || entries[0].GetTableEntry().GetTableId() != r.schema.Table("routes").GetPreamble().GetId() {
+		r.Errorf("the switch has %v: %v", entries, err)
+	}
+}
+
+func TestTheTapInAUsersProgramOnBMv2(t *testing.T) {
+	testkit.Want(t, lab.CheckBMv2())
+	h, config, dir := newHost(t), testkit.Root("examples", "router", "ringtap.yaml"), t.TempDir()
+	h.wirePorts(3)
+	h.startSwitch("bmv2", 3)
+	collector, _ := h.serve("collector", "serve", "--interface", "end3", "--address", "192.0.2.2", "--store", dir)
+	r, leave := h.driveRouter(switchAddress)
+	leave() // BMv2 has no roles
+	if changes := h.run("controller", "apply", "--config", config).stdout; strings.Contains(changes, "pipeline") {
+		t.Error(changes)
+	}
+	out := h.plug("end2")
+	h.plug("end1").trickle(h, 0, 20)
+	h.awaitCollected(20)
+	if routed := out.received(t, 20)[0]; routed[5] != 0x77 || routed[14+8] != 63 {
+		t.Errorf("the router sent %x", routed)
+	}
+	h.run("controller", "remove", "--config", config)
+	r.hasOnlyItsRoute()
+	if collector.Stop(); len(h.query(dir)) != 20 {
+		t.Error(h.query(dir))
+	}
+}
+
+type anyProgram struct{ p4server.Device }
+
+func (anyProgram) Verify(*p4.ForwardingPipelineConfig) error { return nil }
+
+func TestARoleWorksBesideTheProgramsOwnController(t *testing.T) {
+	h := host{T: t}
+	address := h.listen(func(s *grpc.Server) {
+		p4.RegisterP4RuntimeServer(s, p4server.New(0, anyProgram{softswitch.New(new(recorder)).Device()}))
+	})
+	_, collector := h.serve("collector", "serve", "--engine", "memory", "--listen", "127.0.0.1:0")
+	r, leave := h.driveRouter(address)
+	defer leave()
+	config := func(role string) string {
+		return testkit.WriteFile(t, "ringtap.yaml", fmt.Sprintf(`collectors: [{name: c, address: %q}]
+switches: [{name: s, address: %q, target: bmv2, telemetry: {collector: c, port: 3, mac: 020000000001, ip: 192.0.2.1}, %s}]`, collector, address, role))
+	}
+	h.refuses([]string{"controller", "apply", "--config", config("")}, "higher election id")
+	if changes := h.run("controller", "apply", "--config", config("role: ringtap")).stdout; !strings.Contains(changes, "add ringtap_streams") {
+		t.Error(changes)
+	}
+	h.run("controller", "remove", "--config", config("role: ringtap"))
+	if primary, err := r.Primary(); !primary {
+		t.Error("the router's controller was unseated:", err)
+	}
+	r.hasOnlyItsRoute()
+}
