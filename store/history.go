@@ -39,6 +39,12 @@ func (h *History) ID() string {
 	return strings.TrimSpace(string(id))
 }
 
+// Has reports whether a segment is still there.
+func (h *History) Has(segment uint64) bool {
+	_, err := os.Stat(segmentPath(h.dir, segment))
+	return err == nil
+}
+
 // Position is a place between two blocks of a history. The zero value is its start.
 type Position struct {
 	Segment uint64 `json:"segment"`

@@ -162,6 +162,9 @@ func (h TCPHeader) Ack() uint32 { return binary.BigEndian.Uint32(h[8:]) }
 // Flags returns the 12 bits after the data offset. FIN is the lowest.
 func (h TCPHeader) Flags() uint16 { return binary.BigEndian.Uint16(h[12:]) & 0x0fff }
 
+// Window returns the receive window, without its scale.
+func (h TCPHeader) Window() uint16 { return binary.BigEndian.Uint16(h[14:]) }
+
 // Fields is what a switch puts in a record.
 type Fields struct {
 	Seq        uint32

@@ -17,6 +17,7 @@ func main() {
 		Long:  "Collect packet headers from P4 switches by RDMA, and account for every record.\n\nStart with `collector demo`, which needs no switch and no privileges.",
 	}
 	cobra.EnableCommandSorting = false
-	root.AddCommand(demoCommand(), serveCommand(), statusCommand(), doctorCommand(), verifyCommand(), queryCommand())
+	root.AddCommand(demoCommand(), serveCommand(), statusCommand(), doctorCommand(), verifyCommand(),
+		queryCommand(), tailCommand(), flowsCommand(), burstsCommand(), exportCommand())
 	cli.Main(root)
 }

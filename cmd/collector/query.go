@@ -1,7 +1,7 @@
 package main
 
 import (
-	"errors"
+	"context"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -9,54 +9,21 @@ import (
 	"github.com/ringtap/ringtap/internal/analysis"
 	"github.com/ringtap/ringtap/internal/cli"
 	"github.com/ringtap/ringtap/internal/units"
-	"github.com/ringtap/ringtap/store"
 )
 
-var errEnough = errors.New("the limit is reached")
-
 func queryCommand() *cobra.Command {
-	source := analysis.Source{Warn: cli.Warn}
-	var format analysis.Format
+	var out output
 	var limit uint64
-	var asJSON bool
-	cmd := &cobra.Command{
-		Use:   "query",
-		Short: "Print the records of a history or a disk buffer",
-		Args:  cli.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if source.Path == "" {
-				return errors.New("--store is missing: name the directory that `serve` or `demo` keeps its records in")
+	cmd := question("query", "Print the records of a history or a disk buffer",
+		"  collector query --store history --since 5m tcp and host 10.0.0.1 and port 443",
+		func(ctx context.Context, s analysis.Source) (string, *analysis.Coverage, error) {
+			printed, coverage, err := analysis.Query(ctx, s, os.Stdout, out.chosen(), limit)
+			if limit > 0 && printed == limit {
+				return units.Count(printed) + " records, the limit; as far as it was read", coverage, err
 			}
-			if asJSON {
-				format = analysis.JSON
-			}
-			printer, printed := analysis.NewRecordPrinter(os.Stdout, format), uint64(0)
-			coverage, err := source.Scan(cmd.Context(), func(b *store.Batch) error {
-				for i := range b.Len() {
-					if err := printer.Print(b, i); err != nil {
-						return cli.OutputError(err)
-					}
-					if printed++; printed == limit {
-						return errEnough
-					}
-				}
-				return nil
-			})
-			if err != nil && !errors.Is(err, errEnough) {
-				_ = printer.Flush() // err is the one to report
-				return err
-			}
-			if err := printer.Close(); err != nil {
-				return cli.OutputError(err)
-			}
-			cli.Note(units.Count(printed) + " records; " + coverage.Note())
-			return nil
-		},
-	}
-	f := cmd.Flags()
-	cli.Flag(f, &source.Path, "store", "", "the `path` of a history's directory, or of a .ring file", cli.Path)
-	cli.Flag(f, &format, "format", "table", "the output's `format`: table, jsonl or csv", analysis.ParseFormat)
-	cli.Flag(f, &limit, "limit", "", "stop after this `number` of records", units.ParseCount)
-	cli.JSONFlag(f, &asJSON)
+			return units.Count(printed) + " records", coverage, err
+		})
+	out.flags(cmd)
+	cli.Flag(cmd.Flags(), &limit, "limit", "", "stop after this `number` of records", units.ParseCount)
 	return cmd
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"log/slog"
 	"path/filepath"
+	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -14,6 +16,7 @@ import (
 	"github.com/ringtap/ringtap/internal/collector"
 	"github.com/ringtap/ringtap/internal/conf"
 	"github.com/ringtap/ringtap/internal/engine"
+	"github.com/ringtap/ringtap/internal/export"
 	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/internal/metrics"
 	"github.com/ringtap/ringtap/internal/rpc"
@@ -27,7 +30,11 @@ type service struct {
 	buffer   string
 	config   collector.Config
 	metrics  metrics.Server
-	logger   func() *slog.Logger
+
+	exportTo, endpoint string
+	follower           export.Follower
+
+	logger func() *slog.Logger
 }
 
 // notInConfig are the flags that a config file cannot set.
@@ -76,6 +83,9 @@ func (s *service) flags(f *pflag.FlagSet) {
 	f.StringArrayVar(&s.config.KeepSwitches, "store-switch", nil, "keep only the records of the switch with this `name`; repeat it for more")
 	cli.Flag(f, &s.config.KeepFlows, "store-one-in", "1", "keep one flow in this `number`, whole and in both directions", units.ParseCount)
 	f.BoolVar(&s.config.History.Raw, "store-raw", false, "store records uncompressed, for a disk that is faster than the CPU")
+	cli.Flag(f, &s.exportTo, "export", "", "keep exporting the history as Parquet to this `place`: a folder or s3:// URL", cli.Path)
+	cli.Flag(f, &s.follower.Every, "export-every", "1m", "the `time` between exports", units.ParseDuration)
+	endpointFlag(f, &s.endpoint)
 	cli.Flag(f, &s.config.MaxMemory, "max-memory", "", "refuse a stream that would take all rings past this `size`", units.ParseSize)
 	cli.Flag(f, &s.config.ReapAfter, "reap-after", "1d", "close a stream that is idle, and that no controller renews, for this `time`", units.ParseDuration)
 	cli.Flag(f, &s.config.Readers, "readers", "1", "the `number` of threads that share the rings", conf.Within(1, 256))
@@ -98,7 +108,7 @@ func (s *service) placeRings() error {
 	return nil
 }
 
-func (s *service) settle() error {
+func (s *service) settle() (err error) {
 	c := &s.config
 	if err := s.placeRings(); err != nil {
 		return err
@@ -106,12 +116,16 @@ func (s *service) settle() error {
 	if node, known := host.NodeOf(s.engine.Interface); known && c.Node == nil {
 		c.Node = &node
 	}
-	if h := c.History; c.HistoryDir == "" && (h.MaxSize != 0 || h.MaxAge != 0 || c.KeepFlows > 1 || len(c.KeepSwitches) > 0) {
-		return errors.New("the --store-* settings need a history: give --store")
+	if h := c.History; c.HistoryDir == "" && (h.MaxSize != 0 || h.MaxAge != 0 || c.KeepFlows > 1 || len(c.KeepSwitches) > 0 || s.exportTo != "") {
+		return errors.New("--export and the --store-* settings need a history: give --store")
 	}
 	c.Log = s.logger()
 	s.engine.Log, s.engine.RingSize = c.Log, c.RingSize
-	return errors.Join(rpc.CheckAddress(s.listen), c.Check())
+	if s.exportTo != "" {
+		s.follower.Dir, s.follower.Log, s.follower.Every = c.HistoryDir, c.Log, max(s.follower.Every, 100*time.Millisecond)
+		s.follower.Place, err = export.OpenPlace(s.exportTo, s.endpoint)
+	}
+	return errors.Join(err, rpc.CheckAddress(s.listen), c.Check())
 }
 
 func (s *service) run(ctx context.Context) (err error) {
@@ -133,10 +147,11 @@ func (s *service) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, c.Close()) }()
+	finishExport := s.startExport(ctx, c)
+	defer func() { err = errors.Join(err, c.Close()); finishExport() }()
 	c.Register(server)
 	s.metrics.Security, s.metrics.Ready = s.security, func() error { return context.Cause(ctx) }
-	metricsAddress, stopMetrics, err := s.metrics.Start(c.Metrics())
+	metricsAddress, stopMetrics, err := s.metrics.Start(c.Metrics(), s.follower.Metrics())
 	if err != nil {
 		return err
 	}
@@ -144,4 +159,22 @@ func (s *service) run(ctx context.Context) (err error) {
 	device := eng.Device()
 	s.config.Log.Info("serving", "listen", listener.Addr().String(), "engine", device.Engine, "on", device.Name, "why", cmp.Or(why, "--engine says so"), "metrics", metricsAddress)
 	return cli.Serve(ctx, server, listener)
+}
+
+// startExport returns what exports the rest, once the collector has closed.
+func (s *service) startExport(ctx context.Context, c *collector.Collector) (finish func()) {
+	if s.exportTo == "" {
+		return func() {}
+	}
+	running, stop := context.WithCancel(ctx)
+	var done sync.WaitGroup
+	s.follower.End = c.HistoryEnd
+	done.Go(func() { s.follower.Run(running) })
+	return func() {
+		stop()
+		done.Wait()
+		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 8*time.Second) // the next start does what is left
+		defer cancel()
+		s.follower.CatchUp(last)
+	}
 }

@@ -111,6 +111,20 @@ func (r *rows) uintIf(n uint64, known bool) {
 	}
 }
 
+// duration prints ns for programs.
+func (r *rows) duration(d time.Duration) {
+	if r.format == Table {
+		r.word(d.String())
+	} else {
+		r.uint(uint64(d))
+	}
+}
+
+func (r *rows) json(v any) {
+	text, _ := json.Marshal(v) // only plain values come here
+	r.line = append(r.next(), text...)
+}
+
 // word prints text of our own, which needs no escaping.
 func (r *rows) word(s string) { r.line = r.quote(append(r.quote(r.next()), s...)) }
 
@@ -163,7 +177,9 @@ func (r *rows) end() (err error) {
 		r.line = append(r.line, '}')
 	}
 	r.line, r.cell = append(r.line, '\n'), 0
-	if r.count++; r.table == nil {
+	if r.count++; r.out == nil {
+		return nil
+	} else if r.table == nil {
 		_, err = r.out.Write(r.line)
 	} else if _, err = r.table.Write(r.line); err == nil && r.count%tableRows == 0 {
 		err = r.table.Flush()
@@ -171,6 +187,19 @@ func (r *rows) end() (err error) {
 	if r.line = r.line[:0]; r.format == JSON {
 		r.line = append(r.line, ',')
 	}
+	return err
+}
+
+// gatherer returns rows of the same kind that stay in memory until take has them. It is for JSONL and CSV.
+func (r *rows) gatherer() *rows { return &rows{format: r.format, before: r.before} }
+
+func (r *rows) take(gathered *rows) (err error) {
+	if gathered.count > 0 {
+		_, _ = r.out.Write(r.line) // the head, before the first row; out keeps the error
+		_, err = r.out.Write(gathered.line)
+		r.line, r.count = r.line[:0], r.count+gathered.count
+	}
+	gathered.line, gathered.count = gathered.line[:0], 0
 	return err
 }
 
@@ -182,12 +211,14 @@ func (r *rows) flush() error {
 	return r.out.Flush()
 }
 
-func (r *rows) close() error {
+// close ends the output. A JSON object gets the coverage, which may be nil.
+func (r *rows) close(c *Coverage) error {
 	if r.count == 0 && r.table == nil {
 		_, _ = r.out.WriteString(r.head) // out keeps the error
 	}
 	if r.format == JSON {
-		_, _ = r.out.WriteString("]}\n")
+		text, _ := json.Marshal(c) // it has only numbers
+		_, _ = fmt.Fprintf(r.out, "],\"coverage\":%s}\n", text)
 	}
 	return r.flush()
 }

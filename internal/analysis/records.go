@@ -4,14 +4,13 @@ import (
 	"io"
 	"net/netip"
 
-	"github.com/ringtap/ringtap/internal/wire"
 	"github.com/ringtap/ringtap/store"
 )
 
 var (
 	recordColumns = []string{
 		"seq", "time", "switch", "src", "dst", "proto", "sport", "dport", "tcp_seq", "tcp_ack", "tcp_flags",
-		"frame_len", "vlan", "in_port", "out_port", "latency_ns", "queue_depth",
+		"frame_len", "vlan", "in_port", "out_port", "latency_ns", "queue_depth", "payload_len", "tcp_window",
 	}
 	recordTableColumns = []string{"seq", "time", "switch", "source", "destination", "proto", "flags", "bytes", "vlan", "in", "out", "latency", "queue"}
 )
@@ -33,10 +32,22 @@ func (p *RecordPrinter) Print(b *store.Batch, i int) error {
 	out.uint(b.First + uint64(i))
 	out.time(b.Clock.UnixNano(r))
 	out.userText(b.Switch)
-	if out.format == Table {
-		printForPeople(out, r)
-	} else {
-		printForPrograms(out, r)
+	key := keyOf(r, 0)
+	out.flowKey(&key)
+	tcp := r.TCP()
+	isTCP := tcp != nil
+	if !isTCP {
+		tcp = noTCP[:]
+	}
+	switch {
+	case out.format != Table:
+		out.uintIf(uint64(tcp.Seq()), isTCP)
+		out.uintIf(uint64(tcp.Ack()), isTCP)
+		out.uintIf(uint64(tcp.Flags()), isTCP)
+	case isTCP:
+		out.word(flagLetters(tcp.Flags()))
+	default:
+		out.null()
 	}
 	out.uint(uint64(r.FrameLen()))
 	tci, tagged := r.VLAN()
@@ -44,44 +55,16 @@ func (p *RecordPrinter) Print(b *store.Batch, i int) error {
 	out.uint(uint64(r.InPort()))
 	port, forwarded := r.OutPort()
 	out.uintIf(uint64(port), forwarded)
-	if out.format == Table {
-		out.word(r.Latency().String())
-	} else {
-		out.uint(uint64(r.Latency()))
+	out.duration(r.Latency())
+	if out.uint(uint64(r.QueueDepth())); out.format != Table {
+		payload, known := PayloadLength(r)
+		out.uintIf(uint64(payload), known)
+		out.uintIf(uint64(tcp.Window()), isTCP)
 	}
-	out.uint(uint64(r.QueueDepth()))
 	return out.end()
 }
 
-func printForPrograms(out *rows, r *store.Record) {
-	out.addr(r.Src())
-	out.addr(r.Dst())
-	out.uint(uint64(r.Proto()))
-	sport, dport, hasPorts := r.Ports()
-	out.uintIf(uint64(sport), hasPorts)
-	out.uintIf(uint64(dport), hasPorts)
-	if tcp := r.TCP(); tcp != nil {
-		out.uint(uint64(tcp.Seq()))
-		out.uint(uint64(tcp.Ack()))
-		out.uint(uint64(tcp.Flags()))
-		return
-	}
-	out.null()
-	out.null()
-	out.null()
-}
-
-func printForPeople(out *rows, r *store.Record) {
-	sport, dport, hasPorts := r.Ports()
-	out.word(endpoint(r.Src(), sport, hasPorts))
-	out.word(endpoint(r.Dst(), dport, hasPorts))
-	out.word(wire.ProtoName(r.Proto()))
-	if tcp := r.TCP(); tcp != nil {
-		out.word(flagLetters(tcp.Flags()))
-	} else {
-		out.null()
-	}
-}
+var noTCP [20]byte
 
 func endpoint(addr netip.Addr, port uint16, hasPort bool) string {
 	if hasPort {
@@ -105,4 +88,4 @@ func flagLetters(flags uint16) string {
 func (p *RecordPrinter) Flush() error { return p.rows.flush() }
 
 // Close ends the output.
-func (p *RecordPrinter) Close() error { return p.rows.close() }
+func (p *RecordPrinter) Close() error { return p.rows.close(nil) }

@@ -89,6 +89,7 @@ type Collector struct {
 	engine  engine.Engine
 	history *store.HistoryWriter
 	readers []*readLoop
+	feed    feed
 	ringDir *os.File // locked
 
 	// recovered is closed once what an earlier collector left is in the books.
@@ -126,6 +127,7 @@ func Start(config Config, eng engine.Engine) (*Collector, error) {
 		open: map[uint32]*stream{}, switches: map[string]*api.Switch{},
 		unsettled: map[uint32]bool{}, past: map[string]*totals{}, recovered: make(chan struct{}),
 	}
+	c.feed.rung = make(chan struct{}, 1)
 	if err := c.openDirectories(); err != nil {
 		return nil, err
 	}
@@ -136,6 +138,7 @@ func Start(config Config, eng engine.Engine) (*Collector, error) {
 	}
 	end, rings := c.leftBehind()
 	c.background.Go(func() { c.recover(end, rings); c.keepCheckpoints() })
+	c.background.Go(func() { c.feed.run(c.stop) })
 	c.background.Go(c.maintain)
 	return c, nil
 }

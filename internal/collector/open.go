@@ -183,6 +183,7 @@ func (c *Collector) deliver(b *store.Batch) {
 	if c.history != nil {
 		c.history.Append(b)
 	}
+	c.feed.offer(b)
 	if c.config.Observe != nil {
 		c.config.Observe(b)
 	}

@@ -60,3 +60,9 @@ func (c *Collector) reportHistory(err error) {
 		c.log.Info("writing the history again")
 	}
 }
+
+// HistoryEnd returns the position after all that has been written to the history. There must be one.
+func (c *Collector) HistoryEnd() store.Position {
+	end, _ := c.history.Written()
+	return end
+}

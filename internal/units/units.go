@@ -97,6 +97,9 @@ func Size(bytes int64) string {
 // Rate writes packets a second with a decimal prefix.
 func Rate(pps float64) string { return scaled(pps, 1000, "pps", "kpps", "Mpps", "Gpps") }
 
+// BitRate writes bits a second with a decimal prefix.
+func BitRate(bps float64) string { return scaled(bps, 1000, "b/s", "kb/s", "Mb/s", "Gb/s", "Tb/s") }
+
 func scaled(v, base float64, names ...string) string {
 	for ; math.Round(v*10)/10 >= base && len(names) > 1; names = names[1:] {
 		v /= base
