@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"strings"
 	"time"
@@ -16,6 +18,7 @@ import (
 	"github.com/ringtap/ringtap/internal/doctor"
 	"github.com/ringtap/ringtap/internal/engine"
 	"github.com/ringtap/ringtap/internal/rpc"
+	"github.com/ringtap/ringtap/internal/smc"
 	"github.com/ringtap/ringtap/roce"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
@@ -23,11 +26,13 @@ import (
 
 func doctorCommand() *cobra.Command {
 	var (
-		s      service
-		peer   engine.Peer
-		target remote
-		path   string
-		asJSON bool
+		s       service
+		peer    engine.Peer
+		target  remote
+		path    string
+		eid     string
+		pnetIDs []string
+		asJSON  bool
 	)
 	cmd := &cobra.Command{
 		Use:   "doctor",
@@ -40,8 +45,14 @@ func doctorCommand() *cobra.Command {
 			if err := errors.Join(borrowConfig(path, cmd.Flags()), s.placeRings()); err != nil {
 				return err
 			}
+			if err := setUpSMC(eid, pnetIDs); err != nil {
+				return err
+			}
 			report := new(doctor.Report)
 			collector.Examine(report, s.config, s.engine, settlePeer(peer))
+			if target.useSMC || eid != "" || len(pnetIDs) > 0 {
+				smc.Examine(report)
+			}
 			examineService(cmd.Context(), report, &target, cmd.Flags().Changed("collector"))
 			return cli.PrintDiagnosis(report, asJSON)
 		},
@@ -56,8 +67,28 @@ func doctorCommand() *cobra.Command {
 	cli.Flag(f, &peer.Transport, "transport", "uc", "the switch's `transport`: uc or rc", roce.ParseTransport)
 	cli.Flag(f, &peer.VLAN, "vlan", "", "the `id` of the switch's VLAN", conf.Within[uint16](0, 4094))
 	target.flags(f)
+	cli.Flag(f, &eid, "set-eid", "", "give this host an SMC EID with this `name`, until it restarts", smc.ParseName)
+	f.StringSliceVar(&pnetIDs, "set-pnetid", nil, "put RDMA devices or interfaces in an SMC link group, each as `NAME=DEVICE`")
 	cli.JSONFlag(f, &asJSON)
 	return cmd
+}
+
+func setUpSMC(eid string, pnetIDs []string) error {
+	if eid != "" {
+		if err := cmp.Or(smc.Available(), smc.AddEID(eid)); err != nil {
+			return fmt.Errorf("--set-eid: %w", err)
+		}
+	}
+	for _, text := range pnetIDs {
+		id, device, _ := strings.Cut(text, "=")
+		if id == "" || device == "" {
+			return fmt.Errorf("--set-pnetid %q: use a name and a device, such as NET1=mlx5_0", text)
+		}
+		if err := cmp.Or(smc.Available(), smc.AddPnetID(id, device)); err != nil {
+			return fmt.Errorf("--set-pnetid %s: %w", text, err)
+		}
+	}
+	return nil
 }
 
 // borrowConfig takes from serve's config what the doctor has a flag for. TLS is not shared, since the doctor is a client.

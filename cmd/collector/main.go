@@ -18,6 +18,6 @@ func main() {
 	}
 	cobra.EnableCommandSorting = false
 	root.AddCommand(demoCommand(), serveCommand(), statusCommand(), doctorCommand(), verifyCommand(),
-		queryCommand(), tailCommand(), flowsCommand(), burstsCommand(), exportCommand())
+		queryCommand(), tailCommand(), flowsCommand(), burstsCommand(), exportCommand(), smcCommand())
 	cli.Main(root)
 }

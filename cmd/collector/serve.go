@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"path/filepath"
 	"sync"
 	"time"
@@ -20,11 +21,13 @@ import (
 	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/internal/metrics"
 	"github.com/ringtap/ringtap/internal/rpc"
+	"github.com/ringtap/ringtap/internal/smc"
 	"github.com/ringtap/ringtap/internal/units"
 )
 
 type service struct {
 	listen   string
+	useSMC   bool
 	security rpc.Security
 	engine   engine.Options
 	buffer   string
@@ -76,7 +79,9 @@ func serveCommand() *cobra.Command {
 
 func (s *service) flags(f *pflag.FlagSet) {
 	f.StringVar(&s.listen, "listen", defaultAddress, "the `HOST:PORT` of the gRPC service")
+	f.BoolVar(&s.useSMC, "smc", false, "listen with SMC, so that clients that can get their records by RDMA")
 	engineFlags(f, &s.engine)
+	cli.Flag(f, &s.engine.Probes, "rdma-listen", "", "let host probes connect at this `HOST:PORT`, by iWARP or RoCE", rpc.Resolve)
 	storageFlags(f, &s.config, &s.buffer)
 	cli.Flag(f, &s.config.History.MaxSize, "store-max-size", "", "remove the oldest records past this `size`", units.ParseSize)
 	cli.Flag(f, &s.config.History.MaxAge, "store-max-age", "", "remove records past this `age`, such as 36h or 7d", units.ParseDuration)
@@ -133,7 +138,7 @@ func (s *service) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	listener, err := rpc.Listen(s.listen)
+	listener, err := s.openPort()
 	if err != nil {
 		return err
 	}
@@ -177,4 +182,16 @@ func (s *service) startExport(ctx context.Context, c *collector.Collector) (fini
 		defer cancel()
 		s.follower.CatchUp(last)
 	}
+}
+
+func (s *service) openPort() (net.Listener, error) {
+	if !s.useSMC {
+		return rpc.Listen(s.listen)
+	}
+	if err := smc.Available(); err != nil {
+		s.config.Log.Warn("every client will get plain TCP", "because", err)
+	}
+	listener, err := rpc.ListenWith(s.listen, smc.Listen)
+	s.config.Links = listener.Links
+	return listener, err
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/ringtap/ringtap/internal/analysis"
 	"github.com/ringtap/ringtap/internal/cli"
-	"github.com/ringtap/ringtap/internal/rpc"
 	"github.com/ringtap/ringtap/internal/units"
 	"github.com/ringtap/ringtap/store"
 
@@ -52,7 +51,7 @@ func tailCommand() *cobra.Command {
 }
 
 func (t *tail) run(ctx context.Context) error {
-	conn, err := rpc.Dial(t.address, t.security)
+	conn, err := t.dial()
 	if err != nil {
 		return err
 	}
@@ -64,7 +63,7 @@ func (t *tail) run(ctx context.Context) error {
 	if err != nil {
 		return t.explain(err)
 	}
-	cli.Note("following " + t.address)
+	cli.Note("following " + t.address + " by " + t.link())
 	t.printer = analysis.NewRecordPrinter(os.Stdout, t.chosen())
 	for err == nil && (t.limit == 0 || t.printed < t.limit) {
 		var resp *api.TailResponse

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/ringtap/ringtap/internal/cli"
 	"github.com/ringtap/ringtap/internal/conf"
 	"github.com/ringtap/ringtap/internal/p4server"
+	"github.com/ringtap/ringtap/internal/probe"
 	"github.com/ringtap/ringtap/internal/rpc"
 	"github.com/ringtap/ringtap/internal/softswitch"
 	"github.com/ringtap/ringtap/internal/units"
@@ -27,6 +29,7 @@ type app struct {
 	security rpc.Security
 	ports    []string
 	probe    string
+	rdma     []netip.AddrPort
 
 	capture  string
 	generate bool
@@ -48,7 +51,7 @@ starts once a controller has installed a stream. Telemetry that leaves by a port
 with no interface goes through a UDP socket, which needs no privileges.`,
 		Example: `  softswitch --generate --rate 100k
   softswitch --pcap traffic.pcap
-  softswitch --interface eth0
+  softswitch --interface eth0 --rdma 192.0.2.2:7473
   softswitch --port 1=veth1 --port 2=veth2 --port 3=veth3`,
 		Args: cli.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.run(cmd.Context()) },
@@ -58,6 +61,7 @@ with no interface goes through a UDP socket, which needs no privileges.`,
 	f.StringVar(&a.listen, "listen", "127.0.0.1:9559", "the `HOST:PORT` of the P4Runtime service")
 	f.Uint64Var(&a.deviceID, "device-id", 0, "the P4Runtime device `id`")
 	f.StringVar(&a.probe, "interface", "", "take a copy of all that this `interface` receives and sends, on port 1")
+	cli.Flag(f, &a.rdma, "rdma", "", "write records through an RDMA NIC to the collector's --rdma-listen at `HOST:PORT`; commas part several", cli.List(rpc.Resolve))
 	f.StringArrayVar(&a.ports, "port", nil, "join a port to an interface, as `NUMBER=INTERFACE`; repeat it for more")
 	cli.Flag(f, &a.capture, "pcap", "", "play this capture `file` once (- for standard input), from port 1", cli.Path)
 	f.BoolVar(&a.generate, "generate", false, "generate flows between ports 1 and 2")
@@ -128,6 +132,14 @@ func (a *app) run(ctx context.Context) (err error) {
 	sw, err := softswitch.NewHost(attachments, func(err error) { log.Error(err.Error()) })
 	if err != nil {
 		return err
+	}
+	if len(a.rdma) > 0 {
+		p, err := probe.New(a.rdma, log)
+		if err != nil {
+			return errors.Join(err, sw.Close())
+		}
+		defer p.Close()
+		sw.SendDirect(p, a.rdma)
 	}
 	sw.Register(server, a.deviceID)
 	log.Info("serving", "listen", listener.Addr().String())

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ringtap/ringtap/internal/engine"
 	"github.com/ringtap/ringtap/internal/host"
+	"github.com/ringtap/ringtap/internal/smc"
 	"github.com/ringtap/ringtap/internal/units"
 	"github.com/ringtap/ringtap/store"
 
@@ -60,6 +61,8 @@ type Config struct {
 	Node *int
 	// Observe, if set, sees every batch on its reader's goroutine. It must not block.
 	Observe func(*store.Batch)
+	// Links, if set, describes the service's connections.
+	Links func() []smc.Link
 	// EngineReason says why the engine was chosen, if the user left that open.
 	EngineReason string
 	Log          *slog.Logger

@@ -75,7 +75,13 @@ func (c *Collector) GetStatus(_ context.Context, req *api.GetStatusRequest) (*ap
 	if req != nil && req.MaxMissing != nil {
 		maxMissing = int(min(req.GetMaxMissing(), store.MaxMissing))
 	}
-	return c.Status(maxMissing), nil
+	resp := c.Status(maxMissing)
+	if c.config.Links != nil {
+		for _, link := range c.config.Links() {
+			resp.Connections = append(resp.Connections, &api.Connection{Peer: link.Peer, Protocol: link.Protocol, Fallback: link.Fallback})
+		}
+	}
+	return resp, nil
 }
 
 // Status returns the books, with at most maxMissing ranges for each stream.

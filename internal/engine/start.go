@@ -28,12 +28,23 @@ type Options struct {
 	RingSize int64
 	// CPUs are for the threads of a software engine.
 	CPUs host.CPUs
-	Log  *slog.Logger
+	// Probes, if valid, is where host probes connect to.
+	Probes netip.AddrPort
+	Log    *slog.Logger
 }
 
 // Start starts the engine that opts asks for. For auto it takes the best that works, and says why.
 func Start(opts Options) (eng Engine, why string, err error) {
+	if eng, why, err = startForFrames(opts); err == nil && opts.Probes.IsValid() {
+		eng, err = ListenForProbes(eng, opts.Probes, opts.Log)
+	}
+	return eng, why, err
+}
+
+func startForFrames(opts Options) (eng Engine, why string, err error) {
 	switch {
+	case opts.Kind == "auto" && opts.Probes.IsValid() && opts.Interface == "" && !opts.Addr.IsValid():
+		return NewMemory(chunkSize, false), "with no --interface, only probes send here", nil
 	case opts.Kind == "memory":
 		return NewMemory(chunkSize, false), "", nil
 	case opts.Interface == "" && opts.Kind == "auto":

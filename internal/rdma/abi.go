@@ -95,7 +95,67 @@ type ibvQPAttr struct {
 	_           [14]uint8
 }
 
+type ibvSGE struct {
+	addr   uint64 `c:"addr"`
+	length uint32 `c:"length"`
+	lkey   uint32 `c:"lkey"`
+}
+
+type ibvSendWR struct {
+	_      [2]uint64
+	pieces *ibvSGE `c:"sg_list"`
+	count  int32   `c:"num_sge"`
+	opcode int32   `c:"opcode"`
+	flags  uint32  `c:"send_flags"`
+	_      uint32
+	va     uint64 `c:"wr.rdma.remote_addr"`
+	rkey   uint32 `c:"wr.rdma.rkey"`
+	_      [19]uint32
+}
+
+type ibvWC struct {
+	_      uint64
+	status int32 `c:"status"`
+	_      [9]uint32
+}
+
+// These are from <rdma/rdma_cma.h>.
+
+type rdmaCMID struct {
+	context uintptr `c:"verbs"`
+	_       [2]uintptr
+	qp      uintptr `c:"qp"`
+	_       [128]byte
+	peer    [128]byte `c:"route.addr.dst_storage"`
+}
+
+type rdmaConnParam struct {
+	private    *byte `c:"private_data"`
+	privateLen uint8 `c:"private_data_len"`
+	ird        uint8 `c:"responder_resources"`
+	ord        uint8 `c:"initiator_depth"`
+	_          uint8
+	retries    uint8 `c:"retry_count"`
+	_          [11]uint8
+}
+
+type rdmaCMEvent struct {
+	id     uintptr `c:"id"`
+	_      uintptr
+	kind   int32         `c:"event"`
+	status int32         `c:"status"`
+	param  rdmaConnParam `c:"param.conn"`
+}
+
 const (
+	rdmaPSTCP = 0x106
+
+	rdmaEventAddrResolved, rdmaEventRouteResolved, rdmaEventConnectRequest, rdmaEventEstablished = 0, 2, 4, 9
+)
+
+const (
+	ibvWRRDMAWrite, ibvSendSignaled = 0, 2
+
 	ibvTransportIWARP = 1
 	ibvPortActive     = 4
 	ibvMTU1024        = 3

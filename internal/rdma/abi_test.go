@@ -13,10 +13,10 @@ import (
 )
 
 func TestLayoutsAgainstTheRealHeaders(t *testing.T) {
-	_, err := os.Stat("/usr/include/infiniband/verbs.h")
+	_, err := os.Stat("/usr/include/rdma/rdma_cma.h")
 	testkit.Need(t, err)
 	testkit.Need(t, testkit.Program("cc"))
-	source := "#include <stddef.h>\n#include <infiniband/verbs.h>\n"
+	source := "#include <stddef.h>\n#include <infiniband/verbs.h>\n#include <rdma/rdma_cma.h>\n"
 	assert := func(format string, args ...any) {
 		source += fmt.Sprintf("_Static_assert(%s, %[1]q);\n", fmt.Sprintf(format, args...))
 	}
@@ -28,6 +28,8 @@ func TestLayoutsAgainstTheRealHeaders(t *testing.T) {
 		"ibv_device": {ibvDevice{}, ">="}, "ibv_context": {ibvContext{}, ">="}, "ibv_mr": {ibvMR{}, ">="}, "ibv_qp": {ibvQP{}, ">="},
 		"ibv_port_attr": {ibvPortAttr{}, "<="}, "ibv_gid_entry": {ibvGIDEntry{}, "=="}, "ibv_async_event": {ibvAsyncEvent{}, "=="},
 		"ibv_qp_init_attr": {ibvQPInitAttr{}, "=="}, "ibv_qp_attr": {ibvQPAttr{}, "=="},
+		"ibv_sge": {ibvSGE{}, "=="}, "ibv_send_wr": {ibvSendWR{}, "=="}, "ibv_wc": {ibvWC{}, "=="},
+		"rdma_cm_id": {rdmaCMID{}, ">="}, "rdma_conn_param": {rdmaConnParam{}, "=="}, "rdma_cm_event": {rdmaCMEvent{}, ">="},
 	} {
 		layout := reflect.TypeOf(s.value)
 		assert("sizeof(struct %s) %s %d", name, s.size, layout.Size())
@@ -45,6 +47,9 @@ func TestLayoutsAgainstTheRealHeaders(t *testing.T) {
 		"IBV_QP_AV": ibvQPAV, "IBV_QP_PATH_MTU": ibvQPPathMTU, "IBV_QP_RQ_PSN": ibvQPRQPSN, "IBV_QP_MIN_RNR_TIMER": ibvQPMinRNRTimer,
 		"IBV_QP_MAX_DEST_RD_ATOMIC": ibvQPMaxDestRdAtomic, "IBV_QP_DEST_QPN": ibvQPDestQPN,
 		"IBV_EVENT_DEVICE_FATAL": int(DeviceFatal), "IBV_EVENT_PORT_ACTIVE": int(PortUp), "IBV_EVENT_PORT_ERR": int(PortDown),
+		"IBV_WR_RDMA_WRITE": ibvWRRDMAWrite, "IBV_SEND_SIGNALED": ibvSendSignaled, "RDMA_PS_TCP": rdmaPSTCP,
+		"RDMA_CM_EVENT_ADDR_RESOLVED": rdmaEventAddrResolved, "RDMA_CM_EVENT_ROUTE_RESOLVED": rdmaEventRouteResolved,
+		"RDMA_CM_EVENT_CONNECT_REQUEST": rdmaEventConnectRequest, "RDMA_CM_EVENT_ESTABLISHED": rdmaEventEstablished,
 	} {
 		assert("%s == %d", name, value)
 	}

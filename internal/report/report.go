@@ -39,6 +39,7 @@ type Stream struct {
 	Opened    *time.Time `json:"opened"`
 	Closed    *time.Time `json:"closed"`
 	Error     *string    `json:"error"`
+	Probe     *string    `json:"probe"`
 }
 
 // Switch is one switch's counters, which are nil until a controller has read them.
@@ -75,7 +76,7 @@ func newStream(s *api.Stream) Stream {
 		Ledger: wire.ToLedger(l),
 		Epoch:  wire.Epoch(s.GetTarget().GetEpoch()), RoCE: wire.ToForm(s.GetSource().GetForm()).String(), Transport: transport.String(),
 		Buffer: s.GetBuffer(), RingBytes: s.GetTarget().GetSlots() * store.RecordSize,
-		Opened: timeOrNil(s.GetOpened()), Closed: timeOrNil(s.GetClosed()), Error: TextOrNil(s.GetError()),
+		Opened: timeOrNil(s.GetOpened()), Closed: timeOrNil(s.GetClosed()), Error: TextOrNil(s.GetError()), Probe: TextOrNil(s.GetProbe()),
 	}
 	if c := l.GetCauses(); c != nil {
 		out.BadICRC, out.Duplicate, out.Reordered, out.Refused = &c.BadIcrc, &c.Duplicate, &c.Reordered, &c.Refused
@@ -120,6 +121,15 @@ type Status struct {
 	Device       Device  `json:"device"`
 	ICRCKernel   string  `json:"icrc_kernel"`
 	HistoryError *string `json:"history_error"`
+	// Connections is nil unless the collector listens with SMC.
+	Connections []Connection `json:"connections"`
+}
+
+// Connection is one client of the service.
+type Connection struct {
+	Peer     string  `json:"peer"`
+	Protocol string  `json:"protocol"`
+	Fallback *string `json:"fallback"`
 }
 
 // Device is the engine, and what it counts for all streams together.
@@ -133,8 +143,12 @@ type Device struct {
 // NewStatus converts the API's message.
 func NewStatus(s *api.GetStatusResponse) Status {
 	d := s.GetDevice()
+	var connections []Connection
+	for _, c := range s.GetConnections() {
+		connections = append(connections, Connection{c.GetPeer(), c.GetProtocol(), TextOrNil(c.GetFallback())})
+	}
 	return Status{
 		Books: NewBooks(s.GetStreams(), s.GetSwitches()), Device: Device{d.GetEngine(), d.GetName(), d.GetCounters(), TextOrNil(d.GetReason())},
-		ICRCKernel: s.GetIcrcKernel(), HistoryError: TextOrNil(s.GetHistoryError()),
+		ICRCKernel: s.GetIcrcKernel(), HistoryError: TextOrNil(s.GetHistoryError()), Connections: connections,
 	}
 }

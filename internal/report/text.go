@@ -97,6 +97,9 @@ func (s *Stream) notes() (notes []string) {
 	if len(causes) > 0 {
 		notes = append(notes, "frames: "+strings.Join(causes, ", "))
 	}
+	if s.Probe != nil {
+		notes = append(notes, "probe at "+*s.Probe)
+	}
 	if s.Overrun > 0 {
 		notes = append(notes, "the switch lapped the reader; a larger --ring rides out longer stalls")
 	}
@@ -125,6 +128,11 @@ func (s Status) String() string {
 	}
 	if s.Device.Reason != nil {
 		text += "\nWhy this engine: " + *s.Device.Reason
+	}
+	for _, c := range s.Connections {
+		if text += fmt.Sprintf("\nClient %s: %s", c.Peer, c.Protocol); c.Fallback != nil {
+			text += ", not SMC-R: " + *c.Fallback
+		}
 	}
 	if s.HistoryError != nil {
 		text += "\nThe history cannot be written: " + *s.HistoryError

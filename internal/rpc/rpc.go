@@ -3,6 +3,7 @@
 package rpc
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -53,6 +54,18 @@ func CheckAddress(address string) error {
 	return nil
 }
 
+// Resolve reads HOST:PORT, and looks the host up if it is a name.
+func Resolve(address string) (netip.AddrPort, error) {
+	if err := CheckAddress(address); err != nil {
+		return netip.AddrPort{}, err
+	}
+	found, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return netip.AddrPort{}, fmt.Errorf("%w: use an IP address", err)
+	}
+	return netip.AddrPortFrom(cmp.Or(found.AddrPort().Addr().Unmap(), netip.IPv4Unspecified()), found.AddrPort().Port()), nil
+}
+
 // IsLoopback reports whether HOST:PORT can only be on this host.
 func IsLoopback(address string) bool {
 	host, _, _ := net.SplitHostPort(address)
@@ -62,14 +75,19 @@ func IsLoopback(address string) bool {
 
 // Listen opens a TCP port.
 func Listen(address string) (net.Listener, error) {
+	return ListenWith(address, func(address string) (net.Listener, error) { return net.Listen("tcp", address) })
+}
+
+// ListenWith opens a port with listen, and words its failure.
+func ListenWith[L net.Listener](address string, listen func(string) (L, error)) (listener L, err error) {
 	if err := CheckAddress(address); err != nil {
-		return nil, err
+		return listener, err
 	}
-	listener, err := net.Listen("tcp", address)
+	listener, err = listen(address)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("%s is in use: stop the program that has that port, or listen on another", address)
+		return listener, fmt.Errorf("%s is in use: stop the program that has that port, or listen on another", address)
 	} else if err != nil {
-		return nil, fmt.Errorf("cannot listen on %s: %w; name an address of this host", address, err)
+		return listener, fmt.Errorf("cannot listen on %s: %w; name an address of this host", address, err)
 	}
 	return listener, nil
 }
@@ -117,7 +135,7 @@ func NewServer(address string, security Security, maxRequest int) (*grpc.Server,
 }
 
 // Dial returns a client for address. It connects on first use, and again soon after any failure.
-func Dial(address string, security Security) (*grpc.ClientConn, error) {
+func Dial(address string, security Security, more ...grpc.DialOption) (*grpc.ClientConn, error) {
 	if err := CheckAddress(address); err != nil {
 		return nil, err
 	}
@@ -130,13 +148,13 @@ func Dial(address string, security Security) (*grpc.ClientConn, error) {
 	} else if !security.Insecure && !IsLoopback(address) {
 		return nil, fmt.Errorf("%s is on another host: give the CA of its TLS certificate, or --insecure", address)
 	}
-	return grpc.NewClient("passthrough:///"+address,
+	return grpc.NewClient("passthrough:///"+address, append(more,
 		grpc.WithTransportCredentials(creds), grpc.WithNoProxy(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxResponse)),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.5, Jitter: 0.2, MaxDelay: 400 * time.Millisecond},
 			MinConnectTimeout: 3 * time.Second,
-		}))
+		}))...)
 }
 
 // Error is a failed call, in words for a person. It keeps the gRPC status.

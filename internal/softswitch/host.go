@@ -2,13 +2,19 @@ package softswitch
 
 import (
 	"errors"
+	"net"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/net/bpf"
 
 	"github.com/ringtap/ringtap/internal/afpacket"
 )
 
 const interfaceRing = 16 << 20
+
+// probeSnap is how much of a packet the kernel copies for a probe.
+const probeSnap = 320
 
 // Host is a switch whose ports are this host's interfaces. Telemetry that
 // leaves by a port with no interface goes through UDP sockets; packets that are
@@ -38,8 +44,14 @@ func NewHost(attachments []Attachment, failed func(error)) (*Host, error) {
 	h.udp = UDPPort{Failed: failed, Reply: func(frame []byte) { h.Reply(uint16(h.udpPort.Load()), frame) }}
 	for _, a := range attachments {
 		ifc, err := afpacket.Interface(a.Interface)
+		opts := afpacket.Options{RingSize: interfaceRing, Promiscuous: true}
+		if a.Probe {
+			opts = afpacket.Options{RingSize: interfaceRing, Outgoing: true, Filter: []bpf.Instruction{bpf.RetConstant{Val: probeSnap}}}
+			h.probePorts = append(h.probePorts, a.Port)
+		}
 		if err == nil {
-			h.sockets[a.Port], err = afpacket.Open(ifc, afpacket.Options{RingSize: interfaceRing, Promiscuous: !a.Probe, Outgoing: a.Probe})
+			opts.Outgoing = opts.Outgoing && ifc.Flags&net.FlagLoopback == 0 // there, each packet also comes in
+			h.sockets[a.Port], err = afpacket.Open(ifc, opts)
 		}
 		if err != nil {
 			return nil, errors.Join(err, h.Close())

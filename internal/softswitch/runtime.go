@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/ringtap/ringtap/internal/p4server"
+	"github.com/ringtap/ringtap/internal/probe"
 	"github.com/ringtap/ringtap/p4src"
 )
 
@@ -68,7 +69,17 @@ func (d device) Apply(state *p4server.State) {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	for _, port := range d.probePorts {
+		t.ports[port].tapOnly = t.ports[port].tapOnly || t.ports[port].out == dropPort
+	}
 	d.tables.Store(t)
+	if d.clones.direct != nil {
+		var tickets []probe.Ticket
+		for _, to := range t.streams {
+			tickets = append(tickets, to.ticket)
+		}
+		d.clones.direct.Streams(tickets)
+	}
 	if d.hits, d.changed = hits, time.Now(); limit.rate != d.rateCap.rate || limit.burst != d.rateCap.burst {
 		d.rateCap = limit
 	}

@@ -4,6 +4,7 @@
 package softswitch
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -53,6 +54,8 @@ type Switch struct {
 	changed         time.Time
 	clones          clones
 	flowKey         [18]byte
+	ownTraffic      []ownTraffic
+	probePorts      []uint16 // tap-only unless they forward; set before the switch is programmed
 }
 
 // New returns a switch with no program.
@@ -81,7 +84,7 @@ func (s *Switch) Process(packets []Packet) {
 		if forwarded {
 			s.ports.Forward(rule.out, p)
 		}
-		if h.ip == nil || !t.watched(&h, p.Port) {
+		if h.ip == nil || len(s.ownTraffic) > 0 && s.isOwnTraffic(&h) || !t.watched(&h, p.Port) {
 			continue
 		}
 		s.matched++
@@ -155,7 +158,9 @@ func (s *Switch) Tapping(quiet time.Duration) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t := s.tables.Load()
-	return t != nil && len(t.streams) > 0 && len(t.rules) > 0 && time.Since(s.changed) >= quiet
+	direct := s.clones.direct
+	return t != nil && len(t.streams) > 0 && len(t.rules) > 0 && time.Since(s.changed) >= quiet &&
+		(direct == nil || slices.ContainsFunc(t.streams, func(to *stream) bool { return direct.Connected(to.epoch) }))
 }
 
 // bucket is a meter. With a rate below 0 it passes everything.

@@ -6,6 +6,7 @@ import (
 	"github.com/ringtap/ringtap/icrc"
 	"github.com/ringtap/ringtap/internal/crcsum"
 	"github.com/ringtap/ringtap/internal/p4rt"
+	"github.com/ringtap/ringtap/internal/probe"
 	"github.com/ringtap/ringtap/p4src"
 	"github.com/ringtap/ringtap/roce"
 	"github.com/ringtap/ringtap/store"
@@ -32,6 +33,7 @@ type stream struct {
 	firstPSN roce.PSN
 	slotMask uint32
 	va       uint64
+	ticket   probe.Ticket
 }
 
 func newStream(e p4rt.Entry) *stream {
@@ -40,6 +42,7 @@ func newStream(e p4rt.Entry) *stream {
 		epoch: uint32(number("epoch")), cell: uint8(number("cell")), firstPSN: roce.PSN(number("first_psn")),
 		slotMask: uint32(number("slot_mask")), va: number("va"),
 	}
+	s.ticket = probe.Ticket{Epoch: s.epoch, QP: uint32(number("qp")), RKey: uint32(number("rkey")), FirstPSN: uint32(s.firstPSN), VA: s.va}
 	frame := crcsum.Frame(e)
 	s.headLen = copy(s.head[:], frame[:len(frame)-store.RecordSize-4])
 	s.icrc = binary.LittleEndian.Uint32(frame[len(frame)-4:])
@@ -55,6 +58,7 @@ type cell struct {
 
 // clones gathers a batch of records, so that their seals are computed together.
 type clones struct {
+	direct  Direct // nil if records leave in frames
 	count   int
 	records [BatchSize * store.RecordSize]byte
 	seals   [BatchSize]uint32
@@ -113,6 +117,10 @@ func (s *Switch) record(to *stream, port uint16, p *Packet, h *headers, rule por
 // send seals the records, and sends each in a WRITE.
 func (b *clones) send(ports Ports) {
 	icrc.Seals(b.seals[:b.count], b.records[:])
+	if b.direct != nil {
+		b.sendDirect()
+		return
+	}
 	first, at := 0, 0
 	for i := range b.count {
 		route := &b.routes[i]

@@ -1,0 +1,134 @@
+package rdma
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"sync"
+	"syscall"
+	"unsafe"
+)
+
+// Listener takes connections whose peers write into memory here.
+type Listener struct {
+	channel channel
+	id      uintptr
+	stop    func()
+	running sync.WaitGroup
+
+	mu       sync.Mutex // held for every call on an id
+	accepted map[uintptr]*Accepted
+}
+
+// Request is a peer that asks to connect.
+type Request struct {
+	// Private is what it sent along, perhaps with zeros after it.
+	Private  []byte
+	accepted *Accepted
+}
+
+// Accepted is the listener's end of a connection.
+type Accepted struct {
+	connection
+	listener *Listener
+	peer     string
+}
+
+// Listen calls decide for each request, one at a time. A request that it does
+// not accept is rejected, and the peer is given the error's text.
+func Listen(addr netip.AddrPort, decide func(*Request) error) (*Listener, error) {
+	const backlog = 64
+	c, err := openChannel()
+	if err != nil {
+		return nil, err
+	}
+	l := &Listener{channel: c, stop: func() {}, accepted: map[uintptr]*Accepted{}}
+	if l.id, err = c.newID(); err == nil {
+		err = cm.bind.Do(l.id, uintptr(unsafe.Pointer(newSockaddr(addr))))
+	}
+	if err == nil {
+		err = cm.listen.Do(l.id, backlog)
+	}
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, errors.Join(fmt.Errorf("RDMA port %v is in use: listen on another", addr), l.Close())
+	} else if err != nil {
+		return nil, errors.Join(fmt.Errorf("no RDMA device listens at %v (%w): %s", addr, err, deviceRemedy), l.Close())
+	}
+	var ctx context.Context
+	ctx, l.stop = context.WithCancel(context.Background())
+	l.running.Go(func() {
+		for awaitReadable(ctx, c.fd()) {
+			if req := l.takeEvent(); req != nil {
+				req.conclude(decide(req))
+			}
+		}
+	})
+	return l, nil
+}
+
+// takeEvent deals with any event but a request, which it returns.
+func (l *Listener) takeEvent() *Request {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch e, ok := l.channel.next(); {
+	case !ok || e.kind == rdmaEventEstablished:
+	case e.kind == rdmaEventConnectRequest:
+		return &Request{e.private, &Accepted{connection: connection{id: e.id}, listener: l}}
+	case l.accepted[e.id] != nil:
+		_ = l.accepted[e.id].release() // the peer has gone, and there is nobody to tell
+	}
+	return nil
+}
+
+// Accept lets the peer write to memory, which must lie outside the Go heap. reply makes the private data for it.
+func (r *Request) Accept(memory []byte, reply func(va uint64, rkey uint32) []byte) (*Accepted, error) {
+	a := r.accepted
+	a.listener.mu.Lock()
+	defer a.listener.mu.Unlock()
+	if err := a.setUp(memory, ringAccess, 1); err != nil {
+		return nil, err
+	}
+	if err := cm.accept.Do(a.id, uintptr(unsafe.Pointer(newConnParam(reply(uint64(uintptr(unsafe.Pointer(&memory[0]))), a.RKey()))))); err != nil {
+		return nil, fmt.Errorf("%s cannot accept the connection: %w", a.device.Name(), err)
+	}
+	a.peer, a.listener.accepted[a.id] = a.describe(), a
+	return a, nil
+}
+
+func (r *Request) conclude(refusal error) {
+	const longest = 148 // what RoCE's rejection holds
+	if refusal != nil {
+		text := []byte(refusal.Error())
+		cm.reject.Call(r.accepted.id, uintptr(unsafe.Pointer(&text[0])), uintptr(min(len(text), longest)))
+		_ = r.accepted.Close() // nothing was written
+	}
+}
+
+// Peer describes the other end. It is empty once the connection has ended.
+func (a *Accepted) Peer() string {
+	a.listener.mu.Lock()
+	defer a.listener.mu.Unlock()
+	return a.peer
+}
+
+// Close returns once the peer can write no more. A second Close does nothing.
+func (a *Accepted) Close() error {
+	a.listener.mu.Lock()
+	defer a.listener.mu.Unlock()
+	return a.release()
+}
+
+func (a *Accepted) release() error {
+	delete(a.listener.accepted, a.id)
+	a.peer = ""
+	return a.destroy()
+}
+
+// Close stops listening. Its connections must be closed first.
+func (l *Listener) Close() error {
+	l.stop()
+	l.running.Wait()
+	defer l.channel.close()
+	return release(cm.destroyID, &l.id)
+}

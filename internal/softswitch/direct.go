@@ -1,0 +1,63 @@
+package softswitch
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"slices"
+
+	"github.com/ringtap/ringtap/internal/p4rt"
+	"github.com/ringtap/ringtap/internal/probe"
+	"github.com/ringtap/ringtap/internal/wire"
+	"github.com/ringtap/ringtap/roce"
+	"github.com/ringtap/ringtap/store"
+)
+
+// Direct takes a switch's records as they are, with no frame round each. Its methods must not wait.
+type Direct interface {
+	// Streams is told of all the streams, whenever the tables have changed.
+	Streams([]probe.Ticket)
+	Connected(epoch uint32) bool
+	// Write gets consecutive sealed records of one stream, and must not keep them.
+	Write(epoch uint32, records []byte)
+}
+
+// SendDirect makes the switch hand its records to d. Its RDMA traffic with the
+// collectors is then never recorded. Call it before the switch is programmed.
+func (s *Switch) SendDirect(d Direct, collectors []netip.AddrPort) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clones.direct = d
+	for _, c := range collectors {
+		s.ownTraffic = append(s.ownTraffic, ownTraffic{addressOf(p4rt.Addr(c.Addr())), c.Port()})
+	}
+}
+
+// ownTraffic is RoCE with an address, or iWARP's TCP with a port there.
+type ownTraffic struct {
+	addr address
+	port uint16
+}
+
+func (s *Switch) isOwnTraffic(h *headers) bool {
+	return slices.ContainsFunc(s.ownTraffic, func(own ownTraffic) bool {
+		if h.src != own.addr && h.dst != own.addr {
+			return false
+		}
+		sport, dport, _ := h.ports()
+		return h.proto == wire.ProtoUDP && dport == roce.UDPPort || h.proto == wire.ProtoTCP && (h.src == own.addr && sport == own.port || h.dst == own.addr && dport == own.port)
+	})
+}
+
+// sendDirect seals the records where they lie, and hands on each stream's run of them.
+func (b *clones) sendDirect() {
+	first := 0
+	for i := range b.count {
+		end := (i + 1) * store.RecordSize
+		binary.LittleEndian.PutUint32(b.records[end-4:], b.seals[i])
+		if to := b.routes[i].stream; i+1 == b.count || b.routes[i+1].stream != to {
+			b.direct.Write(to.epoch, b.records[first:end])
+			first = end
+		}
+	}
+	b.count = 0
+}
