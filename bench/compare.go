@@ -85,6 +85,17 @@ func diskCommand() *cobra.Command {
 	return cmd
 }
 
+func queryCommand() *cobra.Command {
+	var q bench.Queries
+	cmd := comparison("query", "Time questions to histories of several sizes, beside tshark", func(ctx context.Context) (*bench.Comparison, error) {
+		return q.Run(ctx)
+	})
+	dirFlag(cmd, &q.Dir)
+	cli.Flag(cmd.Flags(), &q.Sizes, "records", "10M,100M", "the `numbers` of records in the histories", cli.List(units.ParseCount))
+	cli.Flag(cmd.Flags(), &q.Beside, "tshark-records", "2M", "the `number` of records in the history that tshark gets as a capture", units.ParseCount)
+	return cmd
+}
+
 func receiveCommand() *cobra.Command {
 	return &cobra.Command{Use: "receive KIND INTERFACE", Hidden: true, Args: cobra.ExactArgs(2), RunE: func(cmd *cobra.Command, args []string) error {
 		return bench.Receive(cmd.Context(), args[0], args[1])

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"flag"
 	"os"
@@ -77,6 +78,7 @@ func readRing(t testing.TB, path string) *reading {
 func TestEveryVersionsFilesOpen(t *testing.T) {
 	if dir := *newFixtures; dir != "" {
 		writeHistory(t, filepath.Join(dir, "history"), HistoryOptions{}, 100)
+		writeHistory(t, filepath.Join(dir, "history-raw"), HistoryOptions{Raw: true}, 100)
 		check(t, fill(t, RingOptions{Size: MinRingSize, Path: filepath.Join(dir, "buffer.ring")}, 100, func(*Batch) {}).ring.Close())
 	}
 	versions, _ := filepath.Glob("testdata/v*")
@@ -84,9 +86,11 @@ func TestEveryVersionsFilesOpen(t *testing.T) {
 		t.Fatal("there are no fixtures")
 	}
 	for _, dir := range versions {
-		r, err := readHistory(t, filepath.Join(dir, "history"), time.Time{}, time.Time{})
-		if check(t, err); len(r.numbers) != 99 || r.gap != (Gap{Lost: 1}) {
-			t.Errorf("%s: %d records, %+v", dir, len(r.numbers), r.gap)
+		for _, name := range []string{"history", "history-raw"} {
+			r, err := readHistory(t, filepath.Join(dir, name), time.Time{}, time.Time{})
+			if check(t, err); len(r.numbers) != 99 || r.gap != (Gap{Lost: 1}) {
+				t.Errorf("%s/%s: %d records, %+v", dir, name, len(r.numbers), r.gap)
+			}
 		}
 		h, _ := OpenHistory(filepath.Join(dir, "history"))
 		if closed, err := h.ClosedStreams(); err != nil || len(closed) != 1 || !closed[0].Exact || !slices.Equal(closed[0].Missing, []Range{{7, 7}}) {
@@ -148,7 +152,7 @@ func TestDamageCostsOnlyItsOwnBlock(t *testing.T) {
 func TestHistoryKeepsToItsSizeCap(t *testing.T) {
 	const count = 300_000
 	dir := t.TempDir()
-	writeHistory(t, dir, HistoryOptions{MaxSize: MinHistorySize}, count)
+	writeHistory(t, dir, HistoryOptions{MaxSize: MinHistorySize, Raw: true}, count)
 	paths, _, _ := listSegments(dir)
 	var size int64
 	for _, path := range paths {
@@ -241,6 +245,18 @@ func FuzzRecord(f *testing.F) {
 		copy(r[:], content)
 		if tcp := r.TCP(); len(r.TransportHeader()) > 56 || tcp != nil && len(tcp) < 20 || r.Src().Is4() == r.IsIPv6() {
 			t.Errorf("%x", r)
+		}
+	})
+}
+
+// The columns give back any bytes, sealed or not, and nothing that is not theirs makes them panic.
+func FuzzColumns(f *testing.F) {
+	f.Add(slices.Concat(numbered(1<<32 - 1)[:], numbered(0)[:], bytes.Repeat([]byte{0xa5, 1, 2}, 50)))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		_, _ = decodeColumns(nil, data, 1)
+		records := data[:min(len(data)/RecordSize, blockRecords)*RecordSize]
+		if got, err := decodeColumns(nil, encodeColumns(nil, records), len(records)/RecordSize); err != nil || !bytes.Equal(got, records) {
+			t.Errorf("%x came back as %x: %v", records, got, err)
 		}
 	})
 }

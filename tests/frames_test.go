@@ -54,12 +54,19 @@ func (h host) plug(name string) *cable { return h.plugWith(name, nil) }
 
 // plugWith hands the frames that arrive to pass, if that is set, and then keeps none.
 func (h host) plugWith(name string, pass func([][]byte)) *cable {
+	return h.openCable(name, false, pass)
+}
+
+// sniff keeps the frames of both directions.
+func (h host) sniff(name string) *cable { return h.openCable(name, true, nil) }
+
+func (h host) openCable(name string, outgoing bool, pass func([][]byte)) *cable {
 	h.Helper()
 	c := new(cable)
 	check(h.T, h.ns.Do(func() error {
 		ifc, err := afpacket.Interface(name)
 		if err == nil {
-			c.socket, err = afpacket.Open(ifc, afpacket.Options{RingSize: 32 << 20, Promiscuous: true})
+			c.socket, err = afpacket.Open(ifc, afpacket.Options{RingSize: 32 << 20, Promiscuous: true, Outgoing: outgoing})
 		}
 		return err
 	}))

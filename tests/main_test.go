@@ -97,7 +97,12 @@ func (h host) run(program string, args ...string) result {
 // start starts a program that runs until the test ends.
 func (h host) start(program string, args ...string) *lab.Process {
 	h.Helper()
-	p, err := lab.Start(h.command(program, args...))
+	return h.launch(program, h.command(program, args...))
+}
+
+func (h host) launch(program string, cmd *exec.Cmd) *lab.Process {
+	h.Helper()
+	p, err := lab.Start(cmd)
 	check(h.T, err)
 	h.Cleanup(func() {
 		if p.Stop(); h.Failed() {
@@ -131,7 +136,7 @@ type (
 		Kernel                         string  `json:"icrc_kernel"`
 	}
 	stream struct {
-		Switch, State, Epoch, Buffer                      string
+		Switch, State, Epoch, Buffer, Probe               string
 		Exact                                             bool
 		Sent, Collected, Lost, Overrun, Pending, Unstored uint64
 		BadICRC                                           *uint64 `json:"bad_icrc"`

@@ -156,7 +156,13 @@ func (s *site) finish() (all books) {
 	s.Helper()
 	s.stopLoad()
 	s.controller.Stop()
-	time.Sleep(300 * time.Millisecond)     // for the switch's queues
+	for before, now := -1, 0; now != before; { // until the switch's queues are empty
+		time.Sleep(300 * time.Millisecond)
+		before, now = now, 0
+		for _, r := range s.racks {
+			now += int(r.flowing())
+		}
+	}
 	testkit.Eventually(s.T, func() error { // after a partition, the switch may not know yet that the old session has ended
 		if r := s.try("controller", "remove", "--config", s.config, "--election-id", "99"); r.code != 0 {
 			return fmt.Errorf("%+v", r)
@@ -180,12 +186,16 @@ func (s *site) editConfig(old, replacement string) {
 	check(s.T, os.Rename(s.config+".new", s.config))
 }
 
-// get fetches a URL from inside the host's namespace.
-func (h host) get(url string) (int, string) {
-	client := http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(_ context.Context, network, address string) (c net.Conn, err error) {
+func (h host) transport() *http.Transport {
+	return &http.Transport{DisableKeepAlives: true, DialContext: func(_ context.Context, network, address string) (c net.Conn, err error) {
 		err = h.ns.Do(func() error { c, err = net.Dial(network, address); return err })
 		return c, err
-	}}}
+	}}
+}
+
+// get fetches a URL from inside the host's namespace.
+func (h host) get(url string) (int, string) {
+	client := http.Client{Timeout: 10 * time.Second, Transport: h.transport()}
 	resp, err := client.Get(url)
 	if err != nil {
 		return 0, err.Error()

@@ -163,16 +163,20 @@ func (c *Comparison) addVerify(ctx context.Context, path string, size int64) err
 		}
 		return errors.Join(err, reader.Close())
 	})
-	c.Results = append(c.Results, ours, tshark(ctx, count, "-r", path, "-q", "-Y", "infiniband.bth.psn < 0x1000000"))
+	theirs, _ := tshark(ctx, count, "-r", path, "-q", "-Y", "infiniband.bth.psn < 0x1000000")
+	c.Results = append(c.Results, ours, theirs)
 	c.faster("verify", "tshark", 20)
 	return err
 }
 
 // tshark times a run over count packets, with no names looked up.
-func tshark(ctx context.Context, count uint64, args ...string) Result {
-	r, err := timed("tshark", count, exec.CommandContext(ctx, "tshark", append([]string{"-n"}, args...)...).Run)
+func tshark(ctx context.Context, count uint64, args ...string) (r Result, output []byte) {
+	r, err := timed("tshark", count, func() (err error) {
+		output, err = exec.CommandContext(ctx, "tshark", append([]string{"-n"}, args...)...).Output()
+		return err
+	})
 	if err != nil {
-		return skipped("tshark", fmt.Errorf("%w: apt install tshark", err))
+		return skipped("tshark", fmt.Errorf("%w: apt install tshark", err)), nil
 	}
-	return r
+	return r, output
 }

@@ -81,6 +81,7 @@ func (c *Comparison) judgePeers(ctx context.Context, duration time.Duration) err
 		}
 	}
 	c.cheaper("reader", "tcpdump", 20)
+	c.cheaper("ringtap-probe", "tcpdump-null", 1)
 	return nil
 }
 

@@ -38,6 +38,7 @@ var peers = []peer{
 	{name: "dpdk", settings: "testpmd rxonly on net_af_packet", command: fmt.Sprintf(testpmd, "net_af_packet", ",framecnt=16384"), ready: "NIC statistics", counted: `(?s)Accumulated.*?RX-packets: (\d+)`},
 	{name: "ringtap-packet", settings: "ICRC, ring, seals and ledger", command: "SELF receive packet IF", ready: `ready (\S+)\n`, counted: `received (\d+)`, isRingtaps: true},
 	{name: "ringtap-xdp", settings: "ICRC, ring, seals and ledger", command: "SELF receive xdp IF", ready: `ready (\S+)\n`, counted: `received (\d+)`, isRingtaps: true},
+	{name: "ringtap-probe", settings: "the host probe: parses, seals and discards", command: "SELF receive probe IF", ready: "ready", counted: `received (\d+)`},
 }
 
 // receiver is a peer that runs.

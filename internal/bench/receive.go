@@ -6,24 +6,31 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"sync/atomic"
 
 	"golang.org/x/net/ipv4"
 
 	"github.com/ringtap/ringtap/internal/collector"
 	"github.com/ringtap/ringtap/internal/engine"
 	"github.com/ringtap/ringtap/internal/lab"
+	"github.com/ringtap/ringtap/internal/probe"
 	"github.com/ringtap/ringtap/internal/report"
+	"github.com/ringtap/ringtap/internal/softswitch"
 	"github.com/ringtap/ringtap/roce"
+	"github.com/ringtap/ringtap/store"
 )
 
-// Receive is the process of a peer that is part of this program: udp-socket, or
-// a collector with an engine. It runs until ctx ends.
+// Receive is the process of a peer that is part of this program: udp-socket, probe,
+// or a collector with an engine. It runs until ctx ends.
 func Receive(ctx context.Context, kind, interfaceName string) error {
 	if !lab.Isolated() {
 		return errors.New("this is a part of `bench peers`: run that")
 	}
-	if kind == "udp-socket" {
+	switch kind {
+	case "udp-socket":
 		return receiveUDP(ctx)
+	case "probe":
+		return receiveAsProbe(ctx, interfaceName)
 	}
 	far, err := net.InterfaceByName(interfaceName)
 	if err != nil {
@@ -66,4 +73,34 @@ func receiveUDP(ctx context.Context) error {
 	}
 	fmt.Println("received", received)
 	return nil
+}
+
+// discard counts a probe's records, in the place of an RDMA NIC.
+type discard struct{ records atomic.Int64 }
+
+func (*discard) Streams([]probe.Ticket) {}
+func (*discard) Connected(uint32) bool  { return true }
+func (d *discard) Write(_ uint32, records []byte) {
+	d.records.Add(int64(len(records) / store.RecordSize))
+}
+
+func receiveAsProbe(ctx context.Context, interfaceName string) error {
+	sw, err := softswitch.NewHost([]softswitch.Attachment{{Port: 1, Interface: interfaceName, Probe: true}}, func(error) {})
+	if err != nil {
+		return err
+	}
+	sink := new(discard)
+	sw.SendDirect(sink, []netip.AddrPort{netip.AddrPortFrom(lab.VethAddr.Next(), 1)})
+	rig, err := lab.StartRig(ctx, lab.RigOptions{
+		Name: "probe", Switch: sw.Switch, Link: new(lab.DMALink), Form: roce.V2IPv4, Transport: roce.UC, Collector: collector.Config{RingSize: store.MinRingSize},
+	})
+	if err == nil {
+		err = rig.Close() // the switch keeps its entries, and the controller's and collector's time is not the probe's
+	}
+	if err == nil {
+		fmt.Println("ready")
+		<-ctx.Done()
+		fmt.Println("received", sink.records.Load())
+	}
+	return errors.Join(err, sw.Close())
 }

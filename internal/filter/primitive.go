@@ -38,7 +38,9 @@ func (p *parser) protocol() Filter {
 		return func(r *store.Record) bool { return r.IsIPv6() == six }
 	}
 	if proto, err := wire.ParseProto(p.peek()); err == nil && p.peek()[0] > '9' {
-		p.next++
+		if p.next++; proto == wire.ProtoICMP || proto == wire.ProtoICMPv6 { // each belongs to one version of IP
+			return func(r *store.Record) bool { return r.Proto() == proto && r.IsIPv6() == (proto == wire.ProtoICMPv6) }
+		}
 		return isProtocol(proto)
 	}
 	return nil

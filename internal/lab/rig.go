@@ -3,6 +3,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -42,6 +43,8 @@ type RigOptions struct {
 	Controller controller.Options
 	// Elsewhere, if it has an address, is a collector that the switch writes to in place of the rig's.
 	Elsewhere controller.Collector
+	// Switch, if set, is programmed in place of a new one.
+	Switch *softswitch.Switch
 	// Ports is how many ports take traffic, counted from 1. They forward in pairs.
 	Ports int
 }
@@ -61,7 +64,7 @@ type Rig struct {
 // StartRig returns once the switch is programmed.
 func StartRig(ctx context.Context, opts RigOptions) (*Rig, error) {
 	r := &Rig{opts: opts, stopDriver: func() {}}
-	r.Switch = softswitch.New(rigPorts{&r.opts})
+	r.Switch = cmp.Or(opts.Switch, softswitch.New(rigPorts{&r.opts}))
 	if err := r.start(ctx); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
