@@ -125,8 +125,8 @@ func TestControllerDoctorFindsWhereRecordsStop(t *testing.T) {
 		check(h.T, err)
 		defer leave()
 		finds("primary", "fault", "--election-id above 99")
-		_, err = intruder.Write(h.Context(), p4rt.Update{Type: p4.Update_DELETE, Entity: p4rt.SessionEntity(&p4.CloneSessionEntry{SessionId: 500})})
+		_, err = intruder.Write(h.Context(), p4rt.Update{Type: p4.Update_DELETE, Entity: p4rt.SessionEntity(&p4.CloneSessionEntry{SessionId: 200})})
 		check(h.T, err)
-		finds("clone session", "fault", "500 is missing")
+		finds("clone session", "fault", "200 is missing")
 	})
 }

@@ -126,7 +126,7 @@ func testFeedOverSMC(rack, web guest) {
 	check(h.T, rack.diagnosis(doctor+group+" --set-eid site-a", finding{"SMC EID", "ok", "SITE-A"}))
 	check(h.T, web.diagnosis(doctor+group+" --set-eid site-b", finding{"SMC EID", "ok", "SITE-B"}))
 
-	rack.collect("", "--smc", "--listen", "0.0.0.0:7470", "--engine", "udp", "--address", rack.Addr(), "--ring", "1MiB")
+	rack.collect("", "--smc", "--listen", "0.0.0.0:7470", "--engine", "packet", "--interface", "eth0", "--ring", "1MiB")
 	h.serve("softswitch", "--generate", "--rate", "200")
 	h.start("controller", "run", "--config", rack.config("soft", "ip: 198.18.1.1"))
 	follow := func(link string, flags ...string) *lab.Process {

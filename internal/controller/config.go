@@ -2,6 +2,7 @@ package controller
 
 import (
 	"maps"
+	"math"
 	"net/netip"
 	"slices"
 	"strings"
@@ -23,7 +24,7 @@ const (
 )
 
 // DefaultCloneSession is the clone session of a switch's first collector. The others follow it.
-const DefaultCloneSession = 500
+const DefaultCloneSession = 200
 
 // Config is what the switches should do. docs/config.md describes its file.
 type Config struct {
@@ -192,6 +193,9 @@ func readSwitch(node conf.Node, collectors map[string]Collector) *Switch {
 	}
 	if !targets[s.Target].tofino && s.Server != "" && !node.Failed() {
 		node.Fail("server is for a Tofino: take it out, or correct target")
+	}
+	if most := uint32(math.MaxUint8 - standbyLane); s.Target == "tofino2" && s.Telemetry.CloneSession > most && !node.Failed() {
+		node.Fail("a Tofino 2 has no clone session above %d: set clone_session to at most %d", math.MaxUint8, most)
 	}
 	for _, lane := range s.Telemetry.lanes() {
 		if targets[s.Target].tofino && s.Server != serverSwitchd && lane.Port == 0 && !node.Failed() {

@@ -60,6 +60,7 @@ func TestConfigMistakesNameTheLineAndTheRemedy(t *testing.T) {
 		{"collector: rack1", "collector: rack2", `:8: collector: there is no collector "rack2"`},
 		{", ip: 192.0.2.1", "", ":8: telemetry: ip is missing"},
 		{"02:00", "03:00", "not a unicast address"},
+		{"bmv2\n    telemetry: {", "tofino2\n    telemetry: {clone_session: 250, ", "at most 247"},
 		{"port: 3", "port: 511", "from 0 to 510"},
 		{"8000-8999", "8999-8000", ":12: dport"},
 		{"proto: tcp", "proto: icmp", "only tcp and udp have ports"},
