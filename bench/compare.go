@@ -87,9 +87,7 @@ func diskCommand() *cobra.Command {
 
 func queryCommand() *cobra.Command {
 	var q bench.Queries
-	cmd := comparison("query", "Time questions to histories of several sizes, beside tshark", func(ctx context.Context) (*bench.Comparison, error) {
-		return q.Run(ctx)
-	})
+	cmd := comparison("query", "Time questions to histories of several sizes, beside tshark", q.Run)
 	dirFlag(cmd, &q.Dir)
 	cli.Flag(cmd.Flags(), &q.Sizes, "records", "10M,100M", "the `numbers` of records in the histories", cli.List(units.ParseCount))
 	cli.Flag(cmd.Flags(), &q.Beside, "tshark-records", "2M", "the `number` of records in the history that tshark gets as a capture", units.ParseCount)

@@ -38,4 +38,7 @@ const (
 
 // The lengths at which a clone session must cut its packets: RINGTAP_CLONE_SIZE
 // and RINGTAP_CUT in tna/types.p4 together.
-const TofinoCloneLength, Tofino2CloneLength = 133, 188
+const (
+	TofinoCloneLength  = 133
+	Tofino2CloneLength = 188
+)

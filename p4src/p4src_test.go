@@ -4,7 +4,8 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
-	"strings"
+	"regexp"
+	"strconv"
 	"testing"
 
 	"github.com/ringtap/ringtap/internal/testkit"
@@ -12,14 +13,11 @@ import (
 )
 
 func TestTheBuildIsOfTheseSources(t *testing.T) {
-	stamps, _ := filepath.Glob("build/*.sha256")
-	if len(stamps) == 0 {
-		t.Fatal("nothing is built")
-	}
-	for _, path := range stamps {
+	for _, arch := range []string{"v1model", "tna"} {
+		path := "build/" + arch + ".sha256"
 		built, err := os.ReadFile(path)
 		testkit.Check(t, err)
-		hash, err := compile.SourceHash(".", strings.TrimSuffix(filepath.Base(path), ".sha256"))
+		hash, err := compile.SourceHash(".", arch)
 		if testkit.Check(t, err); hash != string(built) {
 			t.Errorf("the P4 has changed since %s was written: run `go generate ./p4src` with p4c on PATH", path)
 		}
@@ -32,5 +30,18 @@ func TestP4cMakesTheCommittedP4Info(t *testing.T) {
 	testkit.Check(t, compile.V1Model(".", "v1model/ringtap.p4", out))
 	if info, err := os.ReadFile(out + ".p4info.txtpb"); err != nil || !bytes.Equal(info, v1modelInfo) {
 		t.Errorf("it makes another: %v", err)
+	}
+}
+
+func TestTheCloneLengthsAreThoseOfTheP4(t *testing.T) {
+	text, err := os.ReadFile("tna/types.p4")
+	testkit.Check(t, err)
+	var sizes []int
+	for _, match := range regexp.MustCompile(`#define RINGTAP_(?:CLONE_SIZE|CUT) (\d+)`).FindAllSubmatch(text, -1) {
+		n, _ := strconv.Atoi(string(match[1]))
+		sizes = append(sizes, n)
+	}
+	if len(sizes) != 3 || sizes[0]+sizes[1] != TofinoCloneLength || sizes[0]+sizes[2] != Tofino2CloneLength || Tofino2CloneLength%4 != 0 {
+		t.Error(sizes)
 	}
 }

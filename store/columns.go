@@ -73,7 +73,7 @@ func encodeColumns(dst, records []byte) []byte {
 		}
 		*flowAt(columns, n, i) = flowWords{[4]byte(r[8:]), [4]byte(r[16:]), [4]byte(r[24:]), [32]byte(r[40:]), [4]byte(r[80:]), [4]byte(r[88:]), [24]byte(r[100:])}
 	}
-	return s2.Encode(dst[:cap(dst)], columns)
+	return s2.Encode(dst[:cap(dst)], columns) //nolint:staticcheck // S2 is part of the file format
 }
 
 // decodeColumns is the reverse of encodeColumns, for n records.

@@ -44,10 +44,11 @@ func TestLossOnEveryLink(t *testing.T) {
 	for link, engine := range map[string]string{"dma": "dma", "memory": "memory", "udp": "udp", "veth": "xdp", "bmv2": "packet"} {
 		t.Run(link, func(t *testing.T) {
 			rates := "20k,40k"
-			if link == "bmv2" {
+			switch link {
+			case "bmv2":
 				testkit.Want(t, lab.CheckBMv2())
 				rates = "700,800"
-			} else if link == "veth" {
+			case "veth":
 				testkit.Need(t, lab.CheckNamespaces())
 			}
 			s, dir := host{T: t}.sweep("--runs 1 --duration 300ms --link " + link + " --rates " + rates)

@@ -99,7 +99,7 @@ func (s *site) startLoad() {
 				testkit.Ethernet(testkit.IPv4(1, 2, 6, 0, testkit.TCP(port, 443, uint32(n), 1, 0x10, nil, 10)), 0x0800),
 				testkit.Ethernet(testkit.Reversed(testkit.IPv4(1, 2, 6, 0, testkit.TCP(443, port, 1, uint32(n), 0x10, nil, 0))), 0x0800),
 			})))
-			time.Sleep(map[string]time.Duration{"soft": time.Millisecond, "bmv2": 10 * time.Millisecond}[s.target])
+			time.Sleep(map[string]time.Duration{"soft": time.Millisecond, "bmv2": 40 * time.Millisecond}[s.target])
 		}
 	})
 	s.stopLoad = func() { stopped.Store(true); sending.Wait() }

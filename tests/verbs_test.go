@@ -62,10 +62,13 @@ func testLinuxsResponder(g guest) {
 			drop, _ := lab.ParseFrameSet(c.drop)
 			h.lossyCable("end3", g.Tap(1), lab.Faults{Drop: drop})
 			h.run("controller", "apply", "--config", config)
-			in := h.plug("end1")
-			in.trickle(h, 0, count/2)
-			time.Sleep(300 * time.Millisecond) // however slow the guest, its NAK is back before the rest
-			in.trickle(h, count/2, count/2)
+			in, wire := h.plug("end1"), h.plug("end3")
+			for n := 0; n < count; n += 20 {
+				in.trickle(h, n, 20)
+				if wire.received(h.T, n+20); n+20 == count/2 {
+					time.Sleep(300 * time.Millisecond) // however slow the guest, its NAK is back before the rest
+				}
+			}
 
 			s := g.settled(config, count).Streams[0]
 			var want [][2]uint64

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -163,7 +164,7 @@ func (c *Comparison) addVerify(ctx context.Context, path string, size int64) err
 		}
 		return errors.Join(err, reader.Close())
 	})
-	theirs, _ := tshark(ctx, count, "-r", path, "-q", "-Y", "infiniband.bth.psn < 0x1000000")
+	theirs, _ := tshark(ctx, count, "-r", path, "-q", "-Y", "infiniband.bth.psn")
 	c.Results = append(c.Results, ours, theirs)
 	c.faster("verify", "tshark", 20)
 	return err
@@ -175,8 +176,10 @@ func tshark(ctx context.Context, count uint64, args ...string) (r Result, output
 		output, err = exec.CommandContext(ctx, "tshark", append([]string{"-n"}, args...)...).Output()
 		return err
 	})
-	if err != nil {
-		return skipped("tshark", fmt.Errorf("%w: apt install tshark", err)), nil
+	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
+		return skipped("tshark", fmt.Errorf("%w: %s", err, bytes.TrimSpace(failed.Stderr))), nil
+	} else if err != nil {
+		return skipped("tshark", errors.New("it is not installed: apt install tshark")), nil
 	}
 	return r, output
 }

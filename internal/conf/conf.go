@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -52,6 +53,9 @@ func Load(path string, read func(Node)) error {
 func Decode(path string, text []byte, read func(Node)) error {
 	if len(text) > MaxSize {
 		return fmt.Errorf("config %s is larger than the limit of 4MiB: split it between processes", path)
+	}
+	if utf8.Valid(text) { // a web page gives no-break spaces to those who copy from it
+		text = bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" "))
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	var root *yaml.Node

@@ -42,7 +42,7 @@ func TestConfigAsPeopleTypeIt(t *testing.T) {
 		{"\n", "\r\n"}, {"\n", "  \n\n"}, {"target: bmv2", "Target: BMv2"}, {"roce: v2", "RoCE: V2"}, {"roce: v2", "roce: 2"},
 		{`"02:00:00:00:00:01"`, "02-00-00-00-00-01"}, {`"02:00:00:00:00:01"`, "02:00:00:00:00:01"}, {`"02:00:00:00:00:01"`, "0200.0000.0001"},
 		{"tcp", "6"}, {"tcp", "TCP"}, {"8000-8999", "8000 - 8999"}, {"8000-8999", `"8000:8999"`}, {"port: 3", `port: "03"`},
-		{"true", "Yes"}, {"192.0.2.1", "192.0.2.1/24"}, {"100.0/24", "100.9/24"}, {"collector: rack1", "collector: [rack1]"},
+		{"true", "Yes"}, {": ", ":\u00a0"}, {"  ", "\u00a0 "}, {"192.0.2.1", "192.0.2.1/24"}, {"100.0/24", "100.9/24"}, {"collector: rack1", "collector: [rack1]"},
 	} {
 		texts = append(texts, strings.ReplaceAll(clean, pair[0], pair[1]))
 	}

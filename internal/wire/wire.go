@@ -58,7 +58,7 @@ func CheckName(name string) error {
 		return errors.New("a name is needed")
 	case len(name) > store.MaxSwitchName:
 		return fmt.Errorf("a name of %d bytes is too long: the limit is %d", len(name), store.MaxSwitchName)
-	case !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }):
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) && !unicode.Is(unicode.Join_Control, r) }):
 		return fmt.Errorf("the name %q has a character that does not print: take it out", name)
 	}
 	return nil

@@ -2,6 +2,8 @@
 package main
 
 import (
+	"bytes"
+	"errors"
 	"log"
 	"os"
 	"path/filepath"
@@ -14,13 +16,21 @@ func main() {
 	check(err)
 	check(compile.V1Model(".", "v1model/ringtap.p4", filepath.Join(build, "v1model")))
 	check(compile.V1Model(".", "../examples/router/router.p4", filepath.Join(build, "../../examples/router/build/router")))
-	stamp(build, "v1model")
+	check(os.WriteFile("build/v1model.sha256", hashOf("v1model"), 0o644))
+
+	// Fitting the chips takes minutes, so it is done only after a change.
+	hash := hashOf("tna")
+	if built, _ := os.ReadFile("build/tna.sha256"); !bytes.Equal(built, hash) {
+		info, err := compile.Tofino(".")
+		check(err)
+		check(errors.Join(os.WriteFile("build/tna.p4info.txtpb", info, 0o644), os.WriteFile("build/tna.sha256", hash, 0o644)))
+	}
 }
 
-func stamp(build, arch string) {
+func hashOf(arch string) []byte {
 	hash, err := compile.SourceHash(".", arch)
 	check(err)
-	check(os.WriteFile(filepath.Join(build, arch+".sha256"), []byte(hash), 0o644))
+	return []byte(hash)
 }
 
 func check(err error) {

@@ -1,0 +1,130 @@
+package controller_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"maps"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	p4config "github.com/p4lang/p4runtime/go/p4/config/v1"
+	p4 "github.com/p4lang/p4runtime/go/p4/v1"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/p4rt"
+	"github.com/ringtap/ringtap/internal/p4server"
+	"github.com/ringtap/ringtap/internal/testkit"
+	"github.com/ringtap/ringtap/p4src"
+	"github.com/ringtap/ringtap/roce"
+)
+
+// stratum is a device with Stratum's limits, and no data plane.
+type stratum struct {
+	config   []byte
+	streams  []p4rt.Entry
+	sessions []*p4.CloneSessionEntry
+}
+
+func (d *stratum) Verify(c *p4.ForwardingPipelineConfig) error {
+	d.config = c.GetP4DeviceConfig()
+	return nil
+}
+
+func (*stratum) CheckSession(s *p4.CloneSessionEntry) error {
+	if r := s.GetReplicas(); s.GetSessionId() < 1 || s.GetSessionId() > 1015 || s.GetPacketLengthBytes() > 65535 || len(r) != 1 || r[0].GetInstance() != 0 || p4rt.ReplicaPort(r[0]) == 0 {
+		return status.Error(codes.InvalidArgument, "Stratum cannot have this session")
+	}
+	return nil
+}
+
+func (d *stratum) Apply(s *p4server.State) {
+	d.streams, d.sessions = slices.Collect(maps.Values(s.Tables[p4src.Streams])), slices.Collect(maps.Values(s.Sessions))
+}
+
+func (*stratum) Reset()                  {}
+func (*stratum) Counter(string) []uint64 { return make([]uint64, p4src.Cells) }
+func (*stratum) Hits(string) uint64      { return 0 }
+
+const tofinoContext = `{"program_name": "ringtap"}`
+
+// newTofino has the committed P4Info, and stand-ins for the rest of the compiler's output.
+func newTofino(t *testing.T, target string) (*setUp, *stratum, []byte) {
+	info, err := os.ReadFile(testkit.Root("p4src", "build", "tna.p4info.txtpb"))
+	check(t, err)
+	s, device := newSetUp(t), new(stratum)
+	s.config.Target, s.config.Device, s.config.Pipeline = target, 1, t.TempDir()
+	check(t, os.Mkdir(filepath.Join(s.config.Pipeline, "pipe"), 0o700))
+	for name, content := range map[string]string{"p4info.txtpb": string(info), "bfrt.json": "schema", "pipe/context.json": tofinoContext, "pipe/" + target + ".bin": "chip"} {
+		check(t, os.WriteFile(filepath.Join(s.config.Pipeline, name), []byte(content), 0o600))
+	}
+	s.serveSwitch(device)
+	return s, device, info
+}
+
+func TestEveryFormFitsTheTofinosP4InfoAndStratum(t *testing.T) {
+	for target, length := range map[string]int32{"tofino": p4src.TofinoCloneLength, "tofino2": p4src.Tofino2CloneLength} {
+		s, device, _ := newTofino(t, target)
+		telemetry := &s.config.Telemetry
+		telemetry.MaxRate, telemetry.Transport, s.config.TapOnly = 1e6, roce.RC, []uint16{9}
+		s.config.Watch = []controller.Rule{{Host: netip.MustParsePrefix("2001:db8::/32"), Port: &controller.PortRange{Low: 1, High: 9}, VLAN: new(uint16(7)), InPort: new(uint16(1))}, {}}
+		for form, addr := range map[roce.Form]string{roce.V1: "fe80::ff:fe00:1", roce.V2IPv4: "192.0.2.1", roce.V2IPv6: "2001:db8::1"} {
+			telemetry.Form, telemetry.Addr = form, netip.MustParseAddr(addr)
+			if first, second := s.mustApply(), s.mustApply(); len(first) == 0 || len(second) != 0 || len(device.streams) != 1 ||
+				device.streams[0].Params["icrc_base"].Uint() == 0 || device.sessions[0].GetPacketLengthBytes() != length {
+				t.Errorf("%s, %v: %q, then %q", target, form, first, second)
+			}
+		}
+		if s.remove(); len(device.streams)+len(device.sessions) != 0 {
+			t.Errorf("%s is left with %+v", target, device)
+		}
+	}
+}
+
+// protoFields returns a message's length-delimited fields by number.
+func protoFields(b []byte) map[protowire.Number]string {
+	fields := map[protowire.Number]string{}
+	for len(b) > 0 {
+		number, _, tag := protowire.ConsumeTag(b)
+		value, size := protowire.ConsumeBytes(b[tag:])
+		fields[number], b = string(value), b[tag+size:]
+	}
+	return fields
+}
+
+func TestTheDeviceConfigOfEachServer(t *testing.T) {
+	s, device, _ := newTofino(t, "tofino")
+	s.mustApply()
+	config := protoFields(device.config)
+	if want := (map[protowire.Number]string{1: "pipe", 2: tofinoContext, 3: "chip", 4: "\x00\x01\x02\x03"}); config[1] != "ringtap" || config[2] != "schema" || !maps.Equal(protoFields([]byte(config[3])), want) {
+		t.Errorf("Stratum gets %q", device.config)
+	}
+
+	s, device, _ = newTofino(t, "tofino2")
+	s.config.Server = "bf_switchd"
+	s.mustApply()
+	want := append(binary.LittleEndian.AppendUint32([]byte("\x07\x00\x00\x00ringtap\x04\x00\x00\x00chip"), uint32(len(tofinoContext))), tofinoContext...)
+	if !bytes.Equal(device.config, want) {
+		t.Errorf("bf_switchd gets %q", device.config)
+	}
+}
+
+func TestAttachingToATofinoNeedsNoCompilerOutput(t *testing.T) {
+	s, _, text := newTofino(t, "tofino")
+	s.config.Pipeline = ""
+	_, err := s.apply(controller.Options{})
+	testkit.Says(t, err, "docs/tofino.md", "`pipeline`")
+	info := new(p4config.P4Info)
+	check(t, prototext.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(text, info))
+	s.load(info)
+	if changes := strings.Join(s.mustApply(), "\n"); strings.Contains(changes, "pipeline") || !strings.Contains(changes, "add ringtap_streams") {
+		t.Error(changes)
+	}
+}

@@ -1,0 +1,82 @@
+// Egress: clones a watched packet, now that its latency and its queue's depth are known.
+
+// A ringtap_clone_h, for the deparser.
+#define RINGTAP_CLONE(m) { \
+    m.kind.kind, m.kind.lane, m.bridge.link, m.bridge.gap, m.bridge.transport, m.departure.rest, \
+    m.bridge.flags, m.bridge.proto, m.departure.frame_length, m.bridge.in_port, m.bridge.time_high, m.bridge.time_low, \
+    m.departure.out_port, m.bridge.tci, m.departure.latency, m.bridge.transport_words, m.departure.queue_depth }
+
+control RingtapClone(inout ringtap_egress_t meta, in egress_intrinsic_metadata_t intr,
+                     in egress_intrinsic_metadata_from_parser_t from_parser,
+                     inout egress_intrinsic_metadata_for_deparser_t for_deparser) {
+    bit<8> kept;         // of the frame in the clone
+    bit<8> room;         // in the clone for the transport header
+    bit<8> after_ip;     // in the clone
+    bit<8> ip_cut;       // from the IP header
+    bit<8> transport_cut;
+
+    // An action cannot span stages, so each dependent step is one.
+    action describe() {
+        for_deparser.mirror_type = RINGTAP_MIRROR;
+        meta.session = (MirrorId_t)meta.bridge.session;
+        meta.departure.setValid();
+        meta.departure.frame_length = intr.pkt_length - RINGTAP_FCS_SIZE;
+        meta.departure.out_port[15:9] = 0;
+        meta.departure.out_port[8:0] = intr.egress_port;
+        meta.departure.queue_depth[23:19] = 0;
+        meta.departure.queue_depth[18:0] = intr.deq_qdepth;
+        meta.departure.latency = from_parser.global_tstamp[31:0] - meta.bridge.time_low;
+    }
+    Hash<bit<8>>(HashAlgorithm_t.IDENTITY) narrow; // moves a value to a container of another size
+    action take_length() { kept = narrow.get({ meta.departure.frame_length[7:0] }); }
+    action find_room() {
+        room = kept |-| meta.bridge.transport_start;
+        after_ip = kept |-| meta.bridge.ip_end;
+        ip_cut = meta.bridge.ip_end |-| kept;
+    }
+    action find_rest() {
+        meta.departure.rest = room |-| meta.bridge.transport;
+        transport_cut = meta.bridge.transport |-| room;
+    }
+
+    action whole_transport() { meta.bridge.flags = meta.bridge.flags | 2; }
+    // The cut runs through TCP's options, which cost no header: the record has zeros for them.
+    action some_options() {
+        whole_transport();
+        meta.bridge.transport = room & 0xfc;
+        meta.departure.rest = room & 3;
+    }
+    action no_transport() {
+        meta.bridge.gap = 0;
+        meta.bridge.transport = 0;
+        meta.departure.rest = after_ip;
+    }
+    action no_clone() { for_deparser.mirror_type = 0; }
+    @hidden table divide {
+        key = { ip_cut: ternary; meta.bridge.transport: ternary; transport_cut: ternary; kept: ternary; room: ternary; }
+        actions = { whole_transport; some_options; no_transport; no_clone; }
+        const entries = {
+            (0, 0, _, _, _): no_transport();
+            (0, _, 0, _, _): whole_transport();
+            (0, _, _, RINGTAP_CUT, 20 &&& 0xfc): some_options();
+            (0, _, _, RINGTAP_CUT, 24 &&& 0xf8): some_options();
+            (0, _, _, RINGTAP_CUT, 32 &&& 0xe0): some_options();
+            (0, _, _, _, _): no_transport();
+        }
+        const default_action = no_clone(); // its IP header ran into the FCS
+        size = 6;
+    }
+
+    apply {
+        describe();
+        if (meta.departure.frame_length[15:8] == 0 && meta.departure.frame_length[7:0] < RINGTAP_CUT) { take_length(); } else { kept = RINGTAP_CUT; }
+        find_room();
+        find_rest();
+        divide.apply();
+        if (meta.kind.kind == RINGTAP_KIND_TAP_ONLY) {
+            meta.departure.out_port = RINGTAP_NO_PORT;
+            for_deparser.drop_ctl = 1;
+        }
+        meta.kind.kind = RINGTAP_KIND_CLONE;
+    }
+}

@@ -1,0 +1,125 @@
+// Ingress: finds the IP and transport headers, and a collector's replies.
+
+parser RingtapParser(packet_in pkt, out ringtap_packet_t hdr, out ringtap_ingress_t meta) {
+    #define RINGTAP_TAGS(next) \
+        RINGTAP_ETHERTYPE_VLAN: next; \
+        RINGTAP_ETHERTYPE_QINQ: next; \
+        RINGTAP_ETHERTYPE_OLD_QINQ: next;
+    #define RINGTAP_NETWORKS \
+        RINGTAP_ETHERTYPE_IPV4: ip; \
+        RINGTAP_ETHERTYPE_IPV6: ip; \
+        RINGTAP_ETHERTYPE_MPLS: label1; \
+        RINGTAP_ETHERTYPE_MPLS_MULTICAST: label1; \
+        RINGTAP_ETHERTYPE_ROCE: grh; \
+        default: accept;
+    #define RINGTAP_TRANSPORTS \
+        RINGTAP_PROTO_TCP: tcp; \
+        RINGTAP_PROTO_UDP: udp; \
+        RINGTAP_PROTO_ICMP: icmp; \
+        RINGTAP_PROTO_ICMPV6: icmp; \
+        default: accept;
+
+    state start {
+        meta = { 0, 0, 0, 0, 0 };
+        pkt.extract(hdr.ethernet);
+        transition select(hdr.ethernet.type) { RINGTAP_TAGS(outer_vlan) RINGTAP_NETWORKS }
+    }
+    state outer_vlan {
+        pkt.extract(hdr.outer_vlan);
+        transition select(hdr.outer_vlan.type) { RINGTAP_TAGS(inner_vlan) RINGTAP_NETWORKS }
+    }
+    state inner_vlan {
+        pkt.extract(hdr.inner_vlan);
+        transition select(hdr.inner_vlan.type) { RINGTAP_NETWORKS }
+    }
+    #define RINGTAP_LABEL(name, next) \
+        state name { pkt.extract(hdr.name); transition select(hdr.name.bottom) { 1: ip; default: next; } }
+    RINGTAP_LABEL(label1, label2)
+    RINGTAP_LABEL(label2, label3)
+    RINGTAP_LABEL(label3, label4)
+    RINGTAP_LABEL(label4, accept)
+
+    state ip {
+        transition select(pkt.lookahead<bit<4>>()) { 4: ipv4; 6: ipv6; default: accept; }
+    }
+    state ipv4 {
+        pkt.extract(hdr.ipv4);
+        meta.src[31:0] = hdr.ipv4.src;
+        meta.dst[31:0] = hdr.ipv4.dst;
+        transition select(hdr.ipv4.fragment, hdr.ipv4.words) {
+            (0, 5): ipv4_next;
+            (0, 6): options_4; (0, 7): options_8; (0, 8): options_12; (0, 9): options_16; (0, 10): options_20;
+            (0, 11): options_24; (0, 12): options_28; (0, 13): options_32; (0, 14): options_36; (0, 15): options_40;
+            default: accept;
+        }
+    }
+    #define RINGTAP_TAKE(part) pkt.extract(hdr.options_##part);
+    #define RINGTAP_OPTIONS(size, parts) state options_##size { meta.gap1 = size; parts transition ipv4_next; }
+    RINGTAP_OPTIONS(4, RINGTAP_TAKE(d))
+    RINGTAP_OPTIONS(8, RINGTAP_TAKE(c))
+    RINGTAP_OPTIONS(12, RINGTAP_TAKE(c) RINGTAP_TAKE(d))
+    RINGTAP_OPTIONS(16, RINGTAP_TAKE(b))
+    RINGTAP_OPTIONS(20, RINGTAP_TAKE(b) RINGTAP_TAKE(d))
+    RINGTAP_OPTIONS(24, RINGTAP_TAKE(b) RINGTAP_TAKE(c))
+    RINGTAP_OPTIONS(28, RINGTAP_TAKE(b) RINGTAP_TAKE(c) RINGTAP_TAKE(d))
+    RINGTAP_OPTIONS(32, RINGTAP_TAKE(a) RINGTAP_TAKE(b))
+    RINGTAP_OPTIONS(36, RINGTAP_TAKE(a) RINGTAP_TAKE(b) RINGTAP_TAKE(d))
+    RINGTAP_OPTIONS(40, RINGTAP_TAKE(a) RINGTAP_TAKE(b) RINGTAP_TAKE(c))
+    state ipv4_next {
+        transition select(hdr.ipv4.proto) { RINGTAP_TRANSPORTS }
+    }
+
+    #define RINGTAP_EXTENSIONS(n) \
+        RINGTAP_PROTO_HOP_BY_HOP: extension##n; \
+        RINGTAP_PROTO_ROUTING: extension##n; \
+        RINGTAP_PROTO_DESTINATION: extension##n; \
+        RINGTAP_PROTO_AUTHENTICATION: authentication##n; \
+        RINGTAP_PROTO_FRAGMENT: fragment##n;
+    // An extension header of up to 32 bytes. Where it is longer, or starts a later fragment, parsing ends.
+    #define RINGTAP_EXTENSION(n) \
+        state extension##n { \
+            pkt.extract(hdr.extension##n); \
+            transition select(hdr.extension##n.length) { 0: size##n##_8; 1: size##n##_16; 2: size##n##_24; 3: size##n##_32; default: accept; } \
+        } \
+        state authentication##n { \
+            pkt.extract(hdr.extension##n); \
+            transition select(hdr.extension##n.length) { 0: size##n##_8; 2: size##n##_16; 4: size##n##_24; 6: size##n##_32; default: accept; } \
+        } \
+        state fragment##n { \
+            pkt.extract(hdr.extension##n); \
+            transition select(hdr.extension##n.fragment) { 0: size##n##_8; default: accept; } \
+        } \
+        state size##n##_8 { meta.gap##n = 8; transition after##n; } \
+        state size##n##_16 { meta.gap##n = 16; pkt.extract(hdr.extension##n##_b); transition after##n; } \
+        state size##n##_24 { meta.gap##n = 24; pkt.extract(hdr.extension##n##_a); transition after##n; } \
+        state size##n##_32 { meta.gap##n = 32; pkt.extract(hdr.extension##n##_a); pkt.extract(hdr.extension##n##_b); transition after##n; }
+    state ipv6 {
+        pkt.extract(hdr.ipv6);
+        meta.src = hdr.ipv6.src;
+        meta.dst = hdr.ipv6.dst;
+        transition select(hdr.ipv6.next_header) { RINGTAP_EXTENSIONS(1) RINGTAP_TRANSPORTS }
+    }
+    RINGTAP_EXTENSION(1)
+    state after1 {
+        transition select(hdr.extension1.next_header) { RINGTAP_EXTENSIONS(2) RINGTAP_TRANSPORTS }
+    }
+    RINGTAP_EXTENSION(2)
+    state after2 {
+        transition select(hdr.extension2.next_header) { RINGTAP_TRANSPORTS }
+    }
+
+    state icmp { pkt.extract(hdr.ports); transition accept; }
+    state tcp { pkt.extract(hdr.ports); pkt.extract(hdr.tcp); transition accept; }
+    state udp {
+        pkt.extract(hdr.ports);
+        transition select(hdr.ports.dport) { RINGTAP_ROCE_PORT: roce; default: accept; }
+    }
+    state grh {
+        pkt.extract(hdr.ipv6);
+        meta.src = hdr.ipv6.src;
+        meta.dst = hdr.ipv6.dst;
+        meta.is_grh = 1;
+        transition roce;
+    }
+    state roce { pkt.extract(hdr.bth); pkt.extract(hdr.aeth); transition accept; }
+}
