@@ -12,7 +12,6 @@ import (
 	"github.com/ringtap/ringtap/internal/engine"
 	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/internal/lab"
-	"github.com/ringtap/ringtap/internal/softswitch"
 	"github.com/ringtap/ringtap/internal/units"
 	"github.com/ringtap/ringtap/roce"
 	"github.com/ringtap/ringtap/store"
@@ -50,11 +49,8 @@ func CPU(ctx context.Context, duration time.Duration) (c *Comparison, err error)
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, rig.Close()) }()
-	play, g := softswitch.Play{Source: softswitch.NewGenerator(1), Count: 8192}, newReading(r[2:])
-	sender := stage{name: "softswitch", size: int(play.Count), step: func() int {
-		played, _ := rig.Switch.Play(context.WithoutCancel(ctx), play) // a generator never fails
-		return int(played.Packets)
-	}}
+	g := newReading(r[2:])
+	sender := stage{name: "generator", size: recordStep, step: func() int { return int(rig.Switch.Flood(context.WithoutCancel(ctx), 0, recordStep).Packets) }}
 	results, err := interleave(ctx, duration, slices.Concat(stages, []stage{responder, naiveResponderStage(r[1:2]), g.stage("reader", g.read)}, g.baselines(), []stage{sender})...)
 	if c = newComparison(results...); isalErr != nil {
 		c.Results = append(c.Results, skipped("icrc-isal", isalErr))

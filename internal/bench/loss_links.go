@@ -70,7 +70,7 @@ func (l *Loss) measure(ctx context.Context, r *Run, buffer string) (err error) {
 	case "bmv2":
 		played = bmv2.Play(sending, r.TargetPPS, count)
 	default:
-		played, _ = rig.Switch.Play(sending, softswitch.Play{Source: softswitch.NewGenerator(1), Rate: r.TargetPPS, Count: count}) // a generator never fails
+		played = rig.Switch.Flood(sending, r.TargetPPS, count)
 	}
 	if written, known := host.DiskWritten(l.Dir); known && buffer == "disk" {
 		r.DiskBytes = new(written - writtenBefore)

@@ -13,7 +13,6 @@ import (
 	"github.com/ringtap/ringtap/internal/engine"
 	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/internal/lab"
-	"github.com/ringtap/ringtap/internal/softswitch"
 	"github.com/ringtap/ringtap/roce"
 	"github.com/ringtap/ringtap/store"
 )
@@ -122,8 +121,8 @@ func (p *Peers) measure(ctx context.Context, peer *peer) (r Result, err error) {
 	sending, cancel := context.WithTimeout(ctx, p.Duration)
 	defer cancel()
 	cpu, softIRQ := host.ProcessCPU(receiver.Pid()), host.SoftIRQ()
-	played, _ := rig.Switch.Play(sending, softswitch.Play{Source: softswitch.NewGenerator(1), Rate: p.Rate}) // a generator never fails
-	time.Sleep(20 * time.Millisecond)                                                                        // for the last frames
+	played := rig.Switch.Flood(sending, p.Rate, 0)
+	time.Sleep(20 * time.Millisecond) // for the last frames
 	cpu, softIRQ = host.ProcessCPU(receiver.Pid())-cpu, host.SoftIRQ()-softIRQ
 	if _, err := rig.Finish(ctx); err != nil {
 		return r, err

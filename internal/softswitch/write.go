@@ -80,17 +80,6 @@ func (s *Switch) cell(to *stream) *cell {
 	return c
 }
 
-// CountAsSent counts n packets as recorded in the first lane's stream, for a
-// caller that places the records itself. It returns the first one's number.
-func (s *Switch) CountAsSent(n uint64) (first uint64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	to := s.tables.Load().lanes[0].stream
-	c := s.cell(to)
-	s.matched, s.cloned, s.sent[to.cell%p4src.Cells], c.seq = s.matched+n, s.cloned+n, s.sent[to.cell%p4src.Cells]+n, c.seq+n
-	return c.seq - n
-}
-
 // describe makes a packet's record, with the epoch where its seal will be.
 func describe(r *store.Record, seq, epoch uint32, p *Packet, h *headers, rule portRule) {
 	r.Set(&store.Fields{

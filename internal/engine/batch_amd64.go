@@ -1,0 +1,27 @@
+//go:build !purego
+
+package engine
+
+import (
+	"unsafe"
+
+	"github.com/ringtap/ringtap/roce"
+)
+
+// fastBatch holds its pointers as numbers, since assembly has no write barriers.
+// They are used only while the caller holds the frames, and the responder the queue pairs.
+type fastBatch struct {
+	packets [fastBatchSize][3]uintptr
+	qps     [fastBatchSize]uintptr
+	sums    [fastBatchSize]uint32
+}
+
+func (b *fastBatch) list() *[fastBatchSize][]byte {
+	return (*[fastBatchSize][]byte)(unsafe.Pointer(&b.packets))
+}
+
+// These do what their twins in batch_other.go say.
+
+func matchFrames(b *fastBatch, rc *Receiver, qps *[MaxQueuePairs]*softQP, frames [][]byte, end int, form roce.Form) int
+
+func writeRecords(b *fastBatch, i, n int) int

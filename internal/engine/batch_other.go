@@ -1,0 +1,56 @@
+//go:build !amd64 || purego
+
+package engine
+
+import (
+	"encoding/binary"
+
+	"github.com/ringtap/ringtap/roce"
+)
+
+type fastBatch struct {
+	packets [fastBatchSize][]byte
+	qps     [fastBatchSize]*softQP
+	sums    [fastBatchSize]uint32
+}
+
+func (b *fastBatch) list() *[fastBatchSize][]byte { return &b.packets }
+
+// matchFrames puts in b the leading frames that match a template of rc's with this end and form.
+func matchFrames(b *fastBatch, rc *Receiver, qps *[MaxQueuePairs]*softQP, frames [][]byte, end int, form roce.Form) int {
+	for n, frame := range frames {
+		if len(frame) < end+icrcSize {
+			return n
+		}
+		q := qps[binary.BigEndian.Uint16(frame[end-backBTH+6:])%MaxQueuePairs]
+		if q == nil || q.owner != rc || q.template.end != end || q.template.form != form {
+			return n
+		}
+		t, head := &q.template, (*[templateSize]byte)(frame)
+		var differs uint64
+		for i := range t.want {
+			differs |= (binary.LittleEndian.Uint64(head[8*i:]) ^ t.want[i]) & t.mask[i]
+		}
+		if differs != 0 {
+			return n
+		}
+		b.packets[n], b.qps[n] = frame[t.start:end], q
+	}
+	return len(frames)
+}
+
+// writeRecords writes b's records from i up to n. It stops at one that is out of the ordinary, and returns where it stopped.
+func writeRecords(b *fastBatch, i, n int) int {
+	for ; i < n; i++ {
+		q, packet := b.qps[i], b.packets[i]
+		tail := (*[backPSN + icrcSize]byte)(packet[len(packet)-backPSN : len(packet)+icrcSize])
+		offset := binary.BigEndian.Uint64(tail[backPSN-backVA:]) - q.endpoint.VA
+		if binary.LittleEndian.Uint32(tail[backPSN:]) != b.sums[i] || roce.PSN(binary.BigEndian.Uint32(tail[:])) != q.nextPSN ||
+			offset > uint64(len(q.region)-recordSize) || q.awaiting || q.failure != nil {
+			break
+		}
+		copy(q.region[offset:], tail[backPSN-backRecord:backPSN])
+		q.nextPSN, q.messages = q.nextPSN.Add(1), q.messages+1
+	}
+	return i
+}
