@@ -76,7 +76,7 @@ func sealsPCLMUL(sums []uint32, dst, src []byte, c *constants)
 // vectorKernels returns the kernels that this CPU can run, fastest first.
 func vectorKernels() []kernel {
 	x := &cpu.X86
-	if !x.HasPCLMULQDQ || !x.HasSSE41 {
+	if !x.HasPCLMULQDQ || !x.HasAVX {
 		return nil
 	}
 	fillConstants()

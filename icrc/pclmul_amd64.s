@@ -1,32 +1,41 @@
 //go:build !purego
 
 // The PCLMULQDQ kernel: 16 bytes a step. kernel_amd64.go explains the method.
+// AVX's three operands save the copies, which count when another thread shares the core.
 
 #include "textflag.h"
 #include "go_asm.h"
 #include "packet_amd64.h"
 
-// MULTIPLY adds both words of X1, each times its key, to the sum in X0.
+// BEGIN starts the sum in X0 with both words of X1, each times its key. MULTIPLY adds them to it.
+#define BEGIN(keys) \
+	VPCLMULQDQ $0x00, keys, X1, X0 \
+	VPCLMULQDQ $0x11, keys, X1, X1 \
+	VPXOR      X1, X0, X0
+
 #define MULTIPLY(keys) \
-	MOVO      X1, X2          \
-	PCLMULQDQ $0x00, keys, X1 \
-	PCLMULQDQ $0x11, keys, X2 \
-	PXOR      X1, X0          \
-	PXOR      X2, X0
+	VPCLMULQDQ $0x00, keys, X1, X2 \
+	VPCLMULQDQ $0x11, keys, X1, X1 \
+	VPXOR      X2, X1, X1          \
+	VPXOR      X1, X0, X0
 
 // REDUCE divides the sum in X0 by y^64 mod P, into R10. X4 holds constants.reduce.
 #define REDUCE \
-	MOVO      X0, X1        \
-	PCLMULQDQ $0x00, X4, X1 \
-	PCLMULQDQ $0x10, X4, X1 \
-	PXOR      X1, X0        \
-	PEXTRD    $2, X0, R10
+	VPCLMULQDQ $0x00, X4, X0, X1 \
+	VPCLMULQDQ $0x10, X4, X1, X1 \
+	VPXOR      X1, X0, X0        \
+	VPEXTRD    $2, X0, R10
 
 // MASKED takes the block at offset, with its variant fields set to ones.
 #define MASKED(offset, ones) \
-	MOVOU offset(AX), X1 \
-	MOVOU offset(DX), X3 \
-	POR   ones, X1       \
+	VPOR    offset(AX), ones, X1 \
+	VMOVDQU offset(DX), X3       \
+	MULTIPLY(X3)
+
+// BLOCK takes the block at offset from R12.
+#define BLOCK(offset) \
+	VMOVDQU offset(AX)(R12*1), X1 \
+	VMOVDQU offset(DX)(R12*1), X3 \
 	MULTIPLY(X3)
 
 // func checksumsPCLMUL(sums []uint32, packets [][]byte, s *shape, c *constants) int
@@ -50,44 +59,55 @@ packet:
 	JEQ  done
 	NEXT_PACKET(done)
 
-	PXOR  X0, X0
-	MOVOU (AX), X1
-	MOVOU (DX), X3
-	POR   X7, X1
-	PXOR  X6, X1
-	MULTIPLY(X3)
+	VPOR    (AX), X7, X1
+	VPXOR   X6, X1, X1
+	VMOVDQU (DX), X3
+	BEGIN(X3)
 	MASKED(16, X8)
 	MASKED(32, X9)
 	MASKED(48, X10)
 
-	// R12 is the end of the next block.
-	MOVL $80, R12
+	// R12 is the end of the next four blocks.
+	MOVL $128, R12
 	CMPQ R12, CX
-	JHI  tail
+	JHI  two
 
-block:
-	MOVOU -16(AX)(R12*1), X1
-	MOVOU -16(DX)(R12*1), X3
-	MULTIPLY(X3)
-	ADDQ  $16, R12
-	CMPQ  R12, CX
-	JLS   block
+four:
+	BLOCK(-64)
+	BLOCK(-48)
+	BLOCK(-32)
+	BLOCK(-16)
+	ADDQ $64, R12
+	CMPQ R12, CX
+	JLS  four
+
+two:
+	TESTB $32, CX
+	JEQ   one
+	BLOCK(-64)
+	BLOCK(-48)
+	ADDQ  $32, R12
+
+one:
+	TESTB $16, CX
+	JEQ   tail
+	BLOCK(-64)
 
 tail:
 	// Load the last 16 bytes again and clear those already taken.
-	MOVL  CX, R12
-	ANDL  $15, R12
-	JEQ   reduce
-	MOVOU -16(AX)(CX*1), X1
-	MOVOU constants_keepLast(R9)(R12*1), X3
-	PAND  X3, X1
+	MOVL    CX, R12
+	ANDL    $15, R12
+	JEQ     reduce
+	VMOVDQU -16(AX)(CX*1), X1
+	VPAND   constants_keepLast(R9)(R12*1), X1, X1
 
 	// The last word's key is 1, so it needs no multiplication.
-	MOVO      X1, X2
-	PCLMULQDQ $0x00, X5, X1
-	PSRLDQ    $8, X2
-	PXOR      X1, X0
-	PXOR      X2, X0
+	VPSRLDQ $8, X1, X2
+	VPXOR   X2, X0, X0
+	CMPL    R12, $8
+	JLS     reduce
+	VPCLMULQDQ $0x00, X5, X1, X1
+	VPXOR   X1, X0, X0
 
 reduce:
 	REDUCE
@@ -101,30 +121,26 @@ done:
 	MOVQ BX, ret+64(FP)
 	RET
 
-#define READ(offset, keys) \
-	MOVOU offset(SI), X1 \
-	MULTIPLY(keys)
+#define READ(offset) VMOVDQU offset(SI), X1
 
-#define COPY(offset, keys) \
-	MOVOU offset(SI), X1 \
-	MOVOU X1, offset(DX) \
-	MULTIPLY(keys)
+#define COPY(offset) \
+	VMOVDQU offset(SI), X1 \
+	VMOVDQU X1, offset(DX)
 
 // RECORD applies TAKE, which is READ or COPY, to one record and stores its sum.
 #define RECORD(TAKE) \
-	PXOR X0, X0     \
-	TAKE(0, X5)     \
-	TAKE(16, X6)    \
-	TAKE(32, X7)    \
-	TAKE(48, X8)    \
-	TAKE(64, X9)    \
-	TAKE(80, X10)   \
-	TAKE(96, X11)   \
-	TAKE(112, X12)  \
-	REDUCE          \
-	XORL R11, R10   \
-	MOVL R10, (DI)  \
-	ADDQ $4, DI     \
+	TAKE(0); BEGIN(X5)       \
+	TAKE(16); MULTIPLY(X6)   \
+	TAKE(32); MULTIPLY(X7)   \
+	TAKE(48); MULTIPLY(X8)   \
+	TAKE(64); MULTIPLY(X9)   \
+	TAKE(80); MULTIPLY(X10)  \
+	TAKE(96); MULTIPLY(X11)  \
+	TAKE(112); MULTIPLY(X12) \
+	REDUCE                   \
+	XORL R11, R10            \
+	MOVL R10, (DI)           \
+	ADDQ $4, DI              \
 	ADDQ $128, SI
 
 // func sealsPCLMUL(sums []uint32, dst, src []byte, c *constants)

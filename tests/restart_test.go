@@ -252,7 +252,7 @@ func (h host) usage(port int) [3]float64 {
 // the second controller live through all of it, and must not grow.
 func TestChaos(t *testing.T) {
 	s := newSite(newHost(t), "soft", 2, "collector: [c1, c2], dscp: 0", "--store", "DIR", "--buffer", "disk", "--ring", "4MiB", "--store-max-size", "64MiB")
-	s.start("controller", "run", "--config", s.config, "--election-id", "5", "--metrics-listen", "127.0.0.1:7473")
+	second := s.start("controller", "run", "--config", s.config, "--election-id", "5", "--metrics-listen", "127.0.0.1:7473")
 	random, dscp := rand.New(rand.NewPCG(*chaosSeed, 0)), 0
 	pause := func() { time.Sleep(time.Duration(random.IntN(1500)) * time.Millisecond) }
 	cutOff := func(h host, matches ...string) { heal := h.partition(matches...); pause(); heal() }
@@ -284,6 +284,7 @@ func TestChaos(t *testing.T) {
 			t.Errorf("heap, goroutines and descriptors went from %v to %v", a, b)
 		}
 	}
+	second.Stop() // it would put back what finish removes
 	b, exact := s.finish(), 0
 	for _, stream := range b.Streams {
 		if stream.State != "closed" {

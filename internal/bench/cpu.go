@@ -67,37 +67,37 @@ func CPU(ctx context.Context, duration time.Duration) (c *Comparison, err error)
 // number of streams, and what idle streams cost.
 func Scale(ctx context.Context, duration time.Duration, largest int64, streams int) (c *Comparison, err error) {
 	const smallest = 64 << 20
-	need := 2 * (smallest + largest + int64(streams)*smallest)
+	need := smallest + largest + int64(streams)*smallest
 	if free, known := host.AvailableMemory(); known && need > free {
 		return nil, fmt.Errorf("the rings need %s, and %s of memory is free: lower --ring or --streams", units.Size(need), units.Size(free))
 	}
-	var stages []stage
-	var names []string
+	var readers, responders []stage
 	for _, shape := range []struct {
 		streams int
 		size    int64
 	}{{1, smallest}, {1, largest}, {streams, smallest}} {
-		r, ringErr := newRings(2*shape.streams, shape.size)
+		r, ringErr := newRings(shape.streams, shape.size)
 		if ringErr != nil {
 			return nil, ringErr
 		}
 		defer func() { err = errors.Join(err, r.close()) }()
 		name := fmt.Sprintf("-%dx%s", shape.streams, units.Size(shape.size))
-		responder, err := responderStage("responder"+name, r[:shape.streams])
+		responder, err := responderStage("responder"+name, r)
 		if err != nil {
 			return nil, err
 		}
-		g := newReading(r[shape.streams:])
-		stages, names = append(stages, responder, g.stage("reader"+name, g.read)), append(names, name)
+		g := newReading(r)
+		readers, responders = append(readers, g.stage("reader"+name, g.read)), append(responders, responder)
 	}
-	results, err := interleave(ctx, duration, stages...)
-	if err != nil {
-		return nil, err
-	}
-	c = newComparison(results...)
-	for _, part := range []string{"responder", "reader"} {
-		c.faster(part+names[1], part+names[0], 0.8)
-		c.faster(part+names[2], part+names[0], 0.8)
+	c = newComparison()
+	for _, stages := range [][]stage{readers, responders} { // one after the other, since they share the rings
+		results, err := interleave(ctx, duration/2, stages...)
+		if err != nil {
+			return nil, err
+		}
+		c.Results = append(c.Results, results...)
+		c.faster(stages[1].name, stages[0].name, 0.8)
+		c.faster(stages[2].name, stages[0].name, 0.8)
 	}
 	share, err := idleShare(ctx, duration/2, streams)
 	c.Results = append(c.Results, Result{Name: "idle", Note: new(fmt.Sprintf("%.2f%% of a core for %d streams", 100*share, streams))})
