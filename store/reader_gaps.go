@@ -133,7 +133,7 @@ func (r *Reader) lookAhead(now time.Time) {
 		busyFor      = time.Second
 		busyInterval = 100 * time.Microsecond
 		idleInterval = 200 * time.Millisecond
-		spread       = 32
+		near, spread = 4, 32
 	)
 	l := &r.lookout
 	interval := idleInterval
@@ -149,6 +149,10 @@ func (r *Reader) lookAhead(now time.Time) {
 
 	before := r.newest
 	for band := uint64(1); band < r.ring.slots; band *= 2 {
+		// A reader that has just caught up is seldom at a long gap, and far slots are not in the cache.
+		if band > near && l.active.Equal(now) && max(r.told, r.newest) == r.next {
+			return
+		}
 		r.probe(r.next + band + jitter&(band-1))
 	}
 	stride := r.ring.slots / spread

@@ -12,6 +12,8 @@ import (
 
 // Options configures a Socket.
 type Options struct {
+	// Thrifty lets a frame wait up to 10 ms in place of 2, so that more share one wake-up.
+	Thrifty bool
 	// RingSize is the bytes of the receive ring. With 0 the socket only sends.
 	RingSize int
 	// Filter chooses the frames to receive. It sees them without their outer VLAN tag.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,21 +13,29 @@ import (
 
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
+
+	"github.com/ringtap/ringtap/internal/host"
 )
 
-const (
-	blockSize = 128 << 10 // holds the largest frame that segmentation offload makes
+const vlanSize = 4
 
-	// blockTimeout is how long the kernel keeps a block that is not full.
-	blockTimeout = 2 * time.Millisecond
+// pace is the size of the ring's blocks, and how long the kernel keeps one that is not full.
+type pace struct {
+	blockSize    int
+	blockTimeout time.Duration
+}
 
-	vlanSize = 4
+var (
+	prompt  = pace{128 << 10, 2 * time.Millisecond} // holds the largest frame that segmentation offload makes
+	thrifty = pace{1 << 20, 10 * time.Millisecond}
 )
 
 // Socket is a packet socket on one interface.
 type Socket struct {
-	fd, wake int
-	ring     []byte
+	pace
+	fd   int
+	file *os.File // a copy of fd, in Go's poller
+	ring []byte
 
 	closed  atomic.Bool
 	inUse   sync.RWMutex // read-locked while the descriptor and ring are used
@@ -51,7 +60,10 @@ func Open(ifc *net.Interface, opts Options) (*Socket, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot open a packet socket on %s: %w", ifc.Name, err)
 	}
-	s := &Socket{fd: fd, wake: -1}
+	s := &Socket{pace: prompt, fd: fd}
+	if opts.Thrifty {
+		s.pace = thrifty
+	}
 	if err := s.setUp(ifc, opts); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot set up a packet socket on %s: %w", ifc.Name, err), s.Close())
 	}
@@ -59,9 +71,6 @@ func Open(ifc *net.Interface, opts Options) (*Socket, error) {
 }
 
 func (s *Socket) setUp(ifc *net.Interface, opts Options) (err error) {
-	if s.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
-		return err
-	}
 	if opts.RingSize == 0 {
 		return unix.Bind(s.fd, &unix.SockaddrLinklayer{Ifindex: ifc.Index})
 	}
@@ -85,18 +94,32 @@ func (s *Socket) setUp(ifc *net.Interface, opts Options) (err error) {
 	if err != nil {
 		return err
 	}
-	blocks := uint32(max(opts.RingSize/blockSize, 2))
+	blocks := uint32(max(opts.RingSize/s.blockSize, 2))
 	if err := unix.SetsockoptTpacketReq3(s.fd, unix.SOL_PACKET, unix.PACKET_RX_RING, &unix.TpacketReq3{
-		Block_size: blockSize, Block_nr: blocks, Frame_size: blockSize, Frame_nr: blocks,
-		Retire_blk_tov: uint32(blockTimeout.Milliseconds()),
+		Block_size: uint32(s.blockSize), Block_nr: blocks, Frame_size: uint32(s.blockSize), Frame_nr: blocks,
+		Retire_blk_tov: uint32(s.blockTimeout.Milliseconds()),
 	}); err != nil {
 		return err
 	}
-	if s.ring, err = unix.Mmap(s.fd, 0, int(blocks)*blockSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_POPULATE); err != nil {
+	if s.ring, err = unix.Mmap(s.fd, 0, int(blocks)*s.blockSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_POPULATE); err != nil {
+		return err
+	}
+	if err := s.joinPoller(); err != nil {
 		return err
 	}
 	all := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ALL))
 	return unix.Bind(s.fd, &unix.SockaddrLinklayer{Protocol: all, Ifindex: ifc.Index})
+}
+
+// joinPoller lets Receive wait with no system call, which would wake the runtime's monitor thread each time.
+func (s *Socket) joinPoller() error {
+	fd, err := unix.FcntlInt(uintptr(s.fd), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	err = unix.SetNonblock(fd, true) // only while NewFile looks: Send must wait for room
+	s.file = os.NewFile(uintptr(fd), "packet socket")
+	return errors.Join(err, unix.SetNonblock(fd, false))
 }
 
 // AttachFilter puts a classic BPF filter on any socket.
@@ -114,7 +137,7 @@ func AttachFilter(fd int, filter []bpf.Instruction) error {
 
 // block returns the n-th block that the kernel fills, and its header.
 func (s *Socket) block(n uint64) ([]byte, *unix.TpacketHdrV1) {
-	b := s.ring[n%uint64(len(s.ring)/blockSize)*blockSize:][:blockSize]
+	b := s.ring[n%uint64(len(s.ring)/s.blockSize)*uint64(s.blockSize):][:s.blockSize]
 	return b, (*unix.TpacketHdrV1)(unsafe.Pointer(&(*unix.TpacketBlockDesc)(unsafe.Pointer(&b[0])).Hdr))
 }
 
@@ -128,26 +151,32 @@ func (s *Socket) Receive(handle func(*Batch)) {
 	s.inUse.RLock()
 	defer s.inUse.RUnlock()
 	var batch Batch
-	waitFor := []unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLIN}, {Fd: int32(s.wake), Events: unix.POLLIN}}
-	for !s.closed.Load() {
-		block, header := s.block(s.taken.Load())
-		if !ready(header) {
-			if _, err := unix.Poll(waitFor, -1); err == nil && waitFor[0].Revents&unix.POLLERR != 0 {
-				_, _ = unix.GetsockoptInt(s.fd, unix.SOL_SOCKET, unix.SO_ERROR) // reading clears it
+	raw, err := s.file.SyscallConn()
+	for err == nil && !s.closed.Load() {
+		err = raw.Read(func(uintptr) (done bool) {
+			for block, header := s.block(s.taken.Load()); ready(header) && !s.closed.Load(); block, header = s.block(s.taken.Add(1)) {
+				for at, left := header.Offset_to_first_pkt, int(header.Num_pkts); left > 0; left -= len(batch.Frames) {
+					at = batch.fill(block[:min(int(header.Blk_len), len(block))], at, left)
+					handle(&batch)
+				}
+				atomic.StoreUint32(&header.Block_status, unix.TP_STATUS_KERNEL)
 			}
-			continue
+			return s.closed.Load()
+		})
+		if err != nil && !s.closed.Load() { // the interface has gone down
+			_, err = unix.GetsockoptInt(s.fd, unix.SOL_SOCKET, unix.SO_ERROR) // reading clears it
+			time.Sleep(s.blockTimeout)
 		}
-		batch.fill(block, header)
-		handle(&batch)
-		atomic.StoreUint32(&header.Block_status, unix.TP_STATUS_KERNEL)
-		s.taken.Add(1)
 	}
 }
 
-func (b *Batch) fill(block []byte, header *unix.TpacketHdrV1) {
+// fill takes up to count frames from offset at, as many as suit the cache, and returns the offset of the next.
+func (b *Batch) fill(block []byte, at uint32, count int) uint32 {
+	const reach = 64 << 10
+	fetched := min(at+reach, uint32(len(block)))
+	host.PrefetchRange(block[at:fetched]) // each header leads to the next, so their misses would not overlap
 	b.Frames, b.Lengths, b.Times = b.Frames[:0], b.Lengths[:0], b.Times[:0]
-	at := header.Offset_to_first_pkt
-	for range header.Num_pkts {
+	for ; count > 0 && at < fetched; count-- {
 		h := (*unix.Tpacket3Hdr)(unsafe.Pointer(&block[at]))
 		start, length := at+uint32(h.Mac), int(h.Len)
 		end := start + h.Snaplen
@@ -161,17 +190,18 @@ func (b *Batch) fill(block []byte, header *unix.TpacketHdrV1) {
 		b.Times = append(b.Times, int64(h.Sec)*1e9+int64(h.Nsec))
 		at += h.Next_offset
 	}
+	return at
 }
 
 // Flush waits until Receive has handled the frames that arrived before the call.
 func (s *Socket) Flush() {
-	time.Sleep(5 * blockTimeout) // a timer tick can be longer than the timeout
+	time.Sleep(2*s.blockTimeout + 6*time.Millisecond) // a timer tick can be longer than the timeout
 	s.inUse.RLock()
 	defer s.inUse.RUnlock()
 	if s.closed.Load() {
 		return
 	}
-	for lap := s.taken.Load() + uint64(len(s.ring)/blockSize); !s.closed.Load() && s.taken.Load() < lap; time.Sleep(time.Millisecond) {
+	for lap := s.taken.Load() + uint64(len(s.ring)/s.blockSize); !s.closed.Load() && s.taken.Load() < lap; time.Sleep(time.Millisecond) {
 		if _, header := s.block(s.taken.Load()); !ready(header) {
 			return
 		}
@@ -229,9 +259,8 @@ func (s *Socket) Close() error {
 	if s.closed.Swap(true) {
 		return nil
 	}
-	if s.wake >= 0 {
-		_, _ = unix.Write(s.wake, binary.NativeEndian.AppendUint64(nil, 1))
-		defer unix.Close(s.wake) //nolint:errcheck // an eventfd holds nothing to lose
+	if s.file != nil {
+		_ = s.file.Close() // ends Receive; fd keeps the socket
 	}
 	s.inUse.Lock()
 	defer s.inUse.Unlock()

@@ -67,7 +67,7 @@ func CPU(ctx context.Context, duration time.Duration) (c *Comparison, err error)
 // number of streams, and what idle streams cost.
 func Scale(ctx context.Context, duration time.Duration, largest int64, streams int) (c *Comparison, err error) {
 	const smallest = 64 << 20
-	need := smallest + largest + int64(streams)*smallest
+	need := smallest + largest + 2*int64(streams)*smallest
 	if free, known := host.AvailableMemory(); known && need > free {
 		return nil, fmt.Errorf("the rings need %s, and %s of memory is free: lower --ring or --streams", units.Size(need), units.Size(free))
 	}
@@ -99,20 +99,27 @@ func Scale(ctx context.Context, duration time.Duration, largest int64, streams i
 		c.faster(stages[1].name, stages[0].name, 0.8)
 		c.faster(stages[2].name, stages[0].name, 0.8)
 	}
-	share, err := idleShare(ctx, duration/2, streams)
-	c.Results = append(c.Results, Result{Name: "idle", Note: new(fmt.Sprintf("%.2f%% of a core for %d streams", 100*share, streams))})
-	c.Ratios = append(c.Ratios, Ratio{"2% of a core / idle", 0.02 / max(share, 1e-6), 1})
-	return c, err
+	link := engine.NewMemory(0, false)
+	defer func() { err = errors.Join(err, link.Close()) }()
+	for i, eng := range []engine.Engine{link, struct{ engine.Engine }{link}} { // the second cannot notify, as a NIC cannot
+		share, err := idleShare(ctx, eng, duration/2, streams)
+		if err != nil {
+			return nil, err
+		}
+		name := []string{"idle", "idle-nic"}[i]
+		c.Results = append(c.Results, Result{Name: name, Note: new(fmt.Sprintf("%.2f%% of a core for %d streams", 100*share, streams))})
+		c.Ratios = append(c.Ratios, Ratio{"2% of a core / " + name, 0.02 / max(share, 1e-6), 1})
+	}
+	return c, nil
 }
 
 // idleShare returns the share of a core that this process takes while it is a collector with nothing to do.
-func idleShare(ctx context.Context, duration time.Duration, streams int) (share float64, err error) {
-	link := engine.NewMemory(0, false)
-	c, err := collector.Start(collector.Config{RingSize: 8 << 20}, link)
+func idleShare(ctx context.Context, eng engine.Engine, duration time.Duration, streams int) (share float64, err error) {
+	c, err := collector.Start(collector.Config{}, eng)
 	if err != nil {
-		return 0, errors.Join(err, link.Close())
+		return 0, err
 	}
-	defer func() { err = errors.Join(err, c.Close(), link.Close()) }()
+	defer func() { err = errors.Join(err, c.Close()) }()
 	for i := range streams {
 		if _, err := c.OpenStream(context.WithoutCancel(ctx), &api.OpenStreamRequest{RequestId: "idle", Source: &api.Source{
 			Switch: fmt.Sprint(i), Form: api.Form_FORM_V2_IPV4, Transport: api.Transport_TRANSPORT_UC, Mac: benchPath.SrcMAC.String(), Address: benchPath.Src.String(),

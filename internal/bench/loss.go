@@ -71,7 +71,7 @@ type Run struct {
 	Collected     uint64  `json:"collected"`
 	Lost          uint64  `json:"lost"`
 	Overrun       uint64  `json:"overrun"`
-	// DiskMode is direct or staged. DiskBytes reached the ring's block device while records were sent.
+	// DiskMode is direct or staged. DiskBytes reached the ring's block device from the first record until the stream had closed.
 	DiskMode  *string `json:"disk_mode"`
 	DiskBytes *int64  `json:"disk_bytes"`
 }

@@ -72,12 +72,12 @@ func (l *Loss) measure(ctx context.Context, r *Run, buffer string) (err error) {
 	default:
 		played = rig.Switch.Flood(sending, r.TargetPPS, count)
 	}
-	if written, known := host.DiskWritten(l.Dir); known && buffer == "disk" {
-		r.DiskBytes = new(written - writtenBefore)
-	}
 	status, err := rig.Finish(ctx)
 	if err != nil {
 		return err
+	}
+	if written, known := host.DiskWritten(l.Dir); known && buffer == "disk" {
+		r.DiskBytes = new(written - writtenBefore)
 	}
 	c := status.GetSwitches()[0].GetCounters()
 	r.OfferedPPS, r.SwitchDropped = float64(c.GetMatched())/played.Elapsed.Seconds(), c.GetCloned()-c.GetSent()

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ringtap/ringtap/internal/report"
 	"github.com/ringtap/ringtap/internal/units"
+	"github.com/ringtap/ringtap/store"
 )
 
 // point is the runs of one buffer at one rate.
@@ -56,8 +57,8 @@ func (s *Sweep) String() string {
 		var written []float64
 		for _, r := range p.runs {
 			if r.DiskBytes != nil {
-				written = append(written, float64(*r.DiskBytes)/s.Seconds)
-				toDisk = units.Size(int64(median(written))) + "/s"
+				written = append(written, float64(*r.DiskBytes))
+				toDisk = units.Size(int64(median(written))) + " of " + units.Size(int64(r.Sent)*store.RecordSize)
 			}
 		}
 		rows = append(rows, []string{

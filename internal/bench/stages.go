@@ -96,12 +96,14 @@ func newFrameSource(r rings, endpoints []engine.Endpoint) *frameSource {
 }
 
 func (s *frameSource) next() {
+	const stagger = 4099 // real streams do not move in step, which would put all their slots in one set of the cache
 	s.buffer, s.frames = s.buffer[:0], s.frames[:0]
 	for i := range frameStep {
 		stream, n := s.made%len(s.rings), s.made/len(s.rings)
 		to, start := s.endpoints[stream], len(s.buffer)
+		slot := uint64(n+stagger*stream) % s.rings[stream].Slots()
 		s.buffer = benchPath.AppendWrite(s.buffer, roce.Write{
-			Transport: roce.UC, DestQP: to.QP, PSN: to.FirstPSN.Add(n), RKey: to.RKey, VA: to.VA + uint64(n)%s.rings[stream].Slots()*store.RecordSize,
+			Transport: roce.UC, DestQP: to.QP, PSN: to.FirstPSN.Add(n), RKey: to.RKey, VA: to.VA + slot*store.RecordSize,
 		}, s.records[i*store.RecordSize:][:store.RecordSize])
 		s.frames, s.made = append(s.frames, s.buffer[start:]), s.made+1
 	}

@@ -134,10 +134,18 @@ func Start(config Config, eng engine.Engine) (*Collector, error) {
 	if err := c.openDirectories(); err != nil {
 		return nil, err
 	}
+	notifier, notified := eng.(engine.Notifier)
 	for turn := range max(config.Readers, len(config.ReaderCPUs), 1) {
-		loop := newReadLoop(uint64(config.RingSize) / store.RecordSize)
+		loop := newReadLoop(uint64(config.RingSize)/store.RecordSize, notified)
 		c.readers = append(c.readers, loop)
 		c.background.Go(func() { config.ReaderCPUs.Pin(turn); loop.run(c.stop) })
+	}
+	if notified {
+		notifier.Notify(func(frames int) {
+			for _, loop := range c.readers {
+				loop.written(frames)
+			}
+		})
 	}
 	end, rings := c.leftBehind()
 	c.background.Go(func() { c.recover(end, rings); c.keepCheckpoints() })

@@ -9,39 +9,59 @@ import (
 	"github.com/ringtap/ringtap/internal/host"
 )
 
+// Behind a NIC, a loop naps for a quarter of the time in which a full 100 GbE port fills
+// a ring, and for half of it once idle. An engine that notifies wakes it when it must.
 const (
-	// A busy loop naps for a quarter of the time that a full 100 GbE port needs
-	// to fill a ring, within these bounds.
-	minNap, maxNap = 50 * time.Microsecond, time.Millisecond
-	napPerSlot     = 5 * time.Nanosecond
+	minNap, maxNap         = 50 * time.Microsecond, 20 * time.Millisecond
+	minIdleNap, maxIdleNap = 5 * time.Millisecond, 100 * time.Millisecond
+	napPerSlot             = 5 * time.Nanosecond
+	notifiedNapPerSlot     = 40 * time.Nanosecond
 
-	// After idleAfter with no record, the loop looks only every idleNap.
-	idleAfter, idleNap = time.Second, 5 * time.Millisecond
+	idleAfter = time.Second
 )
 
 // readLoop polls its share of the streams from one goroutine, so that idle
 // streams cost one wake-up between them.
 type readLoop struct {
-	nap     time.Duration
-	wake    chan struct{}
+	nap, idleNap time.Duration
+	wake         chan struct{}
+	// credit is how many more frames may come before the loop is woken. Each round renews it.
+	credit    atomic.Int64
+	allowance int64
+
 	editMu  sync.Mutex
 	streams atomic.Pointer[[]*stream] // replaced, never changed
 }
 
-func newReadLoop(slots uint64) *readLoop {
-	l := &readLoop{nap: min(max(time.Duration(slots)*napPerSlot, minNap), maxNap), wake: make(chan struct{}, 1)}
+func newReadLoop(slots uint64, notified bool) *readLoop {
+	nap, idleNap := time.Duration(slots)*napPerSlot, time.Duration(slots)*2*napPerSlot
+	if notified {
+		nap, idleNap = time.Duration(slots)*notifiedNapPerSlot, maxIdleNap
+	}
+	l := &readLoop{nap: min(max(nap, minNap), maxNap), idleNap: min(max(idleNap, minIdleNap), maxIdleNap), wake: make(chan struct{}, 1), allowance: int64(slots / 8)}
 	l.streams.Store(new([]*stream))
 	return l
+}
+
+// written tells the loop of frames that an engine has handled.
+func (l *readLoop) written(frames int) {
+	if l.credit.Add(-int64(frames)) < 0 {
+		l.ring()
+	}
+}
+
+func (l *readLoop) ring() {
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
 }
 
 func (l *readLoop) load() int { return len(*l.streams.Load()) }
 
 func (l *readLoop) add(s *stream) {
 	l.edit(func(streams []*stream) []*stream { return append(streams, s) })
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
+	l.ring()
 }
 
 func (l *readLoop) remove(s *stream) {
@@ -59,18 +79,22 @@ func (l *readLoop) edit(change func([]*stream) []*stream) {
 
 func (l *readLoop) run(stop <-chan struct{}) {
 	var active time.Time
-	idle := time.NewTimer(idleNap)
-	defer idle.Stop()
+	timer := time.NewTimer(l.idleNap)
+	defer timer.Stop()
 	for {
 		now, more := time.Now(), false
-		streams := *l.streams.Load()
+		idle, streams := now.Sub(active) >= idleAfter, *l.streams.Load()
+		if l.credit.Store(l.allowance); idle {
+			l.credit.Store(0)
+		}
 		for _, s := range streams {
 			moved, again := s.poll(now)
 			if more = more || again; moved {
-				active = now
+				active, idle = now, false
 			}
 		}
-		if now.Sub(active) < idleAfter || more {
+		switch {
+		case more || !idle && l.nap < time.Millisecond: // shorter than a timer can wait
 			if !more {
 				host.Nap(l.nap)
 			}
@@ -80,16 +104,19 @@ func (l *readLoop) run(stop <-chan struct{}) {
 			default:
 				continue
 			}
-		}
-		if idle.Stop(); len(streams) > 0 {
-			idle.Reset(idleNap)
+		case len(streams) == 0:
+			timer.Stop()
+		case idle:
+			timer.Reset(l.idleNap)
+		default:
+			timer.Reset(l.nap)
 		}
 		select {
 		case <-stop:
 			return
 		case <-l.wake:
-			active = time.Now() // a new stream is about to be written to
-		case <-idle.C:
+			active = time.Now() // frames have come, or a new stream is about to be written to
+		case <-timer.C:
 		}
 	}
 }

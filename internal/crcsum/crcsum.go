@@ -47,19 +47,30 @@ func Part(b []byte, after int) uint32 {
 	return ^crc32.Update(crc32.Update(^uint32(0), crc32.IEEETable, b), crc32.IEEETable, make([]byte, after))
 }
 
-// byByte holds Part for each value of the PSN's 3 bytes and the address's 8.
-var byByte = func() (t [11][256]uint32) {
-	const afterVA = 8 + store.RecordSize // the rkey and the length come first
+// tabulate gives t[i] the Part of each value of byte i of a field that after more bytes follow.
+func tabulate(t [][256]uint32, after int) {
 	for i := range t {
 		for bit := 1; bit < 256; bit *= 2 {
-			part := Part([]byte{byte(bit)}, afterVA+len(t)-1-i)
+			part := Part([]byte{byte(bit)}, after+len(t)-1-i)
 			for low := range bit {
 				t[i][bit+low] = part ^ t[i][low]
 			}
 		}
 	}
-	return t
+}
+
+// byByte is for the PSN's 3 bytes and the address's 8, and bySeqByte for a record's number.
+var byByte, bySeqByte = func() (place [11][256]uint32, seq [4][256]uint32) {
+	tabulate(place[:], 8+store.RecordSize) // the rkey and the length come first
+	tabulate(seq[:], store.RecordSize-8)
+	return place, seq
 }()
+
+// Seq returns what a record's number adds to its seal.
+func Seq(n uint32) uint32 {
+	t := &bySeqByte
+	return t[0][byte(n>>24)] ^ t[1][byte(n>>16)] ^ t[2][byte(n>>8)] ^ t[3][byte(n)]
+}
 
 // PSNAndVA returns what a PSN and an address add to the ICRC of a WRITE of one record.
 func PSNAndVA(psn roce.PSN, va uint64) uint32 {

@@ -116,8 +116,8 @@ record:
 
 	// The slots that come next are fetched early. A prefetch never faults.
 	ADDQ       softQP_region(DX), DI
-	PREFETCHT1 2048(DI)
-	PREFETCHT1 2112(DI)
+	PREFETCHT0 512(DI)
+	PREFETCHT0 576(DI)
 	MOVE(0)
 	MOVE(16)
 	MOVE(32)

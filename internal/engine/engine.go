@@ -31,6 +31,12 @@ type Engine interface {
 	Close() error
 }
 
+// Notifier is an engine that knows when it writes, as a NIC does not.
+type Notifier interface {
+	// Notify has the engine call written after each batch of frames, from any goroutine.
+	Notify(written func(frames int))
+}
+
 // QueuePair is the receiving end of one stream.
 type QueuePair interface {
 	// Endpoint returns what the peer must know to write.

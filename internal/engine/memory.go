@@ -2,9 +2,11 @@ package engine
 
 import (
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/roce"
 )
 
@@ -123,7 +125,10 @@ func (m *Memory) run() {
 				close(c.done)
 				continue
 			}
-			receiver.Handle(c.frames)
+			for frames := range slices.Chunk(c.frames, 64) {
+				host.Prefetch(frames) // another core has written them
+				receiver.Handle(frames)
+			}
 			c.frames = c.frames[:0]
 			m.spareMu.Lock()
 			m.spare = append(m.spare, c)
@@ -145,6 +150,9 @@ func (m *Memory) Open(peer Peer, region Region) (QueuePair, error) {
 	}
 	return m.responder.Open(peer, region.Bytes, memoryMAC, addr)
 }
+
+// Notify implements Notifier.
+func (m *Memory) Notify(written func(int)) { m.responder.notify.Store(&written) }
 
 // Flush implements Engine.
 func (m *Memory) Flush() {

@@ -47,7 +47,7 @@ type Packet struct {
 
 // ListenPacket starts an engine on port. It needs CAP_NET_RAW.
 func ListenPacket(port Port, cpus host.CPUs) (*Packet, error) {
-	socket, err := afpacket.Open(port.Interface, afpacket.Options{RingSize: packetRingSize, Filter: roceFilter})
+	socket, err := afpacket.Open(port.Interface, afpacket.Options{RingSize: packetRingSize, Filter: roceFilter, Thrifty: true})
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +97,9 @@ func (p *Packet) sink(addr netip.Addr) {
 		_ = raw.Control(func(fd uintptr) { _ = afpacket.AttachFilter(int(fd), []bpf.Instruction{bpf.RetConstant{Val: 0}}) })
 	}
 }
+
+// Notify implements Notifier.
+func (p *Packet) Notify(written func(int)) { p.responder.notify.Store(&written) }
 
 // Flush implements Engine.
 func (p *Packet) Flush() { p.socket.Flush() }

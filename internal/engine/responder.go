@@ -19,6 +19,7 @@ type Responder struct {
 	qps [MaxQueuePairs]*softQP // by the low bits of their numbers
 
 	frames, malformed, unknownQP atomic.Uint64
+	notify                       atomic.Pointer[func(frames int)]
 }
 
 // Open makes a queue pair whose frames are addressed to mac and addr. With a
@@ -79,6 +80,9 @@ func (rc *Receiver) Handle(frames [][]byte) {
 	}
 	r.mu.RUnlock()
 	r.frames.Add(uint64(len(frames)))
+	if notify := r.notify.Load(); notify != nil {
+		(*notify)(len(frames))
+	}
 }
 
 // handleOne takes any frame through every check.

@@ -128,6 +128,9 @@ func (u *UDP) Open(peer Peer, region Region) (QueuePair, error) {
 	return u.responder.Open(peer, region.Bytes, u.mac, u.addr.Addr().WithZone(""))
 }
 
+// Notify implements Notifier.
+func (u *UDP) Notify(written func(int)) { u.responder.notify.Store(&written) }
+
 // Flush implements Engine. It sends the socket a marker, which queues behind the frames.
 func (u *UDP) Flush() {
 	u.flushMu.Lock()

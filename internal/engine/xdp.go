@@ -52,6 +52,9 @@ func (x *XDP) Open(peer Peer, region Region) (QueuePair, error) {
 	return closingAlso{q, func() error { return x.listener.Release(claim) }}, nil
 }
 
+// Notify implements Notifier.
+func (x *XDP) Notify(written func(int)) { x.responder.notify.Store(&written) }
+
 // Flush implements Engine.
 func (x *XDP) Flush() { x.listener.Flush() }
 

@@ -7,8 +7,13 @@ package host
 //go:noescape
 func Prefetch(frames [][]byte)
 
-// StreamCopy copies src, a multiple of 64 bytes, to dst without reading dst into
+// StreamXOR writes each 128 bytes of src, XOR mask, to dst without reading dst into
 // the cache. dst must be aligned to 16 bytes, and no shorter.
 //
 //go:noescape
-func StreamCopy(dst, src []byte)
+func StreamXOR(dst, src []byte, mask *[128]byte)
+
+// PrefetchRange starts to load all of b.
+//
+//go:noescape
+func PrefetchRange(b []byte)

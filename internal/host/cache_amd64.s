@@ -22,28 +22,47 @@ frame:
 done:
 	RET
 
-// func StreamCopy(dst, src []byte)
-TEXT ·StreamCopy(SB), NOSPLIT, $0-48
+#define STREAM(offset) \
+	MOVOU  offset(SI), X0 \
+	MOVOU  offset(DX), X1 \
+	PXOR   X1, X0         \
+	MOVNTO X0, offset(DI)
+
+// func StreamXOR(dst, src []byte, mask *[128]byte)
+TEXT ·StreamXOR(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), DI
 	MOVQ src_base+24(FP), SI
 	MOVQ src_len+32(FP), CX
-	SHRQ $6, CX
+	MOVQ mask+48(FP), DX
+	SHRQ $7, CX
 	JEQ  done
 
-line:
-	MOVOU  0(SI), X0
-	MOVOU  16(SI), X1
-	MOVOU  32(SI), X2
-	MOVOU  48(SI), X3
-	MOVNTO X0, 0(DI)
-	MOVNTO X1, 16(DI)
-	MOVNTO X2, 32(DI)
-	MOVNTO X3, 48(DI)
-	ADDQ   $64, SI
-	ADDQ   $64, DI
-	DECQ   CX
-	JNE    line
+record:
+	STREAM(0)
+	STREAM(16)
+	STREAM(32)
+	STREAM(48)
+	STREAM(64)
+	STREAM(80)
+	STREAM(96)
+	STREAM(112)
+	ADDQ $128, SI
+	ADDQ $128, DI
+	DECQ CX
+	JNE  record
 	SFENCE
 
 done:
+	RET
+
+// func PrefetchRange(b []byte)
+TEXT ·PrefetchRange(SB), NOSPLIT, $0-24
+	MOVQ b_base+0(FP), SI
+	MOVQ b_len+8(FP), CX
+
+line:
+	PREFETCHT1 (SI)
+	ADDQ       $64, SI
+	SUBQ       $64, CX
+	JGT        line
 	RET

@@ -3,12 +3,12 @@ package lab
 import (
 	"context"
 	"encoding/binary"
+	"hash/crc32"
 	"net/netip"
 	"sync"
 	"time"
 
 	"github.com/ringtap/ringtap/internal/controller"
-	"github.com/ringtap/ringtap/internal/crcsum"
 	"github.com/ringtap/ringtap/internal/engine"
 	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/internal/softswitch"
@@ -19,20 +19,23 @@ import (
 // placerRecords share all of their numbers but the last byte, and so one change to their seals.
 const placerRecords = 256
 
+// seal is where a record's seal lies.
+const seal = store.RecordSize - 4
+
+// blankCRC is what a CRC has beside its linear part.
+var blankCRC = crc32.ChecksumIEEE(make([]byte, seal))
+
 // Placer puts sealed records in a ring as a NIC would: whole, in order, and past the CPU's cache.
 type Placer struct {
-	ring     []byte
-	records  [placerRecords * store.RecordSize]byte
-	template [placerRecords]uint32 // the seals for numbers below 256 at time 0
+	ring    []byte
+	records [placerRecords * store.RecordSize]byte // the first 256, at time 0
+	change  [store.RecordSize]byte                 // from those to the next ones, as XOR
 }
 
 // NewPlacer returns a placer of generated traffic's records.
 func NewPlacer(ring []byte, epoch uint32) *Placer {
 	p := &Placer{ring: ring}
 	softswitch.NewGenerator(1).Records(p.records[:], 0, 0, epoch)
-	for i := range p.template {
-		p.template[i] = binary.LittleEndian.Uint32(p.records[(i+1)*store.RecordSize-4:])
-	}
 	return p
 }
 
@@ -42,17 +45,10 @@ func (p *Placer) Place(first, count, switchTime uint64) {
 	for count > 0 {
 		from, slot := first%placerRecords, first%slots
 		n := min(count, placerRecords-from, slots-slot)
-		var head [16]byte
-		be.PutUint32(head[:], uint32(first-from))
-		be.PutUint64(head[8:], switchTime<<16>>16)
-		change := crcsum.Part(head[:], store.RecordSize-4-len(head))
-		for i := from; i < from+n; i++ {
-			r := (*store.Record)(p.records[i*store.RecordSize:])
-			be.PutUint32(r[0:], uint32(first-from+i))
-			*(*[6]byte)(r[10:]) = [6]byte(head[10:])
-			binary.LittleEndian.PutUint32(r[store.RecordSize-4:], p.template[i]^change)
-		}
-		host.StreamCopy(p.ring[slot*store.RecordSize:], p.records[from*store.RecordSize:][:n*store.RecordSize])
+		be.PutUint32(p.change[:], uint32(first-from))
+		be.PutUint64(p.change[8:], switchTime<<16>>16)
+		binary.LittleEndian.PutUint32(p.change[seal:], crc32.ChecksumIEEE(p.change[:seal])^blankCRC)
+		host.StreamXOR(p.ring[slot*store.RecordSize:], p.records[from*store.RecordSize:][:n*store.RecordSize], &p.change)
 		first, count = first+n, count-n
 	}
 }

@@ -88,6 +88,9 @@ func (r *Rig) start(ctx context.Context) error {
 	if config.Address, err = r.serve(func(s *grpc.Server) { r.Switch.Register(s, 0) }); err != nil {
 		return err
 	}
+	if r.opts.Switch != nil {
+		config.Forward = nil // its ports are its own affair
+	}
 	if r.opts.Elsewhere.Address != "" {
 		config.Telemetry.Lanes[0].Collector = r.opts.Elsewhere
 	}

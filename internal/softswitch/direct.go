@@ -3,7 +3,6 @@ package softswitch
 import (
 	"encoding/binary"
 	"net/netip"
-	"slices"
 
 	"github.com/ringtap/ringtap/internal/p4rt"
 	"github.com/ringtap/ringtap/internal/probe"
@@ -39,13 +38,18 @@ type ownTraffic struct {
 }
 
 func (s *Switch) isOwnTraffic(h *headers) bool {
-	return slices.ContainsFunc(s.ownTraffic, func(own ownTraffic) bool {
-		if h.src != own.addr && h.dst != own.addr {
-			return false
+	for i := range s.ownTraffic {
+		own := &s.ownTraffic[i]
+		from, to := h.src.low == own.addr.low && h.src.high == own.addr.high, h.dst.low == own.addr.low && h.dst.high == own.addr.high
+		if !from && !to {
+			continue
 		}
 		sport, dport, _ := h.ports()
-		return h.proto == wire.ProtoUDP && dport == roce.UDPPort || h.proto == wire.ProtoTCP && (h.src == own.addr && sport == own.port || h.dst == own.addr && dport == own.port)
-	})
+		if h.proto == wire.ProtoUDP && dport == roce.UDPPort || h.proto == wire.ProtoTCP && (from && sport == own.port || to && dport == own.port) {
+			return true
+		}
+	}
+	return false
 }
 
 // sendDirect seals the records where they lie, and hands on each stream's run of them.

@@ -3,8 +3,10 @@ package softswitch
 import (
 	"context"
 	"encoding/binary"
+	"slices"
 	"time"
 
+	"github.com/ringtap/ringtap/internal/crcsum"
 	"github.com/ringtap/ringtap/p4src"
 	"github.com/ringtap/ringtap/store"
 )
@@ -29,26 +31,35 @@ func (s *Switch) count(to *stream, n uint64) (before cell) {
 	return before
 }
 
-// Flood sends one batch of generated records over and over, each time with new
-// numbers, times, seals and ICRCs. Nothing else may pass through the switch meanwhile.
+// Flood sends one batch of frames of generated records over and over, each time with new numbers,
+// times, PSNs, addresses, seals and ICRCs. The stream and its port must not change meanwhile.
 func (s *Switch) Flood(ctx context.Context, rate float64, count uint64) Played {
-	b := &s.clones
-	NewGenerator(1).Records(b.records[:], 0, 0, 1)
+	const timeAt, timeEnd, sealAt = 10, 16, store.RecordSize - 4
+	l, le := s.tables.Load().lanes[0], binary.LittleEndian
+	to, records := l.stream, make([]byte, BatchSize*store.RecordSize)
+	NewGenerator(1).Records(records, 0, 0, to.epoch)
+	var frames [BatchSize][]byte
+	var seals [BatchSize]uint32 // for number 0 at time 0
+	for i := range frames {
+		r := records[i*store.RecordSize:][:store.RecordSize]
+		frames[i], seals[i] = slices.Concat(to.head[:to.headLen], r, make([]byte, 4)), le.Uint32(r[sealAt:])^crcsum.Seq(uint32(i))
+	}
 	played, _ := Pace(ctx, rate, count, BatchSize, func(n int) (int, error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		l, now := s.tables.Load().lanes[0], Clock(time.Now())
-		first := s.count(l.stream, uint64(n))
-		for i := range n {
-			r, route := (*store.Record)(b.records[i*store.RecordSize:]), &b.routes[i]
-			be.PutUint32(r[0:], uint32(first.seq)+uint32(i))
-			be.PutUint16(r[10:], uint16(now>>32))
-			be.PutUint32(r[12:], uint32(now))
-			binary.LittleEndian.PutUint32(r[store.RecordSize-4:], first.epoch)
-			route.stream, route.psn, route.port = l.stream, first.psn.Add(i), l.ports[0]
+		now := [timeEnd - timeAt]byte(be.AppendUint64(nil, Clock(time.Now()))[2:])
+		first, byTime := s.count(to, uint64(n)), crcsum.Part(now[:], sealAt-timeEnd)
+		for i, frame := range frames[:n] {
+			seq, psn := uint32(first.seq)+uint32(i), first.psn.Add(i)
+			tail, va := (*[backPSN + store.RecordSize + 4]byte)(frame[to.headLen-backPSN:]), to.address(seq)
+			be.PutUint32(tail[0:], uint32(psn))
+			be.PutUint64(tail[backPSN-backVA:], va)
+			be.PutUint32(tail[backPSN:], seq)
+			*(*[len(now)]byte)(tail[backPSN+timeAt:]) = now
+			le.PutUint32(tail[backPSN+sealAt:], seals[i]^byTime^crcsum.Seq(seq))
+			le.PutUint32(tail[backPSN+store.RecordSize:], to.icrc^crcsum.PSNAndVA(psn, va))
 		}
-		b.count = n
-		b.send(s.ports)
+		s.ports.Send(l.ports[0], frames[:n])
 		return n, nil
 	})
 	return played

@@ -3,6 +3,7 @@ package softswitch
 import (
 	"errors"
 	"net"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -46,7 +47,7 @@ func NewHost(attachments []Attachment, failed func(error)) (*Host, error) {
 		ifc, err := afpacket.Interface(a.Interface)
 		opts := afpacket.Options{RingSize: interfaceRing, Promiscuous: true}
 		if a.Probe {
-			opts = afpacket.Options{RingSize: interfaceRing, Outgoing: true, Filter: []bpf.Instruction{bpf.RetConstant{Val: probeSnap}}}
+			opts = afpacket.Options{RingSize: interfaceRing, Outgoing: true, Thrifty: true, Filter: []bpf.Instruction{bpf.RetConstant{Val: probeSnap}}}
 			h.probePorts = append(h.probePorts, a.Port)
 		}
 		if err == nil {
@@ -71,9 +72,10 @@ func (h *Host) receiver(port uint16) func(*afpacket.Batch) {
 	return func(b *afpacket.Batch) {
 		now := time.Now()
 		offset := Clock(now) - uint64(now.UnixNano())
-		packets = packets[:0]
+		packets = slices.Grow(packets[:0], len(b.Frames))[:len(b.Frames)]
 		for i, frame := range b.Frames {
-			packets = append(packets, Packet{Data: frame, Length: b.Lengths[i], Time: uint64(b.Times[i]) + offset, Port: port})
+			p := &packets[i]
+			p.Data, p.Length, p.Time, p.Port = frame, b.Lengths[i], uint64(b.Times[i])+offset, port
 		}
 		h.Process(packets)
 	}

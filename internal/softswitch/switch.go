@@ -113,7 +113,8 @@ func (s *Switch) Reply(port uint16, frame []byte) {
 // takeReply applies the replies table, and reports whether the packet hit it.
 func (s *Switch) takeReply(t *tables, h *headers, port uint16) bool {
 	bth, aeth := roce.BTH(h.reply), roce.AETH(h.reply[12:])
-	for _, r := range t.replies {
+	for i := range t.replies {
+		r := &t.replies[i]
 		if r.inPort != port || r.src != h.src || r.dst != h.dst || bth.DestQP()&r.qpMask != r.qp {
 			continue
 		}

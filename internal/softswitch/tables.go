@@ -56,8 +56,8 @@ func packSmall(version, proto, hasPorts, vlan, inPort uint64) uint64 {
 	return version<<48 | proto<<40 | hasPorts<<32 | vlan<<16 | inPort
 }
 
-func (r *rule) matches(k *key, sport, dport uint16) bool {
-	differs := (k.small^r.want.small)&r.mask.small |
+func (r *rule) matches(k *headers, small uint64, sport, dport uint16) bool {
+	differs := (small^r.want.small)&r.mask.small |
 		(k.src.high^r.want.src.high)&r.mask.src.high | (k.src.low^r.want.src.low)&r.mask.src.low |
 		(k.dst.high^r.want.dst.high)&r.mask.dst.high | (k.dst.low^r.want.dst.low)&r.mask.dst.low
 	return differs == 0 && sport >= r.sport[0] && sport <= r.sport[1] && dport >= r.dport[0] && dport <= r.dport[1]
@@ -156,9 +156,9 @@ func (t *tables) watched(h *headers, inPort uint16) bool {
 	if ok {
 		hasPorts = 1
 	}
-	k := key{h.src, h.dst, packSmall(uint64(h.version), uint64(h.proto), hasPorts, uint64(h.tci&0xfff), uint64(inPort))}
+	small := packSmall(uint64(h.version), uint64(h.proto), hasPorts, uint64(h.tci&0xfff), uint64(inPort))
 	for i := range t.rules {
-		if r := &t.rules[i]; r.matches(&k, sport, dport) {
+		if r := &t.rules[i]; r.matches(h, small, sport, dport) {
 			*r.hits++
 			return r.watch
 		}

@@ -49,6 +49,9 @@ func newStream(e p4rt.Entry) *stream {
 	return s
 }
 
+// address returns where a record goes.
+func (s *stream) address(seq uint32) uint64 { return s.va + uint64(seq&s.slotMask)*store.RecordSize }
+
 // cell is the registers of one stream.
 type cell struct {
 	epoch uint32
@@ -82,10 +85,10 @@ func (s *Switch) cell(to *stream) *cell {
 
 // describe makes a packet's record, with the epoch where its seal will be.
 func describe(r *store.Record, seq, epoch uint32, p *Packet, h *headers, rule portRule) {
-	r.Set(&store.Fields{
-		Seq: seq, Proto: h.proto, FrameLen: p.Length, InPort: p.Port, OutPort: rule.out, TapOnly: rule.tapOnly,
-		SwitchTime: p.Time, Tagged: h.tagged, TCI: h.tci, IPHeader: h.ip, TransportOffset: h.offset, TransportHeader: h.transport,
-	})
+	var f store.Fields // a literal would be built elsewhere and copied
+	f.Seq, f.Proto, f.FrameLen, f.InPort, f.OutPort, f.TapOnly = seq, h.proto, p.Length, p.Port, rule.out, rule.tapOnly
+	f.SwitchTime, f.Tagged, f.TCI, f.IPHeader, f.TransportOffset, f.TransportHeader = p.Time, h.tagged, h.tci, h.ip, h.offset, h.transport
+	r.Set(&f)
 	binary.LittleEndian.PutUint32(r[store.RecordSize-4:], epoch)
 }
 
@@ -114,7 +117,7 @@ func (b *clones) send(ports Ports) {
 	for i := range b.count {
 		route := &b.routes[i]
 		to, r := route.stream, (*store.Record)(b.records[i*store.RecordSize:])
-		va := to.va + uint64(r.Seq()&to.slotMask)*store.RecordSize
+		va := to.address(r.Seq())
 		frame := b.buffer[at:][:frameRoom]
 		*(*[headSize]byte)(frame) = to.head
 		tail := (*[backPSN + store.RecordSize + 4]byte)(frame[to.headLen-backPSN:])
