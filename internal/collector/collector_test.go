@@ -240,7 +240,7 @@ func TestARingIsRecoveredOnce(t *testing.T) {
 				t.Fatalf("checkpointed %v: %d records, %+v, %+v", checkpointed, len(records["a"]), gap, ledgers)
 			}
 			check(t, os.Truncate(lastSegment(t, left), withoutLedger(t, left)))
-			check(t, os.Remove(left+"/"+checkpointName))
+			check(t, os.RemoveAll(left+"/"+checkpointName))
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 // They are used only while the caller holds the frames, and the responder the queue pairs.
 type fastBatch struct {
 	packets [fastBatchSize][3]uintptr
-	qps     [fastBatchSize]uintptr
+	qps     [fastBatchSize]uintptr //nolint:unused // only the assembly uses it
 	sums    [fastBatchSize]uint32
 }
 

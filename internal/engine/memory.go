@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"net/netip"
 	"slices"
 	"sync"
@@ -52,6 +53,9 @@ func NewMemory(queueSize int, wait bool) *Memory {
 	}
 	for range chunks {
 		m.free <- struct{}{}
+		if !wait { // a page fault while the queue grows would make it grow further
+			m.spare = append(m.spare, &chunk{data: bytes.Repeat([]byte{1}, chunkSize), frames: make([][]byte, 0, chunkSize/recordSize)})
+		}
 	}
 	go m.run()
 	return m
