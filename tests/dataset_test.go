@@ -140,6 +140,7 @@ func cellsOf(rows []row, names string) (lines []string) {
 
 // Two stores feed one data set, and the manual's SQL gives on it what `flows` gives on them.
 func TestTheDataSetAnswersAsFlowsDoes(t *testing.T) {
+	testkit.Need(t, testkit.Minutes())
 	for _, program := range []string{"weed", "duckdb", "spark-submit"} {
 		testkit.Need(t, testkit.Program(program))
 	}

@@ -24,6 +24,7 @@ func (h host) boot(series string, number int) guest {
 	testkit.Need(h.T, lab.CheckGuests())
 	kernel, err := lab.FindKernel(series)
 	testkit.Need(h.T, err)
+	testkit.Need(h.T, testkit.Minutes())
 	machine, err := lab.StartGuest(h.ns, h.TempDir(), lab.GuestOptions{
 		Kernel: kernel, Number: number, Remote: filepath.Join(binDir, "remote"), Models: []string{"virtio-net-pci", "e1000"},
 		Programs: []string{filepath.Join(binDir, "collector"), filepath.Join(binDir, "softswitch")},
@@ -92,6 +93,7 @@ func (h host) lossyCable(from, to string, faults lab.Faults) {
 func TestInGuests(t *testing.T) {
 	for _, series := range []string{"6.1", "6.12"} {
 		t.Run("linux-"+series, func(t *testing.T) {
+			t.Parallel() // each guest has a namespace of its own
 			g := newHost(t).boot(series, 1)
 			g.outside.wirePorts(3)
 			g.sh(`ip address add 2001:db8::200/64 dev eth1

@@ -33,6 +33,7 @@ func runsTheDemo(t *testing.T, collector string) {
 func TestThePackagesWorkOutsideTheCheckout(t *testing.T) {
 	testkit.Need(t, testkit.Program("dpkg-deb"))
 	testkit.Need(t, testkit.Program("systemd-analyze"))
+	testkit.Need(t, testkit.Minutes())
 	out, root := t.TempDir(), t.TempDir()
 	elsewhere(t, []string{"VERSION=v1.2.3"}, testkit.Root("packaging", "build"), out)
 	debs, _ := filepath.Glob(out + "/ringtap_1.2.3_*.deb")

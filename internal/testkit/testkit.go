@@ -2,6 +2,8 @@
 package testkit
 
 import (
+	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -27,6 +29,17 @@ func Want(t testing.TB, reason error) {
 	if reason != nil {
 		t.Skip(reason)
 	}
+}
+
+// Minutes says that go test's default timeout has no room for a test that takes
+// minutes, or is nil. A test that -run has chosen always has room.
+func Minutes() error {
+	const usual = 10 * time.Minute
+	timeout, _ := time.ParseDuration(flag.Lookup("test.timeout").Value.String())
+	if timeout > 0 && timeout <= usual && flag.Lookup("test.run").Value.String() == "" {
+		return errors.New("it takes minutes: give -timeout 25m, or choose it with -run")
+	}
+	return nil
 }
 
 // Program says that a program is not on PATH, or is nil.
