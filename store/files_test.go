@@ -136,9 +136,19 @@ func TestDamageCostsOnlyItsOwnBlock(t *testing.T) {
 	check(t, err)
 	flip := func(b []byte, at int) []byte { b = slices.Clone(b); b[at] ^= 1; return b }
 	unfinished := whole[:len(whole)-1]
+	// A slow writer flushes short blocks, so no fixed share of the file is sure to lie in the last one.
+	var insideLast int64
+	h, err := OpenHistory(source)
+	check(t, err)
+	check(t, h.Blocks(Selection{}, func(b Block) error {
+		if b.Len() > 0 {
+			insideLast = b.ref.offset + b.ref.size()/2
+		}
+		return nil
+	}))
 	for name, damaged := range map[string][]byte{
 		"a record": flip(whole, len(whole)/2), "the file's header": flip(whole, 3), "the index": flip(whole, len(whole)-20),
-		"a block's header, with no index": flip(unfinished, segmentHeaderSize+9), "cut off": whole[:len(whole)*7/8],
+		"a block's header, with no index": flip(unfinished, segmentHeaderSize+9), "cut off": whole[:insideLast],
 	} {
 		dir := t.TempDir()
 		check(t, os.WriteFile(segmentPath(dir, 1), damaged, 0o600))
