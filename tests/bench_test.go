@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/ringtap/ringtap/internal/lab"
-	"github.com/ringtap/ringtap/internal/testkit"
+	"github.com/ringtap/ringtap/internal/dev/lab"
+	"github.com/ringtap/ringtap/internal/dev/testkit"
 )
 
 // These run each benchmark briefly for its correctness. None judges a time.

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/testkit"
+	"github.com/ringtap/ringtap/internal/dev/testkit"
 )
 
 func text(n *uint64) string {
@@ -89,7 +89,7 @@ func TestPublicCapturesMatchTshark(t *testing.T) {
 }
 
 func kernelCapture(name string) string {
-	return testkit.Root("internal", "capture", "testdata", "kernel", name)
+	return testkit.Root("internal", "source", "capture", "testdata", "kernel", name)
 }
 
 func wireshark(t *testing.T, tool string, args ...string) {

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/ringtap/ringtap/icrc"
-	"github.com/ringtap/ringtap/internal/testkit"
+	"github.com/ringtap/ringtap/internal/dev/testkit"
 )
 
 func (h host) demo(flags string, more ...string) books {

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ringtap/ringtap/internal/collector/message"
+	"github.com/ringtap/ringtap/internal/dev/testkit"
 	"github.com/ringtap/ringtap/internal/engine"
-	"github.com/ringtap/ringtap/internal/testkit"
-	"github.com/ringtap/ringtap/internal/wire"
 	"github.com/ringtap/ringtap/roce"
 	"github.com/ringtap/ringtap/store"
 
@@ -100,7 +100,7 @@ func testRespondersAgree(g guest) {
 			peer.Form, peer.Addr = roce.V2IPv6, netip.MustParseAddr("2001:db8::1")
 		}
 		opened, err := service.OpenStream(g.Context(), &api.OpenStreamRequest{RequestId: "1", Source: &api.Source{
-			Switch: fmt.Sprint("seed", seed), Form: wire.FromForm(peer.Form), Transport: wire.FromTransport(peer.Transport), Mac: peer.MAC.String(), Address: peer.Addr.String(), Qp: peer.QP,
+			Switch: fmt.Sprint("seed", seed), Form: message.FromForm(peer.Form), Transport: message.FromTransport(peer.Transport), Mac: peer.MAC.String(), Address: peer.Addr.String(), Qp: peer.QP,
 		}})
 		check(g.T, err)
 		to := opened.GetTarget()

@@ -8,9 +8,9 @@ import (
 
 	p4 "github.com/p4lang/p4runtime/go/p4/v1"
 
-	"github.com/ringtap/ringtap/internal/lab"
+	"github.com/ringtap/ringtap/internal/demo"
+	"github.com/ringtap/ringtap/internal/dev/testkit"
 	"github.com/ringtap/ringtap/internal/p4rt"
-	"github.com/ringtap/ringtap/internal/testkit"
 )
 
 type finding struct{ Name, Status, Detail string }
@@ -106,8 +106,8 @@ func TestControllerDoctorFindsWhereRecordsStop(t *testing.T) {
 		in.trickle(h, 0, 8)
 		finds("records", "fault", "they leave the switch and do not reach nic")
 
-		spoiled, _ := lab.ParseFrameSet("0-7")
-		h.lossyCable("end3", "cable", lab.Faults{Corrupt: spoiled})
+		spoiled, _ := demo.ParseFrameSet("0-7")
+		h.lossyCable("end3", "cable", demo.Faults{Corrupt: spoiled})
 		in.trickle(h, 0, 8)
 		finds("records", "fault", "bad ICRC")
 		config = h.config(target, `ip: 192.0.2.1, next_hop_mac: "02:00:00:00:00:99"`, "")

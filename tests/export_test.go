@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/testkit"
+	"github.com/ringtap/ringtap/internal/dev/testkit"
 )
 
 // opensInWireshark checks that an export has the capture's headers, and no complaint that the capture lacks.

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/afpacket"
-	"github.com/ringtap/ringtap/internal/capture"
+	"github.com/ringtap/ringtap/internal/engine/afpacket"
+	"github.com/ringtap/ringtap/internal/source/capture"
 )
 
 func readFrames(t *testing.T, path string) (frames [][]byte) {

@@ -7,8 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ringtap/ringtap/internal/lab"
-	"github.com/ringtap/ringtap/internal/testkit"
+	"github.com/ringtap/ringtap/internal/demo"
+	"github.com/ringtap/ringtap/internal/dev/lab"
+	"github.com/ringtap/ringtap/internal/dev/testkit"
 )
 
 // guest is a host that runs programs inside a lab.Guest. outside is the namespace round it.
@@ -82,7 +83,7 @@ func (g guest) leavesNothing() {
 }
 
 // lossyCable passes frames from one interface to another with faults, and back without.
-func (h host) lossyCable(from, to string, faults lab.Faults) {
+func (h host) lossyCable(from, to string, faults demo.Faults) {
 	var a, b *cable
 	ready := make(chan struct{})
 	a = h.plugWith(from, func(frames [][]byte) { <-ready; b.socket.Send(faults.Apply(frames)) })

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/lab"
-	"github.com/ringtap/ringtap/internal/testkit"
+	"github.com/ringtap/ringtap/internal/dev/lab"
+	"github.com/ringtap/ringtap/internal/dev/testkit"
 )
 
 // TestBetweenTwoHosts has a collector in one guest, and a probe or a tail in the other. A bridge joins their eth1 and eth2.

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/lab"
-	"github.com/ringtap/ringtap/internal/testkit"
+	"github.com/ringtap/ringtap/internal/dev/lab"
+	"github.com/ringtap/ringtap/internal/dev/testkit"
 )
 
 var (
@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 	if binDir, err = os.MkdirTemp("", "ringtap-tests-"); err != nil {
 		log.Fatal(err)
 	}
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", binDir+"/", "./cmd/...", "./bench", "./internal/lab/remote")
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", binDir+"/", "./cmd/...", "./bench", "./internal/dev/lab/remote")
 	build.Dir, build.Env = testkit.Root(), append(os.Environ(), "CGO_ENABLED=0")
 	code := 1
 	if output, err := build.CombinedOutput(); err != nil {

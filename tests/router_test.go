@@ -11,11 +11,11 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/encoding/prototext"
 
-	"github.com/ringtap/ringtap/internal/lab"
+	"github.com/ringtap/ringtap/internal/dev/lab"
+	"github.com/ringtap/ringtap/internal/dev/testkit"
 	"github.com/ringtap/ringtap/internal/p4rt"
-	"github.com/ringtap/ringtap/internal/p4server"
+	p4server "github.com/ringtap/ringtap/internal/p4rt/server"
 	"github.com/ringtap/ringtap/internal/softswitch"
-	"github.com/ringtap/ringtap/internal/testkit"
 )
 
 // router is the controller of examples/router's own table.

@@ -17,9 +17,9 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/ringtap/ringtap/internal/lab"
+	"github.com/ringtap/ringtap/internal/dev/lab"
+	"github.com/ringtap/ringtap/internal/dev/testkit"
 	"github.com/ringtap/ringtap/internal/softswitch"
-	"github.com/ringtap/ringtap/internal/testkit"
 	"github.com/ringtap/ringtap/roce"
 	"github.com/ringtap/ringtap/store"
 

@@ -6,8 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/lab"
-	"github.com/ringtap/ringtap/internal/testkit"
+	"github.com/ringtap/ringtap/internal/demo"
+	"github.com/ringtap/ringtap/internal/dev/lab"
+	"github.com/ringtap/ringtap/internal/dev/testkit"
 )
 
 func segments(first, count int) (frames [][]byte) {
@@ -59,8 +60,8 @@ func testLinuxsResponder(g guest) {
 			defer g.sh("rm -rf /tmp/history /tmp/rings /disk/rings")
 			collector, config := g.collect("", flags...), g.config(c.target, c.path+", transport: "+c.transport)
 			h.startSwitch(c.target, 3)
-			drop, _ := lab.ParseFrameSet(c.drop)
-			h.lossyCable("end3", g.Tap(1), lab.Faults{Drop: drop})
+			drop, _ := demo.ParseFrameSet(c.drop)
+			h.lossyCable("end3", g.Tap(1), demo.Faults{Drop: drop})
 			h.run("controller", "apply", "--config", config)
 			in, wire := h.plug("end1"), h.plug("end3")
 			for n := 0; n < count; n += 20 {
@@ -138,7 +139,7 @@ func testPortAndAddressChanges(g guest) {
 	h, config := g.outside, g.config("soft", "ip: 192.0.2.1")
 	collector := g.collect("", "--interface", "eth1", "--ring", "1MiB")
 	h.startSwitch("soft", 3)
-	h.lossyCable("end3", g.Tap(1), lab.Faults{})
+	h.lossyCable("end3", g.Tap(1), demo.Faults{})
 	h.start("controller", "run", "--config", config)
 	in, collected := h.plug("end1"), uint64(0)
 	flows := func() {

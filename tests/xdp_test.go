@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ringtap/ringtap/internal/lab"
-	"github.com/ringtap/ringtap/internal/testkit"
+	"github.com/ringtap/ringtap/internal/demo"
+	"github.com/ringtap/ringtap/internal/dev/testkit"
 	"github.com/ringtap/ringtap/roce"
 )
 
@@ -25,8 +25,8 @@ func TestXDPTakesItsOwnFramesAndPassesTheRest(t *testing.T) {
 				t.Fatal(log)
 			}
 			h.startSwitch("soft", 3)
-			drop, _ := lab.ParseFrameSet("10")
-			h.lossyCable("end3", "cable", lab.Faults{Drop: drop})
+			drop, _ := demo.ParseFrameSet("10")
+			h.lossyCable("end3", "cable", demo.Faults{Drop: drop})
 			h.run("controller", "apply", "--config", h.config("soft", telemetry, ""))
 			kernel, wire, in := h.plug("nic"), h.plug("end3"), h.plug("end1")
 			in.trickle(h, 0, 200)

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtap/ringtap/internal/analysis"
-	"github.com/ringtap/ringtap/internal/cli"
-	"github.com/ringtap/ringtap/internal/lab"
-	"github.com/ringtap/ringtap/internal/report"
-	"github.com/ringtap/ringtap/internal/units"
+	"github.com/ringtap/ringtap/internal/demo"
+	"github.com/ringtap/ringtap/internal/output/report"
+	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/units"
+	"github.com/ringtap/ringtap/internal/query"
 	"github.com/ringtap/ringtap/roce"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
@@ -23,7 +23,7 @@ func demoCommand() *cobra.Command {
 	var asJSON bool
 	var buffer string
 	var progress cli.Progress
-	demo := &lab.Demo{Warn: func(text string) { progress.Clear(); cli.Warn(text) }}
+	setup := &demo.Demo{Warn: func(text string) { progress.Clear(); cli.Warn(text) }}
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Run a soft switch, a controller and a collector in one process",
@@ -32,33 +32,33 @@ func demoCommand() *cobra.Command {
   collector demo --pcap traffic.pcapng --store history && collector query --store history`,
 		Args: cli.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if demo.Capture == "" && demo.Count == 0 {
-				demo.Count = demoPackets
+			if setup.Capture == "" && setup.Count == 0 {
+				setup.Count = demoPackets
 			}
-			if demo.Disk = buffer == "disk" || demo.Collector.RingDir != ""; cli.OnTerminal() {
-				demo.Progress = demoProgress(&progress, demo.Count)
+			if setup.Disk = buffer == "disk" || setup.Collector.RingDir != ""; cli.OnTerminal() {
+				setup.Progress = demoProgress(&progress, setup.Count)
 			}
-			result, err := demo.Run(cmd.Context())
+			result, err := setup.Run(cmd.Context())
 			progress.Clear()
 			if err != nil {
 				return err
 			}
-			return cli.Print(newDemoReport(demo, result), asJSON)
+			return cli.Print(newDemoReport(setup, result), asJSON)
 		},
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
-	cli.Flag(f, &demo.Capture, "pcap", "", "play this capture `file` once (- for standard input) in place of generated traffic", cli.Path)
-	cli.Flag(f, &demo.Count, "count", "", "stop after this `number` of packets (default 1M, or the whole capture)", units.ParseCount)
-	cli.Flag(f, &demo.Rate, "rate", "250k", "packets a second, or max: the `rate` that the reader and the history keep up with", units.ParseRateOrMax)
-	cli.Flag(f, &demo.Link, "link", "", "the `link` to the collector: udp (on loopback; the default where it can serve) or memory", cli.OneOf("udp", "memory"))
-	cli.Flag(f, &demo.Form, "roce", "v2", "the `form` of RoCE: v1, v2 or v2-ipv6", roce.ParseForm)
-	cli.Flag(f, &demo.Transport, "transport", "uc", "the RDMA `transport`: uc or rc", roce.ParseTransport)
-	storageFlags(f, &demo.Collector, &buffer)
-	cli.Flag(f, &demo.Wire, "wire", "", "write the frames as the switch sent them to this pcap `file`", cli.Path)
-	cli.Flag(f, &demo.Faults.Drop, "drop", "", "lose these `frames` on the link: numbers from 0 (5,100-199) or a share (1%)", lab.ParseFrameSet)
-	cli.Flag(f, &demo.Faults.Corrupt, "corrupt", "", "flip one bit of the record in these `frames`", lab.ParseFrameSet)
-	f.Uint64Var(&demo.Faults.Seed, "seed", 1, "the `number` that generated traffic and shares of frames follow from")
+	cli.Flag(f, &setup.Capture, "pcap", "", "play this capture `file` once (- for standard input) in place of generated traffic", cli.Path)
+	cli.Flag(f, &setup.Count, "count", "", "stop after this `number` of packets (default 1M, or the whole capture)", units.ParseCount)
+	cli.Flag(f, &setup.Rate, "rate", "250k", "packets a second, or max: the `rate` that the reader and the history keep up with", units.ParseRateOrMax)
+	cli.Flag(f, &setup.Link, "link", "", "the `link` to the collector: udp (on loopback; the default where it can serve) or memory", cli.OneOf("udp", "memory"))
+	cli.Flag(f, &setup.Form, "roce", "v2", "the `form` of RoCE: v1, v2 or v2-ipv6", roce.ParseForm)
+	cli.Flag(f, &setup.Transport, "transport", "uc", "the RDMA `transport`: uc or rc", roce.ParseTransport)
+	storageFlags(f, &setup.Collector, &buffer)
+	cli.Flag(f, &setup.Wire, "wire", "", "write the frames as the switch sent them to this pcap `file`", cli.Path)
+	cli.Flag(f, &setup.Faults.Drop, "drop", "", "lose these `frames` on the link: numbers from 0 (5,100-199) or a share (1%)", demo.ParseFrameSet)
+	cli.Flag(f, &setup.Faults.Corrupt, "corrupt", "", "flip one bit of the record in these `frames`", demo.ParseFrameSet)
+	f.Uint64Var(&setup.Faults.Seed, "seed", 1, "the `number` that generated traffic and shares of frames follow from")
 	cli.JSONFlag(f, &asJSON)
 	return cmd
 }
@@ -82,12 +82,12 @@ type demoReport struct {
 	Link    string  `json:"link"`
 	NotIP   uint64  `json:"not_ip"`
 
-	demo   *lab.Demo
-	result *lab.DemoResult
+	setup  *demo.Demo
+	result *demo.Result
 }
 
-func newDemoReport(demo *lab.Demo, result *lab.DemoResult) *demoReport {
-	r := &demoReport{Status: report.NewStatus(result.Status), Link: result.Link, NotIP: result.NotIP, demo: demo, result: result}
+func newDemoReport(setup *demo.Demo, result *demo.Result) *demoReport {
+	r := &demoReport{Status: report.NewStatus(result.Status), Link: result.Link, NotIP: result.NotIP, setup: setup, result: result}
 	r.Totals = r.Status.Totals()
 	r.RatePPS = float64(r.Sent) / max(result.Played.Elapsed, time.Nanosecond).Seconds()
 	return r
@@ -103,13 +103,13 @@ func (r *demoReport) String() string {
 	fmt.Fprintf(&text, "\n%v", r.Books)
 	if len(r.result.Sample) > 0 {
 		text.WriteString("\nThe first records:\n")
-		printer := analysis.NewRecordPrinter(&text, analysis.Table)
+		printer := query.NewRecordPrinter(&text, query.Table)
 		for i := range r.result.Sample {
 			_ = printer.Print(&r.result.Sample[i], 0) // a Builder never fails
 		}
 		_ = printer.Close()
 	}
-	if dir := r.demo.Collector.HistoryDir; dir != "" {
+	if dir := r.setup.Collector.HistoryDir; dir != "" {
 		fmt.Fprintf(&text, "\nAll of them: collector query --store %s\n", dir)
 	}
 	return text.String()

@@ -12,13 +12,13 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/ringtap/ringtap/internal/cli"
 	"github.com/ringtap/ringtap/internal/collector"
-	"github.com/ringtap/ringtap/internal/conf"
-	"github.com/ringtap/ringtap/internal/doctor"
 	"github.com/ringtap/ringtap/internal/engine"
-	"github.com/ringtap/ringtap/internal/rpc"
-	"github.com/ringtap/ringtap/internal/smc"
+	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/conf"
+	"github.com/ringtap/ringtap/internal/platform/doctor"
+	"github.com/ringtap/ringtap/internal/platform/rpc"
+	"github.com/ringtap/ringtap/internal/platform/smc"
 	"github.com/ringtap/ringtap/roce"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"

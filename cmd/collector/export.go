@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
-	"github.com/ringtap/ringtap/internal/analysis"
-	"github.com/ringtap/ringtap/internal/cli"
-	"github.com/ringtap/ringtap/internal/export"
-	"github.com/ringtap/ringtap/internal/units"
+	"github.com/ringtap/ringtap/internal/output/export"
+	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/units"
+	"github.com/ringtap/ringtap/internal/query"
 )
 
 func endpointFlag(f *pflag.FlagSet, to *string) {
@@ -27,7 +27,7 @@ func exportCommand() *cobra.Command {
 	cmd := question("export", "Write the records as pcapng for Wireshark, or as Parquet for SQL engines",
 		`  collector export --store history --format pcapng --out - port 443 | wireshark -k -i -
   collector export --store history --format parquet --out s3://telemetry/ringtap`,
-		func(ctx context.Context, s analysis.Source) (_ string, coverage *analysis.Coverage, err error) {
+		func(ctx context.Context, s query.Source) (_ string, coverage *query.Coverage, err error) {
 			switch {
 			case out == "":
 				err = errors.New("--out is missing: name a file or - for pcapng, and a folder or s3:// URL for Parquet")
@@ -53,7 +53,7 @@ func exportCommand() *cobra.Command {
 }
 
 // exportPcapng gives a file its name only once it is whole.
-func exportPcapng(ctx context.Context, s analysis.Source, path string, force bool) (*analysis.Coverage, error) {
+func exportPcapng(ctx context.Context, s query.Source, path string, force bool) (*query.Coverage, error) {
 	if path == "-" {
 		if term.IsTerminal(int(os.Stdout.Fd())) {
 			return nil, errors.New("a capture is not for a terminal: pipe it to `wireshark -k -i -`, or name a file")

@@ -12,11 +12,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/ringtap/ringtap/internal/analysis"
-	"github.com/ringtap/ringtap/internal/cli"
-	"github.com/ringtap/ringtap/internal/conf"
-	"github.com/ringtap/ringtap/internal/export"
-	"github.com/ringtap/ringtap/internal/units"
+	"github.com/ringtap/ringtap/internal/output/export"
+	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/conf"
+	"github.com/ringtap/ringtap/internal/platform/units"
+	"github.com/ringtap/ringtap/internal/query"
 )
 
 func memoryFlag(f *pflag.FlagSet, to *int64) {
@@ -35,24 +35,24 @@ func holdMemory() { debug.SetGCPercent(10) }
 func flowsCommand() *cobra.Command {
 	var (
 		out   output
-		flows analysis.Flows
+		flows query.Flows
 		ipfix string
 		cmd   *cobra.Command
 	)
 	cmd = question("flows", "Add up the records for each direction of each flow",
 		"  collector flows --store history --since 1h --top 10 --by retransmissions\n  collector flows --store history --ipfix 127.0.0.1:4739",
-		func(ctx context.Context, s analysis.Source) (string, *analysis.Coverage, error) {
+		func(ctx context.Context, s query.Source) (string, *query.Coverage, error) {
 			if holdMemory(); cmd.Flags().Changed("by") {
-				flows.Top = cmp.Or(flows.Top, analysis.MaxTop)
+				flows.Top = cmp.Or(flows.Top, query.MaxTop)
 			}
-			printer := analysis.NewFlowPrinter(os.Stdout, out.chosen())
+			printer := query.NewFlowPrinter(os.Stdout, out.chosen())
 			emit, finish := printer.Print, printer.Close
 			if ipfix != "" {
 				sender, err := export.DialIPFIX(ipfix)
 				if err != nil {
 					return "", nil, err
 				}
-				emit, finish = sender.Send, func(*analysis.Coverage) error { return sender.Close() }
+				emit, finish = sender.Send, func(*query.Coverage) error { return sender.Close() }
 			}
 			read, err := flows.Run(ctx, s, emit)
 			if err == nil {
@@ -68,8 +68,8 @@ func flowsCommand() *cobra.Command {
 			return found, read.Coverage, err
 		})
 	f := cmd.Flags()
-	cli.Flag(f, &flows.Top, "top", "", "show only this `number` of flows, the highest first", conf.Within(1, analysis.MaxTop))
-	cli.Flag(f, &flows.By, "by", "bytes", "the `field` to rank by: packets, bytes, duration, retransmissions, rtt, zero_windows, resets, latency or queue", analysis.ParseMeasure)
+	cli.Flag(f, &flows.Top, "top", "", "show only this `number` of flows, the highest first", conf.Within(1, query.MaxTop))
+	cli.Flag(f, &flows.By, "by", "bytes", "the `field` to rank by: packets, bytes, duration, retransmissions, rtt, zero_windows, resets, latency or queue", query.ParseMeasure)
 	out.flags(cmd)
 	f.StringVar(&ipfix, "ipfix", "", "send the flows to this `HOST:PORT` as IPFIX over UDP, in place of printing them")
 	memoryFlag(f, &flows.Memory)
@@ -78,10 +78,10 @@ func flowsCommand() *cobra.Command {
 
 func burstsCommand() *cobra.Command {
 	var out output
-	var bursts analysis.Bursts
+	var bursts query.Bursts
 	cmd := question("bursts", "Find the busiest intervals of each egress port, and the flows in them",
 		"  collector bursts --store history --since 14:02 --until 14:03 --interval 50us",
-		func(ctx context.Context, s analysis.Source) (string, *analysis.Coverage, error) {
+		func(ctx context.Context, s query.Source) (string, *query.Coverage, error) {
 			found, coverage, err := bursts.Run(ctx, s)
 			if err == nil {
 				err = bursts.Print(os.Stdout, out.chosen(), found, coverage)

@@ -5,7 +5,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/ringtap/ringtap/internal/cli"
+	"github.com/ringtap/ringtap/internal/platform/cli"
 )
 
 const defaultAddress = "127.0.0.1:7470"

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtap/ringtap/internal/analysis"
-	"github.com/ringtap/ringtap/internal/cli"
-	"github.com/ringtap/ringtap/internal/filter"
-	"github.com/ringtap/ringtap/internal/units"
+	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/units"
+	"github.com/ringtap/ringtap/internal/query"
+	"github.com/ringtap/ringtap/internal/query/filter"
 	"github.com/ringtap/ringtap/store"
 )
 
@@ -38,25 +38,25 @@ func (c *choice) parse(args []string) (filter.Filter, error) {
 
 // output is how rows are printed.
 type output struct {
-	format analysis.Format
+	format query.Format
 	asJSON bool
 }
 
 func (o *output) flags(cmd *cobra.Command) {
-	cli.Flag(cmd.Flags(), &o.format, "format", "table", "the output's `format`: table, jsonl or csv", analysis.ParseFormat)
+	cli.Flag(cmd.Flags(), &o.format, "format", "table", "the output's `format`: table, jsonl or csv", query.ParseFormat)
 	cli.JSONFlag(cmd.Flags(), &o.asJSON)
 }
 
-func (o *output) chosen() analysis.Format {
+func (o *output) chosen() query.Format {
 	if o.asJSON {
-		return analysis.JSON
+		return query.JSON
 	}
 	return o.format
 }
 
 // question makes a command that answers from a store. answer returns what it found, in a few words.
-func question(name, short, example string, answer func(context.Context, analysis.Source) (string, *analysis.Coverage, error)) *cobra.Command {
-	source, now := analysis.Source{Warn: cli.Warn}, time.Now()
+func question(name, short, example string, answer func(context.Context, query.Source) (string, *query.Coverage, error)) *cobra.Command {
+	source, now := query.Source{Warn: cli.Warn}, time.Now()
 	var chosen choice
 	cmd := &cobra.Command{
 		Use: name + " [FILTER]", Short: short, Example: example,
@@ -88,7 +88,7 @@ func question(name, short, example string, answer func(context.Context, analysis
 	return cmd
 }
 
-func checkSource(s analysis.Source) (err error) {
+func checkSource(s query.Source) (err error) {
 	switch {
 	case s.Path == "":
 		return errors.New("--store is missing: name the directory that `serve` or `demo` keeps its records in")

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
 
-	"github.com/ringtap/ringtap/internal/cli"
-	"github.com/ringtap/ringtap/internal/rpc"
-	"github.com/ringtap/ringtap/internal/smc"
+	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/rpc"
+	"github.com/ringtap/ringtap/internal/platform/smc"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
 )

@@ -13,16 +13,16 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/ringtap/ringtap/internal/cli"
 	"github.com/ringtap/ringtap/internal/collector"
-	"github.com/ringtap/ringtap/internal/conf"
 	"github.com/ringtap/ringtap/internal/engine"
-	"github.com/ringtap/ringtap/internal/export"
-	"github.com/ringtap/ringtap/internal/host"
-	"github.com/ringtap/ringtap/internal/metrics"
-	"github.com/ringtap/ringtap/internal/rpc"
-	"github.com/ringtap/ringtap/internal/smc"
-	"github.com/ringtap/ringtap/internal/units"
+	"github.com/ringtap/ringtap/internal/output/export"
+	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/conf"
+	"github.com/ringtap/ringtap/internal/platform/host"
+	"github.com/ringtap/ringtap/internal/platform/metrics"
+	"github.com/ringtap/ringtap/internal/platform/rpc"
+	"github.com/ringtap/ringtap/internal/platform/smc"
+	"github.com/ringtap/ringtap/internal/platform/units"
 )
 
 type service struct {

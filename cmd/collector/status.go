@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtap/ringtap/internal/cli"
-	"github.com/ringtap/ringtap/internal/report"
+	"github.com/ringtap/ringtap/internal/output/report"
+	"github.com/ringtap/ringtap/internal/platform/cli"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
 )

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtap/ringtap/internal/analysis"
-	"github.com/ringtap/ringtap/internal/cli"
-	"github.com/ringtap/ringtap/internal/units"
+	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/units"
+	"github.com/ringtap/ringtap/internal/query"
 	"github.com/ringtap/ringtap/store"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
@@ -24,7 +24,7 @@ type tail struct {
 	output
 	limit uint64
 
-	printer                           *analysis.RecordPrinter
+	printer                           *query.RecordPrinter
 	printed, missed, skipped, untried uint64
 	warned                            time.Time
 }
@@ -64,7 +64,7 @@ func (t *tail) run(ctx context.Context) error {
 		return t.explain(err)
 	}
 	cli.Note("following " + t.address + " by " + t.link())
-	t.printer = analysis.NewRecordPrinter(os.Stdout, t.chosen())
+	t.printer = query.NewRecordPrinter(os.Stdout, t.chosen())
 	for err == nil && (t.limit == 0 || t.printed < t.limit) {
 		var resp *api.TailResponse
 		if resp, err = feed.Recv(); err == nil {

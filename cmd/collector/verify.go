@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtap/ringtap/internal/capture"
-	"github.com/ringtap/ringtap/internal/cli"
-	"github.com/ringtap/ringtap/internal/report"
-	"github.com/ringtap/ringtap/internal/units"
+	"github.com/ringtap/ringtap/internal/output/report"
+	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/units"
+	"github.com/ringtap/ringtap/internal/source/capture"
 )
 
 func verifyCommand() *cobra.Command {

@@ -3,9 +3,9 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/ringtap/ringtap/internal/cli"
 	"github.com/ringtap/ringtap/internal/controller"
-	"github.com/ringtap/ringtap/internal/report"
+	"github.com/ringtap/ringtap/internal/output/report"
+	"github.com/ringtap/ringtap/internal/platform/cli"
 )
 
 func (a *app) checkCommand() *cobra.Command {

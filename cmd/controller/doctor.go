@@ -3,9 +3,9 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/ringtap/ringtap/internal/cli"
 	"github.com/ringtap/ringtap/internal/controller"
-	"github.com/ringtap/ringtap/internal/doctor"
+	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/doctor"
 )
 
 func (a *app) doctorCommand() *cobra.Command {

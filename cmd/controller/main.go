@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtap/ringtap/internal/cli"
-	"github.com/ringtap/ringtap/internal/conf"
 	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/conf"
 )
 
 // app holds the flags that all commands share.

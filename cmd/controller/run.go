@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtap/ringtap/internal/cli"
-	"github.com/ringtap/ringtap/internal/conf"
 	"github.com/ringtap/ringtap/internal/controller"
-	"github.com/ringtap/ringtap/internal/metrics"
+	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/conf"
+	"github.com/ringtap/ringtap/internal/platform/metrics"
 )
 
 func (a *app) runCommand() *cobra.Command {

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/ringtap/ringtap/internal/cli"
 	"github.com/ringtap/ringtap/internal/controller"
-	"github.com/ringtap/ringtap/internal/report"
+	"github.com/ringtap/ringtap/internal/output/report"
+	"github.com/ringtap/ringtap/internal/platform/cli"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
 )

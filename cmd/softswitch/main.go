@@ -12,14 +12,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtap/ringtap/internal/capture"
-	"github.com/ringtap/ringtap/internal/cli"
-	"github.com/ringtap/ringtap/internal/conf"
-	"github.com/ringtap/ringtap/internal/p4server"
-	"github.com/ringtap/ringtap/internal/probe"
-	"github.com/ringtap/ringtap/internal/rpc"
+	"github.com/ringtap/ringtap/internal/engine/probe"
+	p4server "github.com/ringtap/ringtap/internal/p4rt/server"
+	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/conf"
+	"github.com/ringtap/ringtap/internal/platform/rpc"
+	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/internal/softswitch"
-	"github.com/ringtap/ringtap/internal/units"
+	"github.com/ringtap/ringtap/internal/source/capture"
 	"github.com/ringtap/ringtap/p4src"
 )
 

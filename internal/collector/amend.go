@@ -8,7 +8,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/ringtap/ringtap/internal/wire"
+	"github.com/ringtap/ringtap/internal/collector/message"
+	"github.com/ringtap/ringtap/internal/platform/names"
 	"github.com/ringtap/ringtap/store"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
@@ -24,7 +25,7 @@ func checkSeen(s *api.Stream) error {
 		l.GetSent() != l.GetCollected()+l.GetLost()+l.GetOverrun()+l.GetPending() {
 		return errors.New("its ledger does not add up")
 	}
-	return wire.CheckName(s.GetSource().GetSwitch())
+	return names.Check(s.GetSource().GetSwitch())
 }
 
 func (c *Collector) keepUnsettled(s *api.Stream) {
@@ -68,7 +69,7 @@ func (c *Collector) amend(req *api.CloseStreamRequest) *api.Stream {
 			s.Source, s.Target, s.Buffer = seen.GetSource(), seen.GetTarget(), seen.GetBuffer()
 		}
 	}
-	l := wire.ToLedger(s.GetLedger())
+	l := message.ToLedger(s.GetLedger())
 	settled, now := l.Sent-l.Pending, time.Now()
 	gap := store.Batch{Switch: s.GetSource().GetSwitch(), Epoch: epoch, First: max(l.Sent, req.GetFinalSent()), Clock: store.Clock{Wall: now.UnixNano()}}
 	if gap.Gap.Lost = gap.First - settled; s.GetClosed() != nil {
@@ -76,7 +77,7 @@ func (c *Collector) amend(req *api.CloseStreamRequest) *api.Stream {
 	}
 	l.Add(&gap)
 	unstored, causes := s.GetLedger().GetUnstored(), s.GetLedger().GetCauses()
-	s.Ledger, s.State, s.Closed, s.Error = wire.FromLedger(&l), api.StreamState_STREAM_STATE_CLOSED, timestamppb.New(now), endedWithCollector
+	s.Ledger, s.State, s.Closed, s.Error = message.FromLedger(&l), api.StreamState_STREAM_STATE_CLOSED, timestamppb.New(now), endedWithCollector
 	s.Ledger.Unstored, s.Ledger.Causes = unstored, causes
 	c.closed = slices.DeleteFunc(c.closed, func(other *api.Stream) bool { return other == known })
 	c.noteSwitch(gap.Switch)
@@ -88,7 +89,7 @@ func (c *Collector) amend(req *api.CloseStreamRequest) *api.Stream {
 		c.history.Append(&gap)
 	}
 	c.storeLedger(s)
-	c.log.Warn("booked what was sent while the collector was down", "switch", gap.Switch, "epoch", wire.Epoch(epoch), "lost", gap.Gap.Lost)
+	c.log.Warn("booked what was sent while the collector was down", "switch", gap.Switch, "epoch", names.Epoch(epoch), "lost", gap.Gap.Lost)
 	return s
 }
 
@@ -99,7 +100,7 @@ func (c *Collector) storeLedger(s *api.Stream) (unstored uint64) {
 	}
 	last := store.ClosedStream{
 		Switch: s.GetSource().GetSwitch(), Epoch: s.GetTarget().GetEpoch(), Opened: s.GetOpened().AsTime(), Closed: s.GetClosed().AsTime(),
-		Exact: s.GetLedger().GetExact(), Ledger: wire.ToLedger(s.GetLedger()), Unstored: s.GetLedger().GetUnstored(),
+		Exact: s.GetLedger().GetExact(), Ledger: message.ToLedger(s.GetLedger()), Unstored: s.GetLedger().GetUnstored(),
 	}
 	c.history.CloseStream(&last)
 	return last.Unstored

@@ -11,7 +11,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"github.com/ringtap/ringtap/internal/host"
+	"github.com/ringtap/ringtap/internal/platform/host"
 	"github.com/ringtap/ringtap/store"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/ringtap/ringtap/internal/wire"
+	"github.com/ringtap/ringtap/internal/platform/names"
 	"github.com/ringtap/ringtap/store"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
@@ -45,7 +45,7 @@ func (c *Collector) CloseStream(ctx context.Context, req *api.CloseStreamRequest
 	if closed := c.amend(req); closed != nil {
 		return &api.CloseStreamResponse{Stream: closed}, nil
 	}
-	return nil, status.Errorf(codes.NotFound, "no stream has epoch %s", wire.Epoch(req.GetEpoch()))
+	return nil, status.Errorf(codes.NotFound, "no stream has epoch %s", names.Epoch(req.GetEpoch()))
 }
 
 // closeStream waits for the frames that are still on their way, and closes s.
@@ -92,7 +92,7 @@ func (c *Collector) finish(s *stream, finalSent *uint64) *api.Stream {
 		c.keepClosed(s.final)
 		c.pastOf(name).add(l)
 		c.mu.Unlock()
-		c.log.Info("stream closed", "switch", name, "epoch", wire.Epoch(epoch), "exact", l.GetExact(),
+		c.log.Info("stream closed", "switch", name, "epoch", names.Epoch(epoch), "exact", l.GetExact(),
 			"sent", l.GetSent(), "collected", l.GetCollected(), "lost", l.GetLost(), "overrun", l.GetOverrun())
 	})
 	return s.final

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/ringtap/ringtap/internal/doctor"
 	"github.com/ringtap/ringtap/internal/engine"
-	"github.com/ringtap/ringtap/internal/host"
-	"github.com/ringtap/ringtap/internal/rdma"
-	"github.com/ringtap/ringtap/internal/units"
+	"github.com/ringtap/ringtap/internal/engine/rdma"
+	"github.com/ringtap/ringtap/internal/platform/doctor"
+	"github.com/ringtap/ringtap/internal/platform/host"
+	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/roce"
 	"github.com/ringtap/ringtap/store"
 )

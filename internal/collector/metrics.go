@@ -3,7 +3,7 @@ package collector
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/ringtap/ringtap/internal/metrics"
+	"github.com/ringtap/ringtap/internal/platform/metrics"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
 )

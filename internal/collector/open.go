@@ -14,10 +14,11 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/ringtap/ringtap/internal/collector/message"
 	"github.com/ringtap/ringtap/internal/engine"
-	"github.com/ringtap/ringtap/internal/host"
-	"github.com/ringtap/ringtap/internal/units"
-	"github.com/ringtap/ringtap/internal/wire"
+	"github.com/ringtap/ringtap/internal/platform/host"
+	"github.com/ringtap/ringtap/internal/platform/names"
+	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/roce"
 	"github.com/ringtap/ringtap/store"
 
@@ -61,19 +62,19 @@ func (c *Collector) OpenStream(ctx context.Context, req *api.OpenStreamRequest) 
 	c.noteSwitch(s.source.GetSwitch())
 	c.mu.Unlock()
 	s.loop.add(s)
-	c.log.Info("stream opened", "switch", s.source.GetSwitch(), "epoch", wire.Epoch(s.target.GetEpoch()),
+	c.log.Info("stream opened", "switch", s.source.GetSwitch(), "epoch", names.Epoch(s.target.GetEpoch()),
 		"roce", peer.Form, "transport", peer.Transport, "buffer", s.buffer, "ring", units.Size(c.config.RingSize))
 	return &api.OpenStreamResponse{Target: s.target, Rkey: s.qp.Endpoint().RKey}, nil
 }
 
 func checkRequest(req *api.OpenStreamRequest) (peer engine.Peer, err error) {
 	src := req.GetSource()
-	if err := wire.CheckName(src.GetSwitch()); err != nil {
+	if err := names.Check(src.GetSwitch()); err != nil {
 		return peer, fmt.Errorf("source.switch: %w", err)
 	}
-	peer = engine.Peer{Form: wire.ToForm(src.GetForm()), VLAN: uint16(src.GetVlan()), QP: src.GetQp()}
+	peer = engine.Peer{Form: message.ToForm(src.GetForm()), VLAN: uint16(src.GetVlan()), QP: src.GetQp()}
 	var knownTransport bool
-	peer.Transport, knownTransport = wire.ToTransport(src.GetTransport())
+	peer.Transport, knownTransport = message.ToTransport(src.GetTransport())
 	mac, macErr := net.ParseMAC(src.GetMac())
 	copy(peer.MAC[:], mac)
 	peer.Addr, err = netip.ParseAddr(src.GetAddress())

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/host"
+	"github.com/ringtap/ringtap/internal/platform/host"
 )
 
 // Behind a NIC, a loop naps for a quarter of the time in which a full 100 GbE port fills

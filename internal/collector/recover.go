@@ -9,7 +9,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/ringtap/ringtap/internal/wire"
+	"github.com/ringtap/ringtap/internal/collector/message"
+	"github.com/ringtap/ringtap/internal/platform/names"
 	"github.com/ringtap/ringtap/store"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
@@ -55,7 +56,7 @@ func (c *Collector) recover(end store.Position, rings []string) {
 		if s.GetState() == api.StreamState_STREAM_STATE_CLOSED {
 			c.keepUnsettled(s)
 		} else {
-			orphans[s.GetTarget().GetEpoch()] = &orphan{stream: s, ledger: wire.ToLedger(s.GetLedger()), stored: saved.Streams[i].Stored}
+			orphans[s.GetTarget().GetEpoch()] = &orphan{stream: s, ledger: message.ToLedger(s.GetLedger()), stored: saved.Streams[i].Stored}
 		}
 	}
 	if c.history != nil && (c.saved != nil || len(rings) > 0 || c.endsUnclosed(end)) {
@@ -150,7 +151,7 @@ func (c *Collector) readRing(path string, orphans map[uint32]*orphan) error {
 	})
 	if c.history != nil {
 		c.history.Flush()
-		c.log.Info("recovered a ring's records", "switch", ring.Switch(), "epoch", wire.Epoch(ring.Epoch()), "records", recovered)
+		c.log.Info("recovered a ring's records", "switch", ring.Switch(), "epoch", names.Epoch(ring.Epoch()), "records", recovered)
 	}
 	return errors.Join(ring.Close(), keepRingFile(path, ring.Switch()))
 }
@@ -158,7 +159,7 @@ func (c *Collector) readRing(path string, orphans map[uint32]*orphan) error {
 func (c *Collector) closeOrphan(o *orphan) {
 	s, l := o.stream, &o.ledger
 	l.Sent, l.Pending = l.Sent-l.Pending, 0
-	s.Ledger, s.State, s.Error = wire.FromLedger(l), api.StreamState_STREAM_STATE_CLOSED, endedWithCollector
+	s.Ledger, s.State, s.Error = message.FromLedger(l), api.StreamState_STREAM_STATE_CLOSED, endedWithCollector
 	if s.Closed = s.GetOpened(); o.last != 0 {
 		s.Closed = timestamppb.New(time.Unix(0, o.last))
 	}
@@ -173,5 +174,5 @@ func (c *Collector) closeOrphan(o *orphan) {
 	}
 	c.storeLedger(s)
 	c.keepUnsettled(s)
-	c.log.Warn("closed a stream that the last collector left open", "switch", s.GetSource().GetSwitch(), "epoch", wire.Epoch(s.GetTarget().GetEpoch()), "collected", l.Collected)
+	c.log.Warn("closed a stream that the last collector left open", "switch", s.GetSource().GetSwitch(), "epoch", names.Epoch(s.GetTarget().GetEpoch()), "collected", l.Collected)
 }

@@ -5,8 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
-	"github.com/ringtap/ringtap/internal/wire"
+	"github.com/ringtap/ringtap/internal/platform/names"
 	"github.com/ringtap/ringtap/store"
 )
 
@@ -18,7 +20,7 @@ const (
 )
 
 func ringPath(dir, name string, epoch uint32) string {
-	return filepath.Join(dir, wire.FileName(name)+"-"+wire.Epoch(epoch)+ringSuffix)
+	return filepath.Join(dir, fileName(name)+"-"+names.Epoch(epoch)+ringSuffix)
 }
 
 // retireRingFile keeps a closed stream's file in place of its switch's earlier
@@ -37,7 +39,7 @@ func keepRingFile(path, switchName string) error {
 	dir := filepath.Dir(path)
 	entries, err := os.ReadDir(dir)
 	for _, e := range entries {
-		if !strings.HasPrefix(e.Name(), wire.FileName(switchName)+"-") || !strings.HasSuffix(e.Name(), closedSuffix) {
+		if !strings.HasPrefix(e.Name(), fileName(switchName)+"-") || !strings.HasSuffix(e.Name(), closedSuffix) {
 			continue
 		}
 		// Two names can share a file name, so the header decides.
@@ -49,4 +51,15 @@ func keepRingFile(path, switchName string) error {
 		}
 	}
 	return errors.Join(err, os.Rename(path, strings.TrimSuffix(path, ringSuffix)+closedSuffix))
+}
+
+// fileName returns a short form of name that is safe in a path. Two names may share one.
+func fileName(name string) string {
+	safe := strings.Map(func(r rune) rune {
+		if r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r)) {
+			return r
+		}
+		return '_'
+	}, name)
+	return safe[:min(len(safe), 64)]
 }

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/ringtap/ringtap/icrc"
-	"github.com/ringtap/ringtap/internal/wire"
+	"github.com/ringtap/ringtap/internal/platform/names"
 	"github.com/ringtap/ringtap/store"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
@@ -21,7 +21,7 @@ import (
 // SyncSwitch implements the service.
 func (c *Collector) SyncSwitch(_ context.Context, req *api.SyncSwitchRequest) (*api.SyncSwitchResponse, error) {
 	name := req.GetSwitch()
-	if err := wire.CheckName(name); err != nil {
+	if err := names.Check(name); err != nil {
 		return nil, status.Errorf(codes.InvalidArgument, "switch: %v", err)
 	}
 	for _, sent := range req.GetSent() {

@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ringtap/ringtap/internal/wire"
 	"github.com/ringtap/ringtap/store"
 )
 
@@ -49,7 +48,7 @@ func (c *Config) keep() func(string, *store.Record) bool {
 		return nil
 	}
 	return func(name string, r *store.Record) bool {
-		return (len(switches) == 0 || slices.Contains(switches, name)) && (oneIn == 1 || wire.FlowHash(r) <= ^uint64(0)/oneIn)
+		return (len(switches) == 0 || slices.Contains(switches, name)) && (oneIn == 1 || flowHash(r) <= ^uint64(0)/oneIn)
 	}
 }
 

@@ -8,8 +8,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/ringtap/ringtap/internal/collector/message"
 	"github.com/ringtap/ringtap/internal/engine"
-	"github.com/ringtap/ringtap/internal/wire"
 	"github.com/ringtap/ringtap/store"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
@@ -113,7 +113,7 @@ func (s *stream) describe(maxMissing int) *api.Stream {
 	ledger, newest := s.books(maxMissing)
 	out := &api.Stream{
 		Source: s.source, Target: s.target, State: api.StreamState_STREAM_STATE_OPEN, Buffer: s.buffer,
-		Opened: timestamppb.New(s.opened), Ledger: wire.FromLedger(&ledger), Newest: newest, Probe: engine.ProbeOf(s.qp),
+		Opened: timestamppb.New(s.opened), Ledger: message.FromLedger(&ledger), Newest: newest, Probe: engine.ProbeOf(s.qp),
 	}
 	out.Ledger.Exact = true
 	if causes, ok := s.qp.Causes(); ok {

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/ringtap/ringtap/internal/analysis"
-	"github.com/ringtap/ringtap/internal/filter"
+	"github.com/ringtap/ringtap/internal/query"
+	"github.com/ringtap/ringtap/internal/query/filter"
 	"github.com/ringtap/ringtap/store"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
@@ -112,7 +112,7 @@ func (f *feed) run(stop <-chan struct{}) {
 				if b.Gap.Missed() > 0 {
 					runs, b.Gap = append(runs, b.Slice(0, 0)), store.Gap{}
 				}
-				analysis.Select(&runs, &b, math.MinInt64, math.MaxInt64, s.filter)
+				query.Select(&runs, &b, math.MinInt64, math.MaxInt64, s.filter)
 			}
 			if s.untried.Add(q.dropped); len(runs) > 0 || q.dropped > 0 {
 				s.put(runs...)

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ringtap/ringtap/internal/conf"
-	"github.com/ringtap/ringtap/internal/rpc"
-	"github.com/ringtap/ringtap/internal/wire"
+	"github.com/ringtap/ringtap/internal/platform/conf"
+	"github.com/ringtap/ringtap/internal/platform/names"
+	"github.com/ringtap/ringtap/internal/platform/rpc"
 	"github.com/ringtap/ringtap/p4src"
 	"github.com/ringtap/ringtap/roce"
 )
@@ -152,7 +152,7 @@ func endpointKeys(name, address *string, security *rpc.Security) conf.Keys {
 		return func(n conf.Node) { *to = conf.Parse(n, func(s string) (string, error) { return s, check(s) }) }
 	}
 	return conf.Keys{
-		"name":     checked(name, wire.CheckName),
+		"name":     checked(name, names.Check),
 		"address":  checked(address, rpc.CheckAddress),
 		"insecure": func(n conf.Node) { security.Insecure = n.Bool() },
 		"tls": func(n conf.Node) {

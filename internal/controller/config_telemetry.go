@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ringtap/ringtap/internal/conf"
-	"github.com/ringtap/ringtap/internal/units"
+	"github.com/ringtap/ringtap/internal/platform/conf"
+	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/roce"
 )
 

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"unicode/utf16"
 
-	"github.com/ringtap/ringtap/internal/conf"
-	"github.com/ringtap/ringtap/internal/testkit"
+	"github.com/ringtap/ringtap/internal/dev/testkit"
+	"github.com/ringtap/ringtap/internal/platform/conf"
 	"github.com/ringtap/ringtap/roce"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	p4 "github.com/p4lang/p4runtime/go/p4/v1"
 
-	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/internal/p4rt"
+	"github.com/ringtap/ringtap/internal/platform/host"
 	"github.com/ringtap/ringtap/p4src"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"

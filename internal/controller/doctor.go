@@ -11,10 +11,10 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/ringtap/ringtap/internal/doctor"
-	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/internal/p4rt"
-	"github.com/ringtap/ringtap/internal/units"
+	"github.com/ringtap/ringtap/internal/platform/doctor"
+	"github.com/ringtap/ringtap/internal/platform/host"
+	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/p4src"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/ringtap/ringtap/internal/p4rt"
-	"github.com/ringtap/ringtap/internal/rpc"
+	"github.com/ringtap/ringtap/internal/platform/rpc"
 )
 
 // DefaultElection leaves room for a standby controller below it.

@@ -12,12 +12,12 @@ import (
 
 	"github.com/ringtap/ringtap/internal/collector"
 	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/demo"
+	"github.com/ringtap/ringtap/internal/dev/testkit"
 	"github.com/ringtap/ringtap/internal/engine"
-	"github.com/ringtap/ringtap/internal/lab"
 	"github.com/ringtap/ringtap/internal/p4rt"
-	"github.com/ringtap/ringtap/internal/p4server"
+	p4server "github.com/ringtap/ringtap/internal/p4rt/server"
 	"github.com/ringtap/ringtap/internal/softswitch"
-	"github.com/ringtap/ringtap/internal/testkit"
 	"github.com/ringtap/ringtap/p4src"
 	"github.com/ringtap/ringtap/roce"
 )
@@ -42,14 +42,14 @@ func (*setUp) Forward(uint16, *softswitch.Packet) {}
 func (s *setUp) Send(_ uint16, frames [][]byte)   { s.engine.Send(frames) }
 
 func (s *setUp) serve(register func(*grpc.Server)) string {
-	address, stop, err := lab.Serve(register)
+	address, stop, err := demo.Serve(register)
 	check(s, err)
 	s.Cleanup(stop)
 	return address
 }
 
 func newSetUp(t *testing.T) *setUp {
-	s := &setUp{T: t, config: lab.SwitchConfig("edge", roce.V2IPv4, roce.UC, 2), engine: engine.NewMemory(1<<20, true)}
+	s := &setUp{T: t, config: demo.SwitchConfig("edge", roce.V2IPv4, roce.UC, 2), engine: engine.NewMemory(1<<20, true)}
 	var err error
 	s.collector, err = collector.Start(collector.Config{RingSize: 32 << 20}, s.engine)
 	check(t, err)

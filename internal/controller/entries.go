@@ -6,9 +6,9 @@ import (
 	"net"
 	"net/netip"
 
-	"github.com/ringtap/ringtap/internal/crcsum"
+	"github.com/ringtap/ringtap/internal/collector/message"
 	"github.com/ringtap/ringtap/internal/p4rt"
-	"github.com/ringtap/ringtap/internal/wire"
+	"github.com/ringtap/ringtap/internal/p4rt/crcsum"
 	"github.com/ringtap/ringtap/p4src"
 	"github.com/ringtap/ringtap/roce"
 
@@ -68,7 +68,7 @@ func (s streamEntries) list() (entries []p4rt.Entry) {
 func (s *Switch) source(lane, cell, base uint64) *api.Source {
 	t := &s.Telemetry
 	return &api.Source{
-		Switch: s.Name, Form: wire.FromForm(t.Form), Transport: wire.FromTransport(t.Transport),
+		Switch: s.Name, Form: message.FromForm(t.Form), Transport: message.FromTransport(t.Transport),
 		Mac: t.MAC.String(), Address: t.Addr.String(), Vlan: uint32(t.VLAN),
 		Qp: uint32(firstQP + cell), Lane: uint32(lane), CounterCell: uint32(cell), CounterBase: base,
 	}

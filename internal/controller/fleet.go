@@ -10,8 +10,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/ringtap/ringtap/internal/metrics"
-	"github.com/ringtap/ringtap/internal/rpc"
+	"github.com/ringtap/ringtap/internal/platform/metrics"
+	"github.com/ringtap/ringtap/internal/platform/rpc"
 )
 
 // Check reports what would keep a driver from ever connecting or loading its

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/ringtap/ringtap/internal/rpc"
+	"github.com/ringtap/ringtap/internal/platform/rpc"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
 )

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/host"
 	"github.com/ringtap/ringtap/internal/p4rt"
+	"github.com/ringtap/ringtap/internal/platform/host"
 	"github.com/ringtap/ringtap/p4src"
 )
 

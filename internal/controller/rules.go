@@ -7,9 +7,9 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/ringtap/ringtap/internal/conf"
 	"github.com/ringtap/ringtap/internal/p4rt"
-	"github.com/ringtap/ringtap/internal/wire"
+	"github.com/ringtap/ringtap/internal/platform/conf"
+	"github.com/ringtap/ringtap/internal/source/ipproto"
 	"github.com/ringtap/ringtap/p4src"
 	"github.com/ringtap/ringtap/roce"
 )
@@ -71,7 +71,7 @@ func readRule(node conf.Node) (r Rule) {
 		"src": prefix(&r.Src), "dst": prefix(&r.Dst), "host": prefix(&r.Host),
 		"sport": ports(&r.SrcPort), "dport": ports(&r.DstPort), "port": ports(&r.Port),
 		"ip_version": func(n conf.Node) { version(n, conf.Parse(n, parseVersion)) },
-		"proto":      func(n conf.Node) { r.Proto = new(conf.Parse(n, wire.ParseProto)) },
+		"proto":      func(n conf.Node) { r.Proto = new(conf.Parse(n, ipproto.Parse)) },
 		"vlan":       func(n conf.Node) { r.VLAN = new(uint16(n.Uint(0, maxVLAN))) },
 		"in_port":    func(n conf.Node) { r.InPort = new(readPort(n)) },
 		"ignore":     func(n conf.Node) { r.Ignore = n.Bool() },
@@ -80,7 +80,7 @@ func readRule(node conf.Node) (r Rule) {
 	case node.Failed():
 	case r.Host.IsValid() && (r.Src.IsValid() || r.Dst.IsValid()), r.Port != nil && (r.SrcPort != nil || r.DstPort != nil):
 		node.Fail("host stands for src or dst, and port for sport or dport: use one form in a rule")
-	case r.hasPorts() && r.Proto != nil && *r.Proto != wire.ProtoTCP && *r.Proto != wire.ProtoUDP:
+	case r.hasPorts() && r.Proto != nil && *r.Proto != ipproto.TCP && *r.Proto != ipproto.UDP:
 		node.Fail("only tcp and udp have ports, so the rule matches nothing: take out the ports or the proto")
 	}
 	return r
@@ -170,7 +170,7 @@ func watchEntries(rules []Rule, streams streamEntries) (entries []p4rt.Entry) {
 		if to := stream.collectorAddr(); stream.Action != p4src.WriteV1 {
 			entries = append(entries, Rule{
 				Ignore: true, Version: ipVersion(to), Dst: netip.PrefixFrom(to, to.BitLen()),
-				Proto: new(uint8(wire.ProtoUDP)), DstPort: &PortRange{roce.UDPPort, roce.UDPPort},
+				Proto: new(uint8(ipproto.UDP)), DstPort: &PortRange{roce.UDPPort, roce.UDPPort},
 			}.entries(guardPriority)...)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/host"
+	"github.com/ringtap/ringtap/internal/platform/host"
 )
 
 // Reconfigure gives a running driver a new config for the same switch.

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/ringtap/ringtap/internal/p4rt"
-	"github.com/ringtap/ringtap/internal/rpc"
+	"github.com/ringtap/ringtap/internal/platform/rpc"
 	"github.com/ringtap/ringtap/p4src"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/ringtap/ringtap/internal/wire"
+	"github.com/ringtap/ringtap/internal/platform/names"
 	"github.com/ringtap/ringtap/p4src"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
@@ -150,7 +150,7 @@ func (s *session) closeOrphans(ctx context.Context, v *view) (failures error) {
 					continue
 				}
 			}
-			s.changed(fmt.Sprintf("close stream %s at collector %s", wire.Epoch(epoch), l.collector.Name))
+			s.changed(fmt.Sprintf("close stream %s at collector %s", names.Epoch(epoch), l.collector.Name))
 		}
 	}
 	return failures

@@ -19,9 +19,9 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/dev/testkit"
 	"github.com/ringtap/ringtap/internal/p4rt"
-	"github.com/ringtap/ringtap/internal/p4server"
-	"github.com/ringtap/ringtap/internal/testkit"
+	p4server "github.com/ringtap/ringtap/internal/p4rt/server"
 	"github.com/ringtap/ringtap/p4src"
 	"github.com/ringtap/ringtap/roce"
 )

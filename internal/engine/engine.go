@@ -8,7 +8,7 @@ import (
 	"errors"
 	"net/netip"
 
-	"github.com/ringtap/ringtap/internal/host"
+	"github.com/ringtap/ringtap/internal/platform/host"
 	"github.com/ringtap/ringtap/roce"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/net/bpf"
 
-	"github.com/ringtap/ringtap/internal/afpacket"
-	"github.com/ringtap/ringtap/internal/host"
+	"github.com/ringtap/ringtap/internal/engine/afpacket"
+	"github.com/ringtap/ringtap/internal/platform/host"
 	"github.com/ringtap/ringtap/roce"
 )
 

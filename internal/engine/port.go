@@ -5,7 +5,7 @@ import (
 	"net"
 	"net/netip"
 
-	"github.com/ringtap/ringtap/internal/afpacket"
+	"github.com/ringtap/ringtap/internal/engine/afpacket"
 	"github.com/ringtap/ringtap/roce"
 )
 

@@ -6,8 +6,8 @@ import (
 	"net/netip"
 	"sync"
 
-	"github.com/ringtap/ringtap/internal/probe"
-	"github.com/ringtap/ringtap/internal/rdma"
+	"github.com/ringtap/ringtap/internal/engine/probe"
+	"github.com/ringtap/ringtap/internal/engine/rdma"
 )
 
 // Probes adds a second way into another engine's rings: a host probe connects through

@@ -8,9 +8,9 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/ringtap/ringtap/internal/host"
-	"github.com/ringtap/ringtap/internal/rdma"
-	"github.com/ringtap/ringtap/internal/units"
+	"github.com/ringtap/ringtap/internal/engine/rdma"
+	"github.com/ringtap/ringtap/internal/platform/host"
+	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/roce"
 )
 

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/host"
+	"github.com/ringtap/ringtap/internal/platform/host"
 	"github.com/ringtap/ringtap/roce"
 )
 

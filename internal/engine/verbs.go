@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/rdma"
+	"github.com/ringtap/ringtap/internal/engine/rdma"
 	"github.com/ringtap/ringtap/roce"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/vishvananda/netlink"
 
-	"github.com/ringtap/ringtap/internal/rdma"
+	"github.com/ringtap/ringtap/internal/engine/rdma"
 	"github.com/ringtap/ringtap/roce"
 )
 

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/ringtap/ringtap/internal/afpacket"
-	"github.com/ringtap/ringtap/internal/host"
-	"github.com/ringtap/ringtap/internal/xdp"
+	"github.com/ringtap/ringtap/internal/engine/afpacket"
+	"github.com/ringtap/ringtap/internal/engine/xdp"
+	"github.com/ringtap/ringtap/internal/platform/host"
 )
 
 // XDP is the software responder behind an AF_XDP socket on each receive queue.

@@ -4,9 +4,9 @@ import (
 	"encoding/binary"
 	"net/netip"
 
+	"github.com/ringtap/ringtap/internal/engine/probe"
 	"github.com/ringtap/ringtap/internal/p4rt"
-	"github.com/ringtap/ringtap/internal/probe"
-	"github.com/ringtap/ringtap/internal/wire"
+	"github.com/ringtap/ringtap/internal/source/ipproto"
 	"github.com/ringtap/ringtap/roce"
 	"github.com/ringtap/ringtap/store"
 )
@@ -45,7 +45,7 @@ func (s *Switch) isOwnTraffic(h *headers) bool {
 			continue
 		}
 		sport, dport, _ := h.ports()
-		if h.proto == wire.ProtoUDP && dport == roce.UDPPort || h.proto == wire.ProtoTCP && (from && sport == own.port || to && dport == own.port) {
+		if h.proto == ipproto.UDP && dport == roce.UDPPort || h.proto == ipproto.TCP && (from && sport == own.port || to && dport == own.port) {
 			return true
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/crcsum"
+	"github.com/ringtap/ringtap/internal/p4rt/crcsum"
 	"github.com/ringtap/ringtap/p4src"
 	"github.com/ringtap/ringtap/store"
 )

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/ringtap/ringtap/internal/wire"
+	"github.com/ringtap/ringtap/internal/source/ipproto"
 	"github.com/ringtap/ringtap/store"
 )
 
@@ -57,9 +57,9 @@ func (g *Generator) open(f *flow) {
 	r, numbers := g.random.Uint64(), g.random.Uint64()
 	// Each doubling of a connection's length is half as likely.
 	*f = flow{next: [2]uint32{uint32(numbers), uint32(numbers >> 32)}, last: 6 + 12<<min(bits.TrailingZeros16(uint16(r>>48)), 12), ipSize: ipv4Size}
-	proto, ports := byte(wire.ProtoTCP), [2]uint16{32768 + uint16(r)%28000, [...]uint16{443, 443, 443, 443, 80, 22, 5432, 8080}[r>>16&7]}
+	proto, ports := byte(ipproto.TCP), [2]uint16{32768 + uint16(r)%28000, [...]uint16{443, 443, 443, 443, 80, 22, 5432, 8080}[r>>16&7]}
 	if f.udp = r>>19&7 == 0; f.udp {
-		proto, ports[server], f.last = wire.ProtoUDP, 53, 1
+		proto, ports[server], f.last = ipproto.UDP, 53, 1
 	}
 	if uint8(r>>22) < 256/5 {
 		f.ipSize = ipv6Size

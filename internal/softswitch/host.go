@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/net/bpf"
 
-	"github.com/ringtap/ringtap/internal/afpacket"
+	"github.com/ringtap/ringtap/internal/engine/afpacket"
 )
 
 const interfaceRing = 16 << 20

@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/host"
+	"github.com/ringtap/ringtap/internal/platform/host"
 )
 
 // Pace asks send for up to batch packets at a time, at a rate, until count are

@@ -3,7 +3,7 @@ package softswitch
 import (
 	"encoding/binary"
 
-	"github.com/ringtap/ringtap/internal/wire"
+	"github.com/ringtap/ringtap/internal/source/ipproto"
 	"github.com/ringtap/ringtap/roce"
 )
 
@@ -129,17 +129,17 @@ func isExtension(proto uint8) bool {
 func (h *headers) parseTransport(b []byte, ipLength, hidden int) {
 	size := udpSize
 	switch h.proto {
-	case wire.ProtoTCP:
+	case ipproto.TCP:
 		if len(b) < tcpSize {
 			return
 		}
 		size = max(int(b[12]>>4)*4, tcpSize)
-	case wire.ProtoUDP:
+	case ipproto.UDP:
 		if len(b) >= udpSize+replySize && be.Uint16(b[2:]) == roce.UDPPort {
 			h.reply = b[udpSize:]
 		}
 		hidden = 0
-	case wire.ProtoICMP, wire.ProtoICMPv6:
+	case ipproto.ICMP, ipproto.ICMPv6:
 		hidden = 0
 	default:
 		return
@@ -152,7 +152,7 @@ func (h *headers) parseTransport(b []byte, ipLength, hidden int) {
 
 // ports returns the ports of TCP or UDP, or zeros.
 func (h *headers) ports() (src, dst uint16, ok bool) {
-	if h.transport == nil || h.proto != wire.ProtoTCP && h.proto != wire.ProtoUDP {
+	if h.transport == nil || h.proto != ipproto.TCP && h.proto != ipproto.UDP {
 		return 0, 0, false
 	}
 	return be.Uint16(h.transport), be.Uint16(h.transport[2:]), true

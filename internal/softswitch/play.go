@@ -6,8 +6,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/host"
-	"github.com/ringtap/ringtap/internal/units"
+	"github.com/ringtap/ringtap/internal/platform/host"
+	"github.com/ringtap/ringtap/internal/platform/units"
 )
 
 // Source makes packets.

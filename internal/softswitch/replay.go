@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/capture"
+	"github.com/ringtap/ringtap/internal/source/capture"
 	"github.com/ringtap/ringtap/p4src"
 	"github.com/ringtap/ringtap/store"
 )

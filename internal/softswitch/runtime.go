@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/ringtap/ringtap/internal/p4server"
-	"github.com/ringtap/ringtap/internal/probe"
+	"github.com/ringtap/ringtap/internal/engine/probe"
+	p4server "github.com/ringtap/ringtap/internal/p4rt/server"
 	"github.com/ringtap/ringtap/p4src"
 )
 

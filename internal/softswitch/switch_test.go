@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/capture"
-	"github.com/ringtap/ringtap/internal/testkit"
+	"github.com/ringtap/ringtap/internal/dev/testkit"
+	"github.com/ringtap/ringtap/internal/source/capture"
 )
 
 func TestNoPayloadEntersARecord(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"github.com/klauspost/crc32"
 
 	"github.com/ringtap/ringtap/internal/p4rt"
-	"github.com/ringtap/ringtap/internal/p4server"
+	p4server "github.com/ringtap/ringtap/internal/p4rt/server"
 	"github.com/ringtap/ringtap/p4src"
 )
 

@@ -4,9 +4,9 @@ import (
 	"encoding/binary"
 
 	"github.com/ringtap/ringtap/icrc"
-	"github.com/ringtap/ringtap/internal/crcsum"
+	"github.com/ringtap/ringtap/internal/engine/probe"
 	"github.com/ringtap/ringtap/internal/p4rt"
-	"github.com/ringtap/ringtap/internal/probe"
+	"github.com/ringtap/ringtap/internal/p4rt/crcsum"
 	"github.com/ringtap/ringtap/p4src"
 	"github.com/ringtap/ringtap/roce"
 	"github.com/ringtap/ringtap/store"

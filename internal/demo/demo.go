@@ -1,0 +1,200 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ringtap/ringtap/internal/collector"
+	"github.com/ringtap/ringtap/internal/softswitch"
+	"github.com/ringtap/ringtap/internal/source/capture"
+	"github.com/ringtap/ringtap/p4src"
+	"github.com/ringtap/ringtap/roce"
+	"github.com/ringtap/ringtap/store"
+
+	api "github.com/ringtap/ringtap/api/ringtap/v1"
+)
+
+const sampleRecords = 5
+
+// Demo sends generated traffic, or a capture, through a Rig.
+type Demo struct {
+	// Capture is a file to play, "-" for standard input, or empty to generate traffic.
+	Capture string
+	// Count limits the packets, unless it is 0.
+	Count uint64
+	// Rate is in packets a second. With 0 they go as fast as the reader and the history take them.
+	Rate float64
+	// Link is "udp" or "memory", or empty for udp where that can serve.
+	Link      string
+	Form      roce.Form
+	Transport roce.Transport
+	Faults    Faults
+	// Wire names a file for the frames as sent.
+	Wire string
+
+	// Disk makes the ring a file: in Collector.RingDir, or in a directory that is removed afterwards.
+	Disk      bool
+	Collector collector.Config
+
+	// Progress, if set, is called about ten times a second.
+	Progress func(*api.GetStatusResponse)
+	// Warn is told what the user should know.
+	Warn func(string)
+}
+
+// Result is what a demo came to.
+type Result struct {
+	Status *api.GetStatusResponse
+	Link   string
+	Played softswitch.Played
+	// NotIP counts the capture's packets that could make no record.
+	NotIP uint64
+	// Sample holds the first few records.
+	Sample []store.Batch
+}
+
+// Run runs the demo. If ctx ends, it stops sending and closes the books.
+func (d *Demo) Run(ctx context.Context) (result *Result, err error) {
+	result = new(Result)
+	opts := RigOptions{Name: "demo", Form: d.Form, Transport: d.Transport, Faults: d.Faults, Collector: d.Collector}
+	opts.Collector.Observe, opts.Collector.History.Wait = result.sample, d.Rate == 0
+	if result.Link, opts.Link, err = d.link(); err != nil {
+		return nil, err
+	}
+	if err := opts.Collector.Check(); err != nil {
+		return nil, err
+	}
+	play := softswitch.Play{Source: softswitch.NewGenerator(d.Faults.Seed), Rate: d.Rate, Count: d.Count}
+	if d.Capture != "" {
+		reader, err := capture.Open(d.Capture)
+		if err != nil {
+			return nil, err
+		}
+		defer reader.Close() //nolint:errcheck // only read
+		replay, err := softswitch.NewReplay(reader, true)
+		if err != nil {
+			return nil, err
+		}
+		play.Source, play.KeepTimes, opts.Controller.ClockZero, opts.Ports = replay, true, replay.ClockZero, p4src.MaxPort
+		defer d.reportReplay(replay, result)
+	}
+	if d.Disk && opts.Collector.RingDir == "" {
+		if opts.Collector.RingDir, err = os.MkdirTemp("", "ringtap-demo-"); err != nil {
+			return nil, fmt.Errorf("cannot make a directory for the disk buffer: %w; set TMPDIR, or give --ring-dir", err)
+		}
+		defer func() { err = errors.Join(err, os.RemoveAll(opts.Collector.RingDir)) }()
+	}
+	if d.Wire != "" {
+		if opts.Wire, err = d.createWire(); err != nil {
+			return nil, err
+		}
+		defer func() { err = errors.Join(err, opts.Wire.Close()) }()
+	}
+	return result, d.play(ctx, opts, play, result)
+}
+
+func (d *Demo) play(ctx context.Context, opts RigOptions, play softswitch.Play, result *Result) error {
+	rig, err := StartRig(context.WithoutCancel(ctx), opts)
+	if err != nil {
+		return err
+	}
+	if d.Rate == 0 {
+		// The writer stays within half a ring of the reader.
+		size, _ := store.RingSize(d.Collector.RingSize)
+		stride, settled := uint64(size/store.RecordSize/4), uint64(0)
+		play.Batch, play.Between = int(min(stride, softswitch.BatchSize)), func(played uint64) {
+			if played-settled >= stride {
+				rig.Collector.Settle(rig.Switch.Sent())
+				settled = played
+			}
+		}
+	}
+	stop := d.showProgress(rig)
+	result.Played, err = rig.Switch.Play(ctx, play)
+	stop()
+	status, finishErr := rig.Finish(ctx)
+	result.Status = status
+	return errors.Join(err, finishErr, rig.Close())
+}
+
+func (d *Demo) link() (string, Link, error) {
+	memory := &MemoryLink{Queue: 4 << 20, Wait: true}
+	if d.Transport == roce.RC {
+		memory.Queue = 0 // the shortest, since all that is in it after a loss is lost too
+	}
+	switch {
+	case d.Link == "udp" && d.Rate == 0:
+		return "", nil, errors.New("--rate max needs the memory link: take out --link udp, or give a rate")
+	case d.Link == "udp" && d.Form == roce.V1:
+		d.Warn("RoCE v1 cannot travel by UDP, so it uses the memory link")
+	case d.Link == "memory" || d.Rate == 0 || d.Form == roce.V1:
+	case d.Link == "" && d.Form == roce.V2IPv6 && !hasIPv6Loopback():
+		d.Warn("this host has no ::1, so RoCE over IPv6 uses the memory link")
+	default:
+		return "udp", &UDPLink{Wait: true}, nil
+	}
+	return "memory", memory, nil
+}
+
+func hasIPv6Loopback() bool {
+	conn, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv6loopback})
+	return err == nil && conn.Close() == nil
+}
+
+func (d *Demo) createWire() (*capture.Writer, error) {
+	wire, _ := os.Stat(d.Wire)
+	played, _ := os.Stat(d.Capture)
+	if d.Capture == "-" {
+		played, _ = os.Stdin.Stat()
+	}
+	if os.SameFile(wire, played) {
+		return nil, fmt.Errorf("--wire %s would overwrite the capture that is being played: name another file", d.Wire)
+	}
+	return capture.Create(d.Wire)
+}
+
+func (d *Demo) reportReplay(replay *softswitch.Replay, result *Result) {
+	for _, warning := range replay.Warnings() {
+		d.Warn(warning)
+	}
+	if result.NotIP = replay.NotIP(); result.Status != nil && result.Played.Packets == 0 {
+		d.Warn(fmt.Sprintf("%s has no IP packet, so there is nothing to record", d.Capture))
+	}
+}
+
+func (d *Demo) showProgress(rig *Rig) (stop func()) {
+	if d.Progress == nil {
+		return func() {}
+	}
+	quit := make(chan struct{})
+	var done sync.WaitGroup
+	done.Go(func() {
+		for {
+			select {
+			case <-quit:
+				return
+			case <-time.After(100 * time.Millisecond):
+				d.Progress(rig.Collector.Status(0))
+			}
+		}
+	})
+	return func() { close(quit); done.Wait() }
+}
+
+var sampleMu sync.Mutex // two streams can deliver at once while one replaces the other
+
+func (r *Result) sample(b *store.Batch) {
+	sampleMu.Lock()
+	defer sampleMu.Unlock()
+	for i := 0; i < b.Len() && len(r.Sample) < sampleRecords; i++ {
+		r.Sample = append(r.Sample, store.Batch{
+			Switch: b.Switch, Epoch: b.Epoch, First: b.First + uint64(i), Clock: b.Clock, Records: slices.Clone(b.Record(i)[:]),
+		})
+	}
+}

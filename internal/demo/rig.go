@@ -1,0 +1,183 @@
+// Package demo runs a soft switch, a controller and a collector in one process.
+package demo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/ringtap/ringtap/internal/collector"
+	"github.com/ringtap/ringtap/internal/controller"
+	p4server "github.com/ringtap/ringtap/internal/p4rt/server"
+	"github.com/ringtap/ringtap/internal/platform/rpc"
+	"github.com/ringtap/ringtap/internal/softswitch"
+	"github.com/ringtap/ringtap/internal/source/capture"
+	"github.com/ringtap/ringtap/p4src"
+	"github.com/ringtap/ringtap/roce"
+	"github.com/ringtap/ringtap/store"
+
+	api "github.com/ringtap/ringtap/api/ringtap/v1"
+)
+
+// telemetryPort is the port of a rig's switch that leads to the collector.
+const telemetryPort = p4src.MaxPort
+
+// RigOptions describes a Rig.
+type RigOptions struct {
+	// Name is the switch's.
+	Name      string
+	Link      Link
+	Form      roce.Form
+	Transport roce.Transport
+	Faults    Faults
+	// Wire, if set, gets each frame as the switch sends it, before the faults.
+	Wire *capture.Writer
+
+	Collector  collector.Config
+	Controller controller.Options
+	// Elsewhere, if it has an address, is a collector that the switch writes to in place of the rig's.
+	Elsewhere controller.Collector
+	// Switch, if set, is programmed in place of a new one.
+	Switch *softswitch.Switch
+	// Ports is how many ports take traffic, counted from 1. They forward in pairs.
+	Ports int
+}
+
+// Rig is a soft switch, a controller and a collector in one process. They speak
+// real gRPC to each other on loopback. The switch watches every IP packet.
+type Rig struct {
+	Switch    *softswitch.Switch
+	Collector *collector.Collector
+
+	opts       RigOptions
+	driver     *controller.Driver
+	stopDriver func()
+	undo       []func() error
+}
+
+// StartRig returns once the switch is programmed.
+func StartRig(ctx context.Context, opts RigOptions) (*Rig, error) {
+	r := &Rig{opts: opts, stopDriver: func() {}}
+	r.Switch = cmp.Or(opts.Switch, softswitch.New(rigPorts{&r.opts}))
+	if err := r.start(ctx); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	return r, nil
+}
+
+func (r *Rig) start(ctx context.Context) error {
+	config := SwitchConfig(r.opts.Name, r.opts.Form, r.opts.Transport, r.opts.Ports)
+	eng, err := r.opts.Link.Connect(&config.Telemetry, func(frame []byte) { r.Switch.Reply(telemetryPort, frame) })
+	if err != nil {
+		return err
+	}
+	r.undo = append(r.undo, func() error { r.opts.Link.Close(); return eng.Close() })
+	if r.Collector, err = collector.Start(r.opts.Collector, eng); err != nil {
+		return err
+	}
+	r.undo = append(r.undo, r.Collector.Close)
+	if config.Telemetry.Lanes[0].Collector.Address, err = r.serve(r.Collector.Register); err != nil {
+		return err
+	}
+	if config.Address, err = r.serve(func(s *grpc.Server) { r.Switch.Register(s, 0) }); err != nil {
+		return err
+	}
+	if r.opts.Switch != nil {
+		config.Forward = nil // its ports are its own affair
+	}
+	if r.opts.Elsewhere.Address != "" {
+		config.Telemetry.Lanes[0].Collector = r.opts.Elsewhere
+	}
+	if own, ok := r.opts.Link.(LinkWithSwitch); ok {
+		config.Target, config.Address = own.Switch()
+	}
+
+	r.opts.Controller.WatchTelemetry = true
+	r.driver = controller.NewDriver(config, r.opts.Controller)
+	r.undo = append(r.undo, func() error { r.driver.Close(); return nil })
+	if err := r.driver.Apply(ctx); err != nil {
+		return err
+	}
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var done sync.WaitGroup
+	done.Go(func() { r.driver.Run(running) })
+	r.stopDriver = func() { stop(); done.Wait() }
+	return nil
+}
+
+// SwitchConfig returns a soft switch that watches every IP packet, without its addresses.
+func SwitchConfig(name string, form roce.Form, transport roce.Transport, ports int) *controller.Switch {
+	config := &controller.Switch{
+		Name: name, Target: "soft", Forward: map[uint16]uint16{}, Watch: []controller.Rule{{}},
+		Telemetry: controller.Telemetry{
+			Lanes: []controller.Lane{{Collector: controller.Collector{Name: "local"}, Port: telemetryPort}},
+			MAC:   roce.MAC{2, 0, 0, 0, 0, 1}, Form: form, Transport: transport, CloneSession: controller.DefaultCloneSession,
+		},
+	}
+	for i := range uint16(min(max(ports, 2), telemetryPort-1)) {
+		config.Forward[1+i] = 1 + min(i^1, telemetryPort-2)
+	}
+	return config
+}
+
+// Serve starts a gRPC server on a free port of loopback.
+func Serve(register func(*grpc.Server)) (address string, stop func(), err error) {
+	const anyPort = "127.0.0.1:0"
+	server, err := rpc.NewServer(anyPort, rpc.Security{}, p4server.MaxRequest)
+	if err != nil {
+		return "", nil, err
+	}
+	listener, err := rpc.Listen(anyPort)
+	if err != nil {
+		return "", nil, err
+	}
+	register(server)
+	var done sync.WaitGroup
+	done.Go(func() { _ = server.Serve(listener) }) // ends with Stop
+	return listener.Addr().String(), func() { server.Stop(); done.Wait() }, nil
+}
+
+func (r *Rig) serve(register func(*grpc.Server)) (string, error) {
+	address, stop, err := Serve(register)
+	if err == nil {
+		r.undo = append(r.undo, func() error { stop(); return nil })
+	}
+	return address, err
+}
+
+// Finish has the controller close the streams with the switch's final counts,
+// and returns the books. Nothing may be playing.
+func (r *Rig) Finish(ctx context.Context) (*api.GetStatusResponse, error) {
+	r.stopDriver()
+	err := r.driver.Remove(context.WithoutCancel(ctx))
+	return r.Collector.Status(store.MaxMissing), err
+}
+
+// Close stops all parts.
+func (r *Rig) Close() (err error) {
+	r.stopDriver()
+	for _, undo := range slices.Backward(r.undo) {
+		err = errors.Join(err, undo())
+	}
+	r.undo = nil
+	return err
+}
+
+type rigPorts struct{ *RigOptions }
+
+func (rigPorts) Forward(uint16, *softswitch.Packet) {}
+
+func (p rigPorts) Send(_ uint16, frames [][]byte) {
+	if p.Wire != nil {
+		now := time.Now()
+		for _, frame := range frames {
+			p.Wire.Write(now, frame)
+		}
+	}
+	p.Link.Send(p.Faults.Apply(frames))
+}

@@ -1,0 +1,211 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ringtap/ringtap/internal/collector"
+	"github.com/ringtap/ringtap/internal/platform/host"
+	"github.com/ringtap/ringtap/internal/platform/units"
+	"github.com/ringtap/ringtap/store"
+)
+
+// Links are the ways from the switch to the ring, with what each is.
+var Links = map[string]string{
+	"dma":      "a thread places records as a NIC would",
+	"memory":   "frames through a queue to the software responder",
+	"udp":      "frames through loopback UDP to the software responder",
+	"veth":     "frames through a veth pair to the software responder",
+	"bmv2":     "BMv2, through a veth pair to the software responder",
+	"external": "the switch and collector of a controller config",
+}
+
+const (
+	// leastLaps is how often the slowest run must go round its ring.
+	leastLaps      = 3
+	maxDefaultRing = 1 << 30
+	maxRuns        = 10_000
+
+	// rateTolerance is how far a run's rate may be from its target.
+	rateTolerance = 0.02
+)
+
+// Loss is a sweep over rates and buffers.
+type Loss struct {
+	Link     string
+	Rates    []float64
+	Buffers  []string
+	Runs     int
+	Duration time.Duration
+	// Ring is 0 for the largest, up to 1 GiB, that each run laps a few times.
+	Ring int64
+	// Dir is where disk buffers go.
+	Dir string
+	// Engine is the one behind the veth link.
+	Engine string
+	// FindMax searches below the highest of Rates, in place of the sweep.
+	FindMax bool
+
+	// Config and SetRate are the external link's controller config and shell command.
+	Config, SetRate string
+	Insecure        bool
+
+	// Progress is told of each run before it starts.
+	Progress func(done, total int, what string)
+}
+
+// Run is one rate, once.
+type Run struct {
+	Link          string  `json:"link"`
+	Engine        string  `json:"engine"`
+	Buffer        string  `json:"buffer"`
+	RingBytes     int64   `json:"ring_bytes"`
+	TargetPPS     float64 `json:"target_pps"`
+	OfferedPPS    float64 `json:"offered_pps"`
+	RateMet       bool    `json:"rate_met"`
+	SwitchDropped uint64  `json:"switch_dropped"`
+	Sent          uint64  `json:"sent"`
+	Collected     uint64  `json:"collected"`
+	Lost          uint64  `json:"lost"`
+	Overrun       uint64  `json:"overrun"`
+	// DiskMode is direct or staged. DiskBytes reached the ring's block device from the first record until the stream had closed.
+	DiskMode  *string `json:"disk_mode"`
+	DiskBytes *int64  `json:"disk_bytes"`
+}
+
+// loss returns the share of the switch's clones that were not collected.
+func (r *Run) loss() float64 {
+	return float64(r.SwitchDropped+r.Lost+r.Overrun) / float64(max(r.SwitchDropped+r.Sent, 1))
+}
+
+// Sweep is what a Loss came to.
+type Sweep struct {
+	Machine     string  `json:"machine"`
+	Link        string  `json:"link"`
+	Seconds     float64 `json:"seconds_per_run"`
+	Interrupted bool    `json:"interrupted"`
+	Runs        []Run   `json:"runs"`
+	// MaxLossless is the outcome of a search, by buffer. It is 0 if no rate passed.
+	MaxLossless map[string]float64 `json:"max_lossless_pps"`
+	// DiskSpeed is the disk's own sequential write speed, in bytes a second.
+	DiskSpeed *float64 `json:"disk_bytes_per_second"`
+}
+
+// Check settles the ring, and refuses what makes no sense or cannot fit.
+func (l *Loss) Check() error {
+	switch {
+	case l.Duration < 10*time.Millisecond || l.Duration > time.Hour:
+		return fmt.Errorf("--duration %v is out of range: use 10ms to 1h", l.Duration)
+	case len(l.Rates)*len(l.Buffers)*l.Runs > maxRuns:
+		return fmt.Errorf("that is more than %d runs: lower --runs, or give fewer --rates", maxRuns)
+	case (l.Link == "external") != (l.Config != "") || (l.Link == "external") != (l.SetRate != ""):
+		return errors.New("--link external, --config and --set-rate go together: give all three, or none")
+	}
+	if err := l.checkLink(); err != nil || l.Link == "external" {
+		return err
+	}
+	lowest := slices.Min(l.Rates)
+	if l.FindMax {
+		lowest = slices.Max(l.Rates) / 4
+	}
+	most := int64(lowest * l.Duration.Seconds() * store.RecordSize / leastLaps)
+	if most < max(l.Ring, store.MinRingSize) {
+		return fmt.Errorf("%v at %s does not lap a ring of %s %d times: raise --duration or --rates, or lower --ring",
+			l.Duration, units.Rate(lowest), units.Size(max(l.Ring, store.MinRingSize)), leastLaps)
+	}
+	if l.Ring == 0 {
+		l.Ring, _ = store.RingSize(min(most, maxDefaultRing))
+	}
+	if slices.Contains(l.Buffers, "disk") {
+		if err := checkRoom(l.Dir, 2*l.Ring); err != nil {
+			return err
+		}
+	}
+	return (&collector.Config{RingSize: l.Ring}).Check()
+}
+
+func checkRoom(dir string, size int64) error {
+	if err := host.CheckWritable(dir); err != nil {
+		return fmt.Errorf("cannot write to %w: name another --dir", err)
+	}
+	if fs, err := host.FileSystemOf(dir); err == nil && fs.Free < size {
+		return fmt.Errorf("%s has %s free, and this needs %s: name another --dir", dir, units.Size(fs.Free), units.Size(size))
+	}
+	return nil
+}
+
+// Run runs the sweep. If ctx ends or a run fails, it returns the runs that were complete.
+func (l *Loss) Run(ctx context.Context) (s *Sweep, err error) {
+	s = &Sweep{Machine: Machine(), Link: l.Link, Seconds: l.Duration.Seconds(), Runs: []Run{}}
+	if l.Link == "external" {
+		l.Buffers = []string{"any"} // the collector's own choice
+	}
+	if l.FindMax {
+		err = l.search(ctx, s)
+	} else {
+		err = l.sweep(ctx, s)
+	}
+	if s.Interrupted = ctx.Err() != nil; s.Interrupted {
+		return s, nil
+	}
+	if err == nil && slices.Contains(l.Buffers, "disk") {
+		var speed float64
+		speed, err = diskSpeed(l.Dir, 2*l.Ring)
+		s.DiskSpeed = &speed
+	}
+	return s, err
+}
+
+// sweep takes each rate in turn in every round, so that a slow minute spoils no one rate.
+func (l *Loss) sweep(ctx context.Context, s *Sweep) error {
+	for range l.Runs {
+		for _, rate := range l.Rates {
+			for _, buffer := range l.Buffers {
+				if _, err := l.trial(ctx, s, buffer, rate, l.Runs*len(l.Rates)*len(l.Buffers)); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// search halves the interval, as in RFC 2544. A rate passes if every run meets it and loses nothing.
+func (l *Loss) search(ctx context.Context, s *Sweep) error {
+	const steps = 8
+	s.MaxLossless = map[string]float64{}
+	for _, buffer := range l.Buffers {
+		low, high := 0.0, slices.Max(l.Rates)
+		for step, rate := 0, high; step < steps && low < high; step, rate = step+1, (low+high)/2 {
+			passed := true
+			for i := 0; i < l.Runs && passed; i++ {
+				r, err := l.trial(ctx, s, buffer, rate, len(l.Buffers)*steps*l.Runs)
+				if err != nil {
+					return err
+				}
+				passed = r.RateMet && r.loss() == 0
+			}
+			if passed {
+				low = rate
+			} else {
+				high = rate
+			}
+			s.MaxLossless[buffer] = low
+		}
+	}
+	return nil
+}
+
+func (l *Loss) trial(ctx context.Context, s *Sweep, buffer string, rate float64, total int) (*Run, error) {
+	l.Progress(len(s.Runs), total, fmt.Sprintf("%s link, %s buffer, %s", l.Link, buffer, units.Rate(rate)))
+	r := &Run{Link: l.Link, TargetPPS: rate}
+	if err := errors.Join(l.measure(ctx, r, buffer), ctx.Err()); err != nil {
+		return nil, err
+	}
+	r.RateMet = max(r.OfferedPPS-rate, rate-r.OfferedPPS) <= rate*rateTolerance
+	s.Runs = append(s.Runs, *r)
+	return r, nil
+}

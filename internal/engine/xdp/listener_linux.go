@@ -1,0 +1,148 @@
+package xdp
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/link"
+	"golang.org/x/sys/unix"
+
+	"github.com/ringtap/ringtap/internal/platform/host"
+)
+
+// Listener has a socket on each receive queue of an interface.
+type Listener struct {
+	claims  *ebpf.Map
+	sockets []*socket
+	held    []io.Closer
+	mode    string
+
+	closed  atomic.Bool
+	running sync.WaitGroup
+}
+
+// Listen attaches the program, and starts to receive. Nothing of it outlives the process.
+func Listen(ifc *net.Interface, opts Options) (*Listener, error) {
+	l := new(Listener)
+	if err := l.setUp(ifc, opts); err != nil {
+		remedy := "use the packet engine"
+		switch {
+		case errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES):
+			err, remedy = unix.EPERM, "run as root, or grant CAP_BPF, CAP_PERFMON, CAP_NET_ADMIN and CAP_NET_RAW"
+		case errors.Is(err, unix.EBUSY) || errors.Is(err, unix.EEXIST):
+			remedy = "stop the other XDP program there, or " + remedy
+		case errors.Is(err, unix.ENOBUFS):
+			remedy = "raise `ulimit -l`, or " + remedy
+		}
+		return nil, errors.Join(fmt.Errorf("AF_XDP cannot start on %s (%w): %s", ifc.Name, err, remedy), l.Close())
+	}
+	for queue, s := range l.sockets {
+		l.running.Go(func() { opts.Run(queue, func(handle func([][]byte)) { s.receive(&l.closed, handle) }) })
+	}
+	return l, nil
+}
+
+func (l *Listener) setUp(ifc *net.Interface, opts Options) (err error) {
+	host.LockLimit()
+	queues := host.ReceiveQueues(ifc.Name)
+	if l.claims, err = ebpf.NewMap(&ebpf.MapSpec{Type: ebpf.Array, KeySize: 4, ValueSize: uint32(unsafe.Sizeof(claimValue{})), MaxEntries: opts.QueuePairs}); err != nil {
+		return err
+	}
+	l.held = append(l.held, l.claims)
+	sockets, err := ebpf.NewMap(&ebpf.MapSpec{Type: ebpf.XSKMap, KeySize: 4, ValueSize: 4, MaxEntries: uint32(queues)})
+	if err != nil {
+		return err
+	}
+	l.held = append(l.held, sockets)
+	filter, err := ebpf.NewProgram(&ebpf.ProgramSpec{Name: "ringtap", Type: ebpf.XDP, Instructions: program(l.claims, sockets), License: "Apache-2.0"})
+	if err != nil {
+		return err
+	}
+	l.held = append(l.held, filter)
+	attached, err := link.AttachXDP(link.XDPOptions{Program: filter, Interface: ifc.Index, Flags: link.XDPDriverMode})
+	native := err == nil
+	if !native {
+		if attached, err = link.AttachXDP(link.XDPOptions{Program: filter, Interface: ifc.Index, Flags: link.XDPGenericMode}); err != nil {
+			return err
+		}
+	}
+	l.held = append(l.held, attached)
+	for queue := range uint32(queues) {
+		s, err := openSocket(ifc.Index, queue, framesFor(queues), native)
+		if err != nil {
+			return err
+		}
+		l.sockets, l.held = append(l.sockets, s), append(l.held, s)
+		if err := sockets.Put(queue, uint32(s.fd)); err != nil {
+			return err
+		}
+	}
+	switch {
+	case l.sockets[0].zeroCopy:
+		l.mode = "zero-copy"
+	case native:
+		l.mode = "copy mode"
+	default:
+		l.mode = "generic mode"
+	}
+	return nil
+}
+
+// framesFor gives a few queues 16 MiB each, and many 4 MiB.
+func framesFor(queues int) uint32 {
+	if queues <= 4 {
+		return 8192
+	}
+	return 2048
+}
+
+// Claim starts to take the frames of a queue pair.
+func (l *Listener) Claim(c Claim) error {
+	value := claimValue{QP: c.QP}
+	copy(value.Addr[:], c.Addr.AsSlice())
+	return l.claims.Put(c.QP%l.claims.MaxEntries(), value)
+}
+
+// Release leaves them to the kernel again.
+func (l *Listener) Release(c Claim) error {
+	return l.claims.Put(c.QP%l.claims.MaxEntries(), claimValue{QP: 1 << 24})
+}
+
+// Describe says how frames come in.
+func (l *Listener) Describe() string { return fmt.Sprintf("%s, queues: %d", l.mode, len(l.sockets)) }
+
+// Dropped returns how many frames found a queue full.
+func (l *Listener) Dropped() (dropped uint64) {
+	for _, s := range l.sockets {
+		dropped += s.dropped()
+	}
+	return dropped
+}
+
+// Flush waits until the frames that had arrived before the call are handled.
+func (l *Listener) Flush() {
+	for _, s := range l.sockets {
+		for arrived := s.rx.producer.Load(); int32(arrived-s.rx.consumer.Load()) > 0 && !l.closed.Load(); {
+			time.Sleep(time.Millisecond)
+		}
+	}
+}
+
+// Close waits for the receivers, and detaches the program. A second Close does nothing.
+func (l *Listener) Close() (err error) {
+	l.closed.Store(true)
+	l.running.Wait()
+	for _, held := range slices.Backward(l.held) {
+		err = errors.Join(err, held.Close())
+	}
+	l.held, l.sockets = nil, nil
+	return err
+}

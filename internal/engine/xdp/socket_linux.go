@@ -1,0 +1,178 @@
+package xdp
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ringtap/ringtap/internal/platform/host"
+)
+
+const (
+	frameSize = 2048 // the least that the kernel allows
+	batchSize = 64
+
+	// A busy socket naps between batches, so that frames share one wake-up. The nap
+	// shortens as the rate rises, to keep the ring from filling.
+	minNap, maxNap = 20 * time.Microsecond, time.Millisecond
+
+	// A queue that another process has just closed stays busy until the kernel gets round to it.
+	busyPatience = 2 * time.Second
+)
+
+// ring is shared with the kernel.
+type ring[T any] struct {
+	producer, consumer, flags *atomic.Uint32
+	entries                   []T
+}
+
+// socket receives the frames of one queue.
+type socket struct {
+	fd       int
+	zeroCopy bool
+	memory   []byte
+	mappings [][]byte
+	rx       ring[unix.XDPDesc]
+	fill     ring[uint64]
+}
+
+func openSocket(ifindex int, queue, frames uint32, tryZeroCopy bool) (*socket, error) {
+	for start := time.Now(); ; {
+		s := &socket{zeroCopy: tryZeroCopy}
+		err := s.setUp(ifindex, queue, frames)
+		if err == nil {
+			return s, nil
+		}
+		err = errors.Join(err, s.Close())
+		switch {
+		case errors.Is(err, unix.EBUSY) && time.Since(start) < busyPatience:
+			time.Sleep(20 * time.Millisecond)
+		case tryZeroCopy:
+			tryZeroCopy = false
+		default:
+			return nil, err
+		}
+	}
+}
+
+func (s *socket) option(call uintptr, name int, value unsafe.Pointer, size uintptr) error {
+	length := uint32(size)
+	var errno unix.Errno
+	if call == unix.SYS_SETSOCKOPT {
+		_, _, errno = unix.Syscall6(call, uintptr(s.fd), unix.SOL_XDP, uintptr(name), uintptr(value), size, 0)
+	} else {
+		_, _, errno = unix.Syscall6(call, uintptr(s.fd), unix.SOL_XDP, uintptr(name), uintptr(value), uintptr(unsafe.Pointer(&length)), 0)
+	}
+	if errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+func (s *socket) setUp(ifindex int, queue, frames uint32) (err error) {
+	if s.fd, err = unix.Socket(unix.AF_XDP, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0); err != nil {
+		return err
+	}
+	if s.memory, err = unix.Mmap(-1, 0, int(frames*frameSize), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE); err != nil {
+		return err
+	}
+	s.mappings = append(s.mappings, s.memory)
+	_ = unix.Madvise(s.memory, unix.MADV_HUGEPAGE) // a hint
+	umem := unix.XDPUmemReg{Addr: uint64(uintptr(unsafe.Pointer(&s.memory[0]))), Len: uint64(len(s.memory)), Size: frameSize}
+	var offsets unix.XDPMmapOffsets
+	if err := errors.Join(
+		s.option(unix.SYS_SETSOCKOPT, unix.XDP_UMEM_REG, unsafe.Pointer(&umem), unsafe.Sizeof(umem)),
+		unix.SetsockoptInt(s.fd, unix.SOL_XDP, unix.XDP_UMEM_FILL_RING, int(frames)),
+		unix.SetsockoptInt(s.fd, unix.SOL_XDP, unix.XDP_UMEM_COMPLETION_RING, 1), // required, though nothing is sent
+		unix.SetsockoptInt(s.fd, unix.SOL_XDP, unix.XDP_RX_RING, int(frames)),
+		s.option(unix.SYS_GETSOCKOPT, unix.XDP_MMAP_OFFSETS, unsafe.Pointer(&offsets), unsafe.Sizeof(offsets)),
+	); err != nil {
+		return err
+	}
+	if err := errors.Join(s.rx.open(s, unix.XDP_PGOFF_RX_RING, offsets.Rx, frames), s.fill.open(s, unix.XDP_UMEM_PGOFF_FILL_RING, offsets.Fr, frames)); err != nil {
+		return err
+	}
+	for i := range s.fill.entries {
+		s.fill.entries[i] = uint64(i) * frameSize
+	}
+	s.fill.producer.Store(frames)
+	flags := uint16(unix.XDP_USE_NEED_WAKEUP | unix.XDP_COPY)
+	if s.zeroCopy {
+		flags = unix.XDP_USE_NEED_WAKEUP | unix.XDP_ZEROCOPY
+	}
+	return unix.Bind(s.fd, &unix.SockaddrXDP{Flags: flags, Ifindex: uint32(ifindex), QueueID: queue})
+}
+
+func (r *ring[T]) open(s *socket, page int64, at unix.XDPRingOffset, size uint32) error {
+	m, err := unix.Mmap(s.fd, page, int(at.Desc)+int(size)*int(unsafe.Sizeof(*new(T))), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_POPULATE)
+	if err != nil {
+		return err
+	}
+	s.mappings = append(s.mappings, m)
+	word := func(offset uint64) *atomic.Uint32 { return (*atomic.Uint32)(unsafe.Pointer(&m[offset])) }
+	*r = ring[T]{word(at.Producer), word(at.Consumer), word(at.Flags), unsafe.Slice((*T)(unsafe.Pointer(&m[at.Desc])), size)}
+	return nil
+}
+
+// receive returns within a tenth of a second of closed being set.
+func (s *socket) receive(closed *atomic.Bool, handle func([][]byte)) {
+	frames, nap := make([][]byte, batchSize), minNap
+	readable := []unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLIN}}
+	for size := len(s.rx.entries); !closed.Load(); {
+		switch n := s.drain(frames, handle); {
+		case n == 0:
+			if _, err := unix.Poll(readable, 100); err == nil && readable[0].Revents&^unix.POLLIN != 0 {
+				time.Sleep(100 * time.Millisecond) // the interface has gone
+			}
+			nap = minNap
+			continue
+		case n > size/4:
+			nap = max(nap/2, minNap)
+			continue
+		case n < size/16:
+			nap = min(nap*2, maxNap)
+		}
+		if s.fill.flags.Load()&unix.XDP_RING_NEED_WAKEUP != 0 && s.zeroCopy {
+			_, _ = unix.Poll(readable, 0) // sets the driver going again
+		}
+		host.Nap(nap)
+	}
+}
+
+// drain handles the frames that are waiting, gives their buffers back, and returns how many there were.
+func (s *socket) drain(frames [][]byte, handle func([][]byte)) int {
+	mask := uint32(len(s.rx.entries) - 1)
+	first, end, free := s.rx.consumer.Load(), s.rx.producer.Load(), s.fill.producer.Load()
+	for next := first; next != end; {
+		n := min(end-next, batchSize)
+		for i := range n {
+			d := &s.rx.entries[(next+i)&mask]
+			frames[i], s.fill.entries[(free+i)&mask] = s.memory[d.Addr:][:d.Len], d.Addr&^(frameSize-1)
+		}
+		host.Prefetch(frames[:n])
+		handle(frames[:n])
+		next, free = next+n, free+n
+		s.rx.consumer.Store(next)
+		s.fill.producer.Store(free)
+	}
+	return int(end - first)
+}
+
+func (s *socket) dropped() uint64 {
+	var stats unix.XDPStatistics
+	_ = s.option(unix.SYS_GETSOCKOPT, unix.XDP_STATISTICS, unsafe.Pointer(&stats), unsafe.Sizeof(stats)) // fails only once closed
+	return stats.Rx_dropped + stats.Rx_ring_full
+}
+
+func (s *socket) Close() (err error) {
+	if s.fd >= 0 {
+		err = unix.Close(s.fd)
+	}
+	for _, m := range s.mappings {
+		err = errors.Join(err, unix.Munmap(m))
+	}
+	return err
+}

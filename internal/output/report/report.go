@@ -1,0 +1,155 @@
+// Package report shows ledgers: as the JSON that programs rely on, and as tables for people.
+package report
+
+import (
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/ringtap/ringtap/internal/collector/message"
+	"github.com/ringtap/ringtap/internal/platform/names"
+	"github.com/ringtap/ringtap/store"
+
+	api "github.com/ringtap/ringtap/api/ringtap/v1"
+)
+
+// Books is the streams and switches of a status.
+type Books struct {
+	Streams  []Stream `json:"streams"`
+	Switches []Switch `json:"switches"`
+}
+
+// Stream is one stream's ledger. A nil field is unknown.
+type Stream struct {
+	Switch string `json:"switch"`
+	State  string `json:"state"`
+	Exact  bool   `json:"exact"`
+	store.Ledger
+	Unstored  uint64  `json:"unstored"`
+	BadICRC   *uint64 `json:"bad_icrc"`
+	Duplicate *uint64 `json:"duplicate"`
+	Reordered *uint64 `json:"reordered"`
+	Refused   *uint64 `json:"refused"`
+
+	Epoch     string     `json:"epoch"`
+	RoCE      string     `json:"roce"`
+	Transport string     `json:"transport"`
+	Buffer    string     `json:"buffer"`
+	RingBytes uint64     `json:"ring_bytes"`
+	Opened    *time.Time `json:"opened"`
+	Closed    *time.Time `json:"closed"`
+	Error     *string    `json:"error"`
+	Probe     *string    `json:"probe"`
+}
+
+// Switch is one switch's counters, which are nil until a controller has read them.
+type Switch struct {
+	Name          string     `json:"name"`
+	Matched       *uint64    `json:"matched"`
+	Cloned        *uint64    `json:"cloned"`
+	SwitchDropped *uint64    `json:"switch_dropped"`
+	Relayed       *time.Time `json:"relayed"`
+}
+
+// NewBooks converts the API's messages.
+func NewBooks(streams []*api.Stream, switches []*api.Switch) Books {
+	b := Books{Streams: []Stream{}, Switches: []Switch{}}
+	for _, s := range streams {
+		b.Streams = append(b.Streams, newStream(s))
+	}
+	for _, s := range switches {
+		out := Switch{Name: s.GetName(), Relayed: timeOrNil(s.GetRelayed())}
+		if c := s.GetCounters(); c != nil {
+			out.Matched, out.Cloned, out.SwitchDropped = &c.Matched, &c.Cloned, new(c.GetCloned()-min(c.GetCloned(), c.GetSent()))
+		}
+		b.Switches = append(b.Switches, out)
+	}
+	return b
+}
+
+func newStream(s *api.Stream) Stream {
+	l := s.GetLedger()
+	transport, _ := message.ToTransport(s.GetSource().GetTransport())
+	out := Stream{
+		Switch: s.GetSource().GetSwitch(), State: strings.ToLower(strings.TrimPrefix(s.GetState().String(), "STREAM_STATE_")),
+		Exact: l.GetExact(), Unstored: l.GetUnstored(),
+		Ledger: message.ToLedger(l),
+		Epoch:  names.Epoch(s.GetTarget().GetEpoch()), RoCE: message.ToForm(s.GetSource().GetForm()).String(), Transport: transport.String(),
+		Buffer: s.GetBuffer(), RingBytes: s.GetTarget().GetSlots() * store.RecordSize,
+		Opened: timeOrNil(s.GetOpened()), Closed: timeOrNil(s.GetClosed()), Error: TextOrNil(s.GetError()), Probe: TextOrNil(s.GetProbe()),
+	}
+	if c := l.GetCauses(); c != nil {
+		out.BadICRC, out.Duplicate, out.Reordered, out.Refused = &c.BadIcrc, &c.Duplicate, &c.Reordered, &c.Refused
+	}
+	return out
+}
+
+func timeOrNil(t *timestamppb.Timestamp) *time.Time {
+	if t == nil {
+		return nil
+	}
+	return new(t.AsTime())
+}
+
+// TextOrNil returns nil for an empty string, which JSON shows as null.
+func TextOrNil(s string) *string {
+	if s == "" {
+		return nil
+	}
+	return &s
+}
+
+// Totals is the sums over all streams.
+type Totals struct {
+	Sent      uint64 `json:"sent"`
+	Collected uint64 `json:"collected"`
+	Lost      uint64 `json:"lost"`
+	Overrun   uint64 `json:"overrun"`
+}
+
+// Totals adds up the streams.
+func (b Books) Totals() (t Totals) {
+	for _, s := range b.Streams {
+		t = Totals{t.Sent + s.Sent, t.Collected + s.Collected, t.Lost + s.Lost, t.Overrun + s.Overrun}
+	}
+	return t
+}
+
+// Status is a collector's whole status.
+type Status struct {
+	Books
+	Device       Device  `json:"device"`
+	ICRCKernel   string  `json:"icrc_kernel"`
+	HistoryError *string `json:"history_error"`
+	// Connections is nil unless the collector listens with SMC.
+	Connections []Connection `json:"connections"`
+}
+
+// Connection is one client of the service.
+type Connection struct {
+	Peer     string  `json:"peer"`
+	Protocol string  `json:"protocol"`
+	Fallback *string `json:"fallback"`
+}
+
+// Device is the engine, and what it counts for all streams together.
+type Device struct {
+	Engine   string            `json:"engine"`
+	Name     string            `json:"name"`
+	Counters map[string]uint64 `json:"counters"`
+	Reason   *string           `json:"reason"`
+}
+
+// NewStatus converts the API's message.
+func NewStatus(s *api.GetStatusResponse) Status {
+	d := s.GetDevice()
+	var connections []Connection
+	for _, c := range s.GetConnections() {
+		connections = append(connections, Connection{c.GetPeer(), c.GetProtocol(), TextOrNil(c.GetFallback())})
+	}
+	return Status{
+		Books: NewBooks(s.GetStreams(), s.GetSwitches()), Device: Device{d.GetEngine(), d.GetName(), d.GetCounters(), TextOrNil(d.GetReason())},
+		ICRCKernel: s.GetIcrcKernel(), HistoryError: TextOrNil(s.GetHistoryError()), Connections: connections,
+	}
+}

@@ -1,0 +1,47 @@
+// Package ipproto names IP protocol numbers.
+package ipproto
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// The IP protocols whose headers a record holds.
+const (
+	ICMP   = 1
+	TCP    = 6
+	UDP    = 17
+	ICMPv6 = 58
+)
+
+var protoNames = [256]string{
+	ICMP: "icmp", 2: "igmp", TCP: "tcp", UDP: "udp", 47: "gre", 50: "esp", 51: "ah",
+	ICMPv6: "icmp6", 89: "ospf", 103: "pim", 112: "vrrp", 132: "sctp",
+}
+
+// Name returns an IP protocol's name, or its number if it has no usual one.
+func Name(proto uint8) string {
+	if name := protoNames[proto]; name != "" {
+		return name
+	}
+	return strconv.Itoa(int(proto))
+}
+
+// Parse reads an IP protocol's name or number.
+func Parse(s string) (uint8, error) {
+	name := strings.ToLower(s)
+	if name == "icmpv6" || name == "ipv6-icmp" {
+		return ICMPv6, nil
+	}
+	for proto, known := range protoNames {
+		if known == name && name != "" {
+			return uint8(proto), nil
+		}
+	}
+	n, err := strconv.ParseUint(name, 10, 8)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a protocol: use tcp, udp, icmp, icmp6 or a number up to 255", s)
+	}
+	return uint8(n), nil
+}
