@@ -10,7 +10,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/ringtap/ringtap/internal/query"
 	"github.com/ringtap/ringtap/internal/query/filter"
 	"github.com/ringtap/ringtap/store"
 
@@ -112,7 +111,7 @@ func (f *feed) run(stop <-chan struct{}) {
 				if b.Gap.Missed() > 0 {
 					runs, b.Gap = append(runs, b.Slice(0, 0)), store.Gap{}
 				}
-				query.Select(&runs, &b, math.MinInt64, math.MaxInt64, s.filter)
+				filter.Select(&runs, &b, math.MinInt64, math.MaxInt64, s.filter)
 			}
 			if s.untried.Add(q.dropped); len(runs) > 0 || q.dropped > 0 {
 				s.put(runs...)

@@ -189,31 +189,9 @@ func (s Source) fill(p *Part) {
 			p.coverage.addGap(b.Gap, first < from || last >= to)
 		}
 		b.Gap = store.Gap{}
-		p.coverage.Records += Select(&p.Batches, b, from, to, s.Filter)
+		p.coverage.Records += filter.Select(&p.Batches, b, from, to, s.Filter)
 	}
 	for i := range p.Batches {
 		p.coverage.Matched += uint64(p.Batches[i].Len())
 	}
-}
-
-// Select appends the runs of a batch that lie in a time range and pass a filter,
-// which may be nil. It returns how many records lie in the range.
-func Select(runs *[]store.Batch, b *store.Batch, from, to int64, wanted filter.Filter) (inRange uint64) {
-	start, n := 0, b.Len()
-	for i := range n {
-		r := b.Record(i)
-		if t := b.Clock.UnixNano(r); t >= from && t < to {
-			if inRange++; wanted == nil || wanted(r) {
-				continue
-			}
-		}
-		if start < i {
-			*runs = append(*runs, b.Slice(start, i))
-		}
-		start = i + 1
-	}
-	if start < n {
-		*runs = append(*runs, b.Slice(start, n))
-	}
-	return inRange
 }
