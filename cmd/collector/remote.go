@@ -43,8 +43,8 @@ func (r *remote) dial() (*grpc.ClientConn, error) {
 	}))
 }
 
-// link says what the connection runs on, once a call has been answered.
-func (r *remote) link() string {
+// protocol says what the connection runs on, once a call has been answered.
+func (r *remote) protocol() string {
 	if conn := r.socket.Load(); conn != nil {
 		return smc.Describe(*conn).String()
 	}

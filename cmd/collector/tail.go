@@ -63,7 +63,7 @@ func (t *tail) run(ctx context.Context) error {
 	if err != nil {
 		return t.explain(err)
 	}
-	cli.Note("following " + t.address + " by " + t.link())
+	cli.Note("following " + t.address + " by " + t.protocol())
 	t.printer = query.NewRecordPrinter(os.Stdout, t.chosen())
 	for err == nil && (t.limit == 0 || t.printed < t.limit) {
 		var resp *api.TailResponse
