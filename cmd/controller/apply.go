@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 )
 
@@ -26,12 +27,12 @@ func (a *app) changeCommand(name, short string, change func(*controller.Driver, 
 	cmd := &cobra.Command{
 		Use: name, Short: short, Args: cli.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			config, err := a.load()
+			cfg, err := a.load()
 			if err != nil {
 				return err
 			}
-			result := changes{DryRun: a.opts.DryRun, Switches: make([]switchChanges, len(config.Switches))}
-			errs := forEach(config, func(i int, s *controller.Switch) error {
+			result := changes{DryRun: a.opts.DryRun, Switches: make([]switchChanges, len(cfg.Switches))}
+			errs := forEach(cfg, func(i int, s *config.Switch) error {
 				out, opts := &result.Switches[i], a.opts
 				*out = switchChanges{Name: s.Name, Changes: []string{}}
 				opts.Changed = func(_, what string) { out.Changes = append(out.Changes, what) }

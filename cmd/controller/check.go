@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/output/report"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 )
@@ -14,21 +15,21 @@ func (a *app) checkCommand() *cobra.Command {
 		Short: "Check the config and show how it is understood, without connecting to anything",
 		Args:  cli.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			config, err := a.loadChecked()
+			cfg, err := a.loadChecked()
 			if err != nil {
 				return err
 			}
-			return cli.Print(understood{config}, false)
+			return cli.Print(understood{cfg}, false)
 		},
 	}
 }
 
-type understood struct{ *controller.Config }
+type understood struct{ *config.Config }
 
 func (u understood) String() string {
 	var rows [][]string
 	for _, s := range u.Switches {
-		for _, line := range s.Describe() {
+		for _, line := range controller.Describe(s) {
 			rows = append(rows, []string{s.Name, line[0], line[1]})
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/doctor"
 )
@@ -15,12 +16,12 @@ func (a *app) doctorCommand() *cobra.Command {
 		Long:  "Follow a record from each switch to its collectors, and say where it stops.\nIt changes nothing. Exits with 1 if it finds a fault.",
 		Args:  cli.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			config, err := a.load()
+			cfg, err := a.load()
 			if err != nil {
 				return err
 			}
-			reports := make([]*doctor.Report, len(config.Switches))
-			forEach(config, func(i int, s *controller.Switch) error {
+			reports := make([]*doctor.Report, len(cfg.Switches))
+			forEach(cfg, func(i int, s *config.Switch) error {
 				driver := controller.NewDriver(s, a.opts)
 				defer driver.Close()
 				reports[i] = driver.Examine(cmd.Context())

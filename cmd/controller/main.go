@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/conf"
 )
@@ -30,11 +31,11 @@ func main() {
 	cli.Main(root)
 }
 
-func (a *app) load() (*controller.Config, error) {
+func (a *app) load() (*config.Config, error) {
 	if a.path == "" {
 		return nil, errors.New("--config is missing: name the YAML file that lists the collectors and switches")
 	}
-	return controller.Load(a.path)
+	return config.Load(a.path)
 }
 
 func (a *app) electionFlag(cmd *cobra.Command) {
@@ -46,10 +47,10 @@ func (a *app) pipelineFlag(cmd *cobra.Command) {
 }
 
 // forEach runs job for all switches at once, and returns their errors in order.
-func forEach(config *controller.Config, job func(i int, s *controller.Switch) error) []error {
-	errs := make([]error, len(config.Switches))
+func forEach(cfg *config.Config, job func(i int, s *config.Switch) error) []error {
+	errs := make([]error, len(cfg.Switches))
 	var jobs sync.WaitGroup
-	for i, s := range config.Switches {
+	for i, s := range cfg.Switches {
 		jobs.Go(func() { errs[i] = job(i, s) })
 	}
 	jobs.Wait()

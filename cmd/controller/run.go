@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/conf"
 	"github.com/ringtap/ringtap/internal/platform/metrics"
@@ -33,17 +34,17 @@ func (a *app) runCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) loadChecked() (*controller.Config, error) {
-	config, err := a.load()
+func (a *app) loadChecked() (*config.Config, error) {
+	cfg, err := a.load()
 	if err == nil {
-		err = config.Check(a.opts)
+		err = controller.Check(cfg, a.opts)
 	}
-	return config, err
+	return cfg, err
 }
 
 func (a *app) run(ctx context.Context, log *slog.Logger, server metrics.Server) error {
 	follow := conf.Watch(a.path)
-	config, err := a.loadChecked()
+	cfg, err := a.loadChecked()
 	if err != nil {
 		return err
 	}
@@ -59,16 +60,16 @@ func (a *app) run(ctx context.Context, log *slog.Logger, server metrics.Server) 
 		return err
 	}
 	defer stop()
-	fleet.Configure(config)
-	log.Info("running", "config", a.path, "switches", len(config.Switches), "metrics", address)
+	fleet.Configure(cfg)
+	log.Info("running", "config", a.path, "switches", len(cfg.Switches), "metrics", address)
 	follow(ctx, func() {
-		config, err := a.loadChecked()
+		cfg, err := a.loadChecked()
 		if refused.Store(err != nil); err != nil {
 			log.Error("the new config is refused, and the old one stays", "error", err)
 			return
 		}
-		fleet.Configure(config)
-		log.Info("reloaded", "config", a.path, "switches", len(config.Switches))
+		fleet.Configure(cfg)
+		log.Info("reloaded", "config", a.path, "switches", len(cfg.Switches))
 	})
 	return nil
 }

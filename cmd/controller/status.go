@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/output/report"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 
@@ -22,19 +23,19 @@ func (a *app) statusCommand() *cobra.Command {
 		Short: "Show each switch's counters, rule hits and ledgers",
 		Args:  cli.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			config, err := a.load()
+			cfg, err := a.load()
 			if err != nil {
 				return err
 			}
 			return cli.Show(cmd.Context(), watch, a.asJSON, func() (fmt.Stringer, error) {
-				reports := make([]*controller.Report, len(config.Switches))
-				errs := forEach(config, func(i int, s *controller.Switch) (err error) {
+				reports := make([]*controller.Report, len(cfg.Switches))
+				errs := forEach(cfg, func(i int, s *config.Switch) (err error) {
 					driver := controller.NewDriver(s, a.opts)
 					defer driver.Close()
 					reports[i], err = driver.Inspect(cmd.Context())
 					return err
 				})
-				return newStatus(config, reports, errs), errors.Join(errs...)
+				return newStatus(cfg, reports, errs), errors.Join(errs...)
 			})
 		},
 	}
@@ -56,11 +57,11 @@ type switchStatus struct {
 	Error    *string   `json:"error"`
 }
 
-func newStatus(config *controller.Config, reports []*controller.Report, errs []error) (s status) {
+func newStatus(cfg *config.Config, reports []*controller.Report, errs []error) (s status) {
 	var streams []*api.Stream
 	var switches []*api.Switch
 	for i, r := range reports {
-		streams, switches = append(streams, r.Streams...), append(switches, &api.Switch{Name: config.Switches[i].Name, Counters: r.Counters})
+		streams, switches = append(streams, r.Streams...), append(switches, &api.Switch{Name: cfg.Switches[i].Name, Counters: r.Counters})
 		if r.Counters != nil {
 			switches[i].Relayed = timestamppb.Now()
 		}

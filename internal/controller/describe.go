@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/p4rt"
 	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/p4src"
@@ -13,7 +14,7 @@ import (
 )
 
 // Describe returns a switch's config with its defaults filled in, as pairs of a topic and a line.
-func (s *Switch) Describe() (lines [][2]string) {
+func Describe(s *config.Switch) (lines [][2]string) {
 	add := func(topic, format string, args ...any) {
 		lines = append(lines, [2]string{topic, fmt.Sprintf(format, args...)})
 	}
@@ -23,13 +24,13 @@ func (s *Switch) Describe() (lines [][2]string) {
 	if t.MaxRate > 0 {
 		add("max_rate", "%s", units.Rate(t.MaxRate))
 	}
-	lanes := t.lanes()
+	lanes := t.ByNumber()
 	for _, number := range slices.Sorted(maps.Keys(lanes)) {
 		lane, via := lanes[number], ""
 		if lane.NextHop != (roce.MAC{}) {
 			via = " and " + lane.NextHop.String()
 		}
-		add(map[bool]string{false: "collector", true: "standby"}[number == standbyLane], "%s at %s, by port %d%s, clone session %d",
+		add(map[bool]string{false: "collector", true: "standby"}[number == config.StandbyLane], "%s at %s, by port %d%s, clone session %d",
 			lane.Collector.Name, lane.Collector.Address, lane.Port, via, uint64(t.CloneSession)+number)
 	}
 	for _, from := range slices.Sorted(maps.Keys(s.Forward)) {

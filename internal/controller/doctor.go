@@ -45,7 +45,7 @@ func (d *Driver) Examine(ctx context.Context) *doctor.Report {
 		r.Skip("needs the pipeline", "clone session", "watchlist", "records")
 		return r
 	}
-	lanes := d.config.Telemetry.lanes()
+	lanes := d.config.Telemetry.ByNumber()
 	for _, number := range slices.Sorted(maps.Keys(lanes)) {
 		id := d.config.Telemetry.CloneSession + uint32(number)
 		r.Judge("clone session", s.examineSession(ctx, id, lanes[number].Port), "%d leads to port %d", id, lanes[number].Port)
@@ -112,7 +112,7 @@ func (s *session) examineFlow(ctx context.Context, r *doctor.Report) error {
 	if err := s.examineWatchlist(ctx, r, v); err != nil {
 		return err
 	}
-	lanes := s.config.Telemetry.lanes()
+	lanes := s.config.Telemetry.ByNumber()
 	for _, number := range slices.Sorted(maps.Keys(lanes)) {
 		l := s.link(lanes[number].Collector)
 		if !r.Judge("collector", l.err, "%s answers", l.collector.Name) {

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/p4rt"
 	"github.com/ringtap/ringtap/internal/platform/rpc"
 )
@@ -57,24 +58,24 @@ func (o *Options) secure(s rpc.Security) rpc.Security {
 // Driver drives one switch. Only Reconfigure and Health may be called while another method runs.
 type Driver struct {
 	opts   Options
-	config *Switch
-	next   atomic.Pointer[Switch]
+	config *config.Switch
+	next   atomic.Pointer[config.Switch]
 
 	healthMu sync.Mutex
 	health   Health
 
 	links     map[string]*link // by address
 	uncounted map[uint32]bool  // by epoch
-	watchdogs [standbyLane + 1]watchdog
-	served    [MaxSpread]uint64
+	watchdogs [config.StandbyLane + 1]watchdog
+	served    [config.MaxSpread]uint64
 	nextCell  uint64
 	changes   int
 }
 
 // NewDriver returns a driver. It connects to nothing yet.
-func NewDriver(config *Switch, opts Options) *Driver {
+func NewDriver(cfg *config.Switch, opts Options) *Driver {
 	opts.Election, opts.Log = cmp.Or(opts.Election, DefaultElection), cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
-	return &Driver{opts: opts, config: config, links: map[string]*link{}, uncounted: map[uint32]bool{}, health: Health{Err: errNotReached}}
+	return &Driver{opts: opts, config: cfg, links: map[string]*link{}, uncounted: map[uint32]bool{}, health: Health{Err: errNotReached}}
 }
 
 // Close closes the connections to collectors. The switch goes on sending to them.
@@ -84,7 +85,7 @@ func (d *Driver) Close() {
 	}
 }
 
-func (d *Driver) link(c Collector) *link {
+func (d *Driver) link(c config.Collector) *link {
 	c.Security = d.opts.secure(c.Security)
 	l := d.links[c.Address]
 	if l == nil {

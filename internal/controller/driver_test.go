@@ -12,6 +12,7 @@ import (
 
 	"github.com/ringtap/ringtap/internal/collector"
 	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/demo"
 	"github.com/ringtap/ringtap/internal/dev/testkit"
 	"github.com/ringtap/ringtap/internal/engine"
@@ -31,7 +32,7 @@ func (anyProgram) Verify(*p4.ForwardingPipelineConfig) error { return nil }
 
 type setUp struct {
 	*testing.T
-	config    *controller.Switch
+	config    *config.Switch
 	server    *p4server.Server
 	sw        *softswitch.Switch
 	engine    *engine.Memory

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 
 	"github.com/ringtap/ringtap/internal/collector/message"
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/p4rt"
 	"github.com/ringtap/ringtap/internal/p4rt/crcsum"
 	"github.com/ringtap/ringtap/p4src"
@@ -64,8 +65,8 @@ func (s streamEntries) list() (entries []p4rt.Entry) {
 	return entries
 }
 
-// source describes the switch's end of a stream that counts in cell, from base on.
-func (s *Switch) source(lane, cell, base uint64) *api.Source {
+// sourceOf describes the switch's end of a stream that counts in cell, from base on.
+func sourceOf(s *config.Switch, lane, cell, base uint64) *api.Source {
 	t := &s.Telemetry
 	return &api.Source{
 		Switch: s.Name, Form: message.FromForm(t.Form), Transport: message.FromTransport(t.Transport),
@@ -74,15 +75,15 @@ func (s *Switch) source(lane, cell, base uint64) *api.Source {
 	}
 }
 
-// streamEntry returns the entry that makes the switch write to target.
-func (s *Switch) streamEntry(lane, cell uint64, target *api.Target, rkey uint32) (p4rt.Entry, error) {
+// newStreamEntry returns the entry that makes the switch write to target.
+func newStreamEntry(s *config.Switch, lane, cell uint64, target *api.Target, rkey uint32) (p4rt.Entry, error) {
 	t := &s.Telemetry
 	mac, macErr := net.ParseMAC(target.GetMac())
 	addr, err := netip.ParseAddr(target.GetAddress())
 	if slots := target.GetSlots(); macErr != nil || err != nil || addr.Is4() != t.Addr.Is4() || slots == 0 || slots&(slots-1) != 0 || uint32(target.GetVa()) != 0 {
 		return p4rt.Entry{}, fmt.Errorf("the collector's answer makes no sense (%v): run the same version of ringtap at both ends", target)
 	}
-	if hop := t.lanes()[lane].NextHop; hop != (roce.MAC{}) {
+	if hop := t.ByNumber()[lane].NextHop; hop != (roce.MAC{}) {
 		mac = hop[:]
 	}
 	e := p4rt.Entry{
@@ -105,9 +106,9 @@ func (s *Switch) streamEntry(lane, cell uint64, target *api.Target, rkey uint32)
 }
 
 // replyEntries swallow all that the streams' collectors send back, and rewind on an RC stream's NAK.
-func (s *Switch) replyEntries(streams ...streamEntry) (entries []p4rt.Entry) {
+func replyEntries(s *config.Switch, streams ...streamEntry) (entries []p4rt.Entry) {
 	for _, stream := range streams {
-		lane, wanted := s.Telemetry.lanes()[stream.Match["lane"].Value.Uint()]
+		lane, wanted := s.Telemetry.ByNumber()[stream.Match["lane"].Value.Uint()]
 		if !wanted {
 			continue
 		}
@@ -125,7 +126,7 @@ func (s *Switch) replyEntries(streams ...streamEntry) (entries []p4rt.Entry) {
 }
 
 // laneEntries share the buckets out evenly. Those of lane i go to serving(i).
-func (s *Switch) laneEntries(serving func(lane uint64) uint64) (entries []p4rt.Entry) {
+func laneEntries(s *config.Switch, serving func(lane uint64) uint64) (entries []p4rt.Entry) {
 	n := uint64(len(s.Telemetry.Lanes))
 	for i := range n {
 		lane := serving(i)
@@ -138,7 +139,7 @@ func (s *Switch) laneEntries(serving func(lane uint64) uint64) (entries []p4rt.E
 	return entries
 }
 
-func (s *Switch) forwardEntries() (entries []p4rt.Entry) {
+func forwardEntries(s *config.Switch) (entries []p4rt.Entry) {
 	for from, to := range s.Forward {
 		entries = append(entries, p4rt.Entry{
 			Table: p4src.Forward, Match: matches{"in_port": p4rt.Equal(p4rt.Uint(from))}, Action: p4src.SetPort, Params: params{"port": p4rt.Uint(to)},
@@ -147,7 +148,7 @@ func (s *Switch) forwardEntries() (entries []p4rt.Entry) {
 	return entries
 }
 
-func (s *Switch) tapEntries() (entries []p4rt.Entry) {
+func tapEntries(s *config.Switch) (entries []p4rt.Entry) {
 	for _, port := range s.TapOnly {
 		entries = append(entries, p4rt.Entry{Table: p4src.TapPorts, Match: matches{"in_port": p4rt.Equal(p4rt.Uint(port))}, Action: p4src.TapOnly})
 	}

@@ -10,13 +10,14 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/platform/metrics"
 	"github.com/ringtap/ringtap/internal/platform/rpc"
 )
 
 // Check reports what would keep a driver from ever connecting or loading its
 // program, such as a missing certificate. It opens no connection.
-func (c *Config) Check(opts Options) error {
+func Check(c *config.Config, opts Options) error {
 	dial := func(address string, security rpc.Security) error {
 		conn, err := rpc.Dial(address, opts.secure(security))
 		if err != nil {
@@ -28,13 +29,13 @@ func (c *Config) Check(opts Options) error {
 		if err := dial(s.Address, s.Security); err != nil {
 			return switchFailure{s.Name, err}
 		}
-		for _, lane := range s.Telemetry.lanes() {
+		for _, lane := range s.Telemetry.ByNumber() {
 			if err := dial(lane.Collector.Address, lane.Collector.Security); err != nil {
 				return fmt.Errorf("collector %s: %w", lane.Collector.Name, err)
 			}
 		}
 		if s.Pipeline != "" {
-			if _, err := s.pipeline(); err != nil {
+			if _, err := s.Build().Pipeline(); err != nil {
 				return switchFailure{s.Name, err}
 			}
 		}
@@ -53,7 +54,7 @@ type Fleet struct {
 
 type member struct {
 	driver *Driver
-	config *Switch
+	config *config.Switch
 	stop   context.CancelCauseFunc
 	done   chan struct{}
 }
@@ -65,19 +66,19 @@ func NewFleet(opts Options) *Fleet { return &Fleet{opts: opts, members: map[stri
 
 // Configure makes the fleet follow a config. A switch that has left it stops
 // sending records, and goes on forwarding.
-func (f *Fleet) Configure(config *Config) {
+func (f *Fleet) Configure(cfg *config.Config) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	leaving := f.members
 	f.members = map[string]*member{}
-	for _, s := range config.Switches {
+	for _, s := range cfg.Switches {
 		if m := leaving[s.Name]; m != nil {
 			m.driver.Reconfigure(s)
 			m.config, f.members[s.Name] = s, m
 			delete(leaving, s.Name)
 		}
 	}
-	for _, s := range config.Switches {
+	for _, s := range cfg.Switches {
 		if f.members[s.Name] == nil {
 			f.members[s.Name] = f.start(s, leaving)
 		}
@@ -87,7 +88,7 @@ func (f *Fleet) Configure(config *Config) {
 	}
 }
 
-func (f *Fleet) start(s *Switch, leaving map[string]*member) *member {
+func (f *Fleet) start(s *config.Switch, leaving map[string]*member) *member {
 	ctx, stop := context.WithCancelCause(context.Background())
 	m := &member{driver: NewDriver(s, f.opts), config: s, stop: stop, done: make(chan struct{})}
 	f.running.Go(func() {

@@ -49,7 +49,7 @@ func (d *Driver) Inspect(ctx context.Context) (*Report, error) {
 		r.Hits, err = s.readHits(ctx)
 		return err
 	})
-	lanes := d.config.Telemetry.lanes()
+	lanes := d.config.Telemetry.ByNumber()
 	for _, number := range slices.Sorted(maps.Keys(lanes)) {
 		status, failure := d.link(lanes[number].Collector).status(ctx, nil)
 		r.Engine = status.GetDevice().GetEngine()
@@ -73,7 +73,7 @@ func (s *session) readHits(ctx context.Context) ([]*uint64, error) {
 	}
 	hits := make([]*uint64, len(s.config.Watch))
 	for i, rule := range s.config.Watch {
-		for _, e := range rule.entries(topPriority - int32(i)) {
+		for _, e := range ruleEntries(rule, topPriority-int32(i)) {
 			e, _ = s.schema.Normalize(e) // one that does not fit is not installed
 			if n, installed := packets[e.Key()+e.Action]; installed {
 				if hits[i] == nil {

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/platform/rpc"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
@@ -26,7 +27,7 @@ const (
 
 // link is a driver's connection to one collector, and what that last said.
 type link struct {
-	collector Collector
+	collector config.Collector
 	conn      *grpc.ClientConn
 
 	streams  map[uint32]*api.Stream // the switch's streams that are open or wait for their final counts, by epoch

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/p4rt"
 	"github.com/ringtap/ringtap/internal/platform/host"
 	"github.com/ringtap/ringtap/p4src"
@@ -41,7 +42,7 @@ func (s *session) pass(ctx context.Context, timeout time.Duration, thorough bool
 			if !thorough {
 				return nil
 			}
-			return runSteps(s.table(ctx, p4src.Forward, c.forwardEntries()), s.table(ctx, p4src.TapPorts, c.tapEntries()),
+			return runSteps(s.table(ctx, p4src.Forward, forwardEntries(c)), s.table(ctx, p4src.TapPorts, tapEntries(c)),
 				func() error { return s.syncRateCap(ctx, c.Telemetry.MaxRate) })
 		},
 		func() error { return s.tendStreams(ctx, v) },
@@ -51,7 +52,7 @@ func (s *session) pass(ctx context.Context, timeout time.Duration, thorough bool
 				return nil
 			}
 			s.noteServing(serving)
-			return s.syncTap(ctx, v, c.Telemetry.lanes(), c.laneEntries(func(lane uint64) uint64 { return serving[lane] }), c.Watch)
+			return s.syncTap(ctx, v, c.Telemetry.ByNumber(), laneEntries(c, func(lane uint64) uint64 { return serving[lane] }), c.Watch)
 		},
 		func() error { return s.closeOrphans(ctx, v) },
 	)
@@ -64,7 +65,7 @@ func (s *session) table(ctx context.Context, name string, want []p4rt.Entry) ste
 // relay talks to all collectors at once, so that one that is slow delays no other.
 func (s *session) relay(ctx context.Context, timeout time.Duration, v *view) {
 	wanted := map[*link]bool{}
-	for _, lane := range s.config.Telemetry.lanes() {
+	for _, lane := range s.config.Telemetry.ByNumber() {
 		wanted[s.link(lane.Collector)] = true
 	}
 	if s.opts.DryRun {
@@ -84,23 +85,23 @@ func (s *session) relay(ctx context.Context, timeout time.Duration, v *view) {
 }
 
 // serving says which lane takes the flows of each: itself, or the standby.
-func (s *session) serving(v *view) (serving [MaxSpread]uint64) {
+func (s *session) serving(v *view) (serving [config.MaxSpread]uint64) {
 	t := &s.config.Telemetry
-	sound := func(number uint64, lane Lane) bool {
+	sound := func(number uint64, lane config.Lane) bool {
 		l := s.link(lane.Collector)
 		return !l.down() && l.live(v.streams[number].epoch()) != nil
 	}
 	for i, lane := range t.Lanes {
-		if serving[i] = uint64(i); t.Standby != nil && !sound(uint64(i), lane) && sound(standbyLane, *t.Standby) {
-			serving[i] = standbyLane
+		if serving[i] = uint64(i); t.Standby != nil && !sound(uint64(i), lane) && sound(config.StandbyLane, *t.Standby) {
+			serving[i] = config.StandbyLane
 		}
 	}
 	return serving
 }
 
-func (s *session) noteServing(serving [MaxSpread]uint64) {
+func (s *session) noteServing(serving [config.MaxSpread]uint64) {
 	for i, lane := range s.config.Telemetry.Lanes {
-		if was, is := s.served[i] == standbyLane, serving[i] == standbyLane; is && !was {
+		if was, is := s.served[i] == config.StandbyLane, serving[i] == config.StandbyLane; is && !was {
 			s.opts.Log.Warn("the standby takes a collector's flows", "switch", s.config.Name, "collector", lane.Collector.Name)
 		} else if was && !is {
 			s.opts.Log.Info("a collector takes its flows back", "switch", s.config.Name, "collector", lane.Collector.Name)
@@ -111,7 +112,7 @@ func (s *session) noteServing(serving [MaxSpread]uint64) {
 
 // syncTap makes all that depends on the streams agree with them, and takes away
 // the streams of lanes that are no longer wanted.
-func (s *session) syncTap(ctx context.Context, v *view, lanes map[uint64]Lane, laneEntries []p4rt.Entry, rules []Rule) error {
+func (s *session) syncTap(ctx context.Context, v *view, lanes map[uint64]config.Lane, laneEntries []p4rt.Entry, rules []config.Rule) error {
 	installed, err := s.readTable(ctx, p4src.Lanes)
 	if err != nil {
 		return err
@@ -152,7 +153,7 @@ func (s *session) syncTap(ctx context.Context, v *view, lanes map[uint64]Lane, l
 			}
 			return err
 		},
-		s.table(ctx, p4src.Replies, s.config.replyEntries(slices.Collect(maps.Values(kept))...)),
+		s.table(ctx, p4src.Replies, replyEntries(s.config, slices.Collect(maps.Values(kept))...)),
 	}, remove)...)
 }
 

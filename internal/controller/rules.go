@@ -1,132 +1,25 @@
 package controller
 
 import (
-	"fmt"
 	"maps"
 	"net"
 	"net/netip"
-	"strings"
 
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/p4rt"
-	"github.com/ringtap/ringtap/internal/platform/conf"
 	"github.com/ringtap/ringtap/internal/source/ipproto"
 	"github.com/ringtap/ringtap/p4src"
 	"github.com/ringtap/ringtap/roce"
 )
 
 const (
-	maxVLAN = 4094
-
 	// The first rule has topPriority, and each further one has one less.
 	topPriority   = 1000
 	guardPriority = topPriority + 1
 )
 
-// Rule chooses packets. Its zero value watches every IP packet.
-type Rule struct {
-	Ignore bool
-	// Version is 4 or 6, or 0 for both.
-	Version uint8
-	// Host and Port match at either end of a packet.
-	Src, Dst, Host         netip.Prefix
-	SrcPort, DstPort, Port *PortRange
-	Proto                  *uint8
-	VLAN, InPort           *uint16
-}
-
-// PortRange is the TCP or UDP ports from Low through High.
-type PortRange struct{ Low, High uint16 }
-
-func readRules(list conf.Node) (rules []Rule) {
-	entries := 0
-	for _, n := range list.List() {
-		rule := readRule(n)
-		if entries += len(rule.matches()); entries > MaxWatchEntries {
-			n.Fail("the list has more than %d rules (host and port count double): join some into prefixes or ranges", MaxWatchEntries)
-			return nil
-		}
-		rules = append(rules, rule)
-	}
-	return rules
-}
-
-func readRule(node conf.Node) (r Rule) {
-	version := func(n conf.Node, v uint8) {
-		if r.Version != 0 && r.Version != v && !n.Failed() {
-			n.Fail("the rule mixes IPv4 and IPv6, so it matches nothing: make it two rules")
-		}
-		r.Version = v
-	}
-	prefix := func(to *netip.Prefix) func(conf.Node) {
-		return func(n conf.Node) {
-			if *to = conf.Parse(n, parsePrefix).Masked(); to.IsValid() {
-				version(n, ipVersion(to.Addr()))
-			}
-		}
-	}
-	ports := func(to **PortRange) func(conf.Node) {
-		return func(n conf.Node) { *to = new(conf.Parse(n, parsePorts)) }
-	}
-	node.Map(conf.Keys{
-		"src": prefix(&r.Src), "dst": prefix(&r.Dst), "host": prefix(&r.Host),
-		"sport": ports(&r.SrcPort), "dport": ports(&r.DstPort), "port": ports(&r.Port),
-		"ip_version": func(n conf.Node) { version(n, conf.Parse(n, parseVersion)) },
-		"proto":      func(n conf.Node) { r.Proto = new(conf.Parse(n, ipproto.Parse)) },
-		"vlan":       func(n conf.Node) { r.VLAN = new(uint16(n.Uint(0, maxVLAN))) },
-		"in_port":    func(n conf.Node) { r.InPort = new(readPort(n)) },
-		"ignore":     func(n conf.Node) { r.Ignore = n.Bool() },
-	})
-	switch {
-	case node.Failed():
-	case r.Host.IsValid() && (r.Src.IsValid() || r.Dst.IsValid()), r.Port != nil && (r.SrcPort != nil || r.DstPort != nil):
-		node.Fail("host stands for src or dst, and port for sport or dport: use one form in a rule")
-	case r.hasPorts() && r.Proto != nil && *r.Proto != ipproto.TCP && *r.Proto != ipproto.UDP:
-		node.Fail("only tcp and udp have ports, so the rule matches nothing: take out the ports or the proto")
-	}
-	return r
-}
-
-func ipVersion(a netip.Addr) uint8 {
-	if a.Is4() {
-		return 4
-	}
-	return 6
-}
-
-func parseVersion(s string) (uint8, error) {
-	if v := strings.TrimLeft(strings.ToLower(s), "ipv"); v == "4" || v == "6" {
-		return v[0] - '0', nil
-	}
-	return 0, fmt.Errorf("%q is not a version of IP: use 4 or 6", s)
-}
-
-func parsePorts(s string) (PortRange, error) {
-	first, last, isRange := strings.Cut(strings.NewReplacer("..", "-", ":", "-", "–", "-").Replace(s), "-")
-	if !isRange {
-		last = first
-	}
-	low, lowErr := conf.ParseUint(first, 0, 65535)
-	high, highErr := conf.ParseUint(last, low, 65535)
-	if lowErr != nil || highErr != nil {
-		return PortRange{}, fmt.Errorf("%q is not a port or a range of ports: use 0 to 65535, such as 443 or 8000-8999", s)
-	}
-	return PortRange{uint16(low), uint16(high)}, nil
-}
-
-func (r Rule) hasPorts() bool { return r.Port != nil || r.SrcPort != nil || r.DstPort != nil }
-
-// matches returns the rule's table keys: one, or one for each end that Host and Port may be at.
-func (r Rule) matches() []map[string]p4rt.Match {
-	if r.Host.IsValid() {
-		a, b := r, r
-		a.Host, a.Src, b.Host, b.Dst = netip.Prefix{}, r.Host, netip.Prefix{}, r.Host
-		return append(a.matches(), b.matches()...)
-	}
-	if r.Port != nil {
-		a, b := r, r
-		a.Port, a.SrcPort, b.Port, b.DstPort = nil, r.Port, nil, r.Port
-		return append(a.matches(), b.matches()...)
-	}
+// ruleMatch returns the table key of an expanded rule.
+func ruleMatch(r config.Rule) matches {
 	m := map[string]p4rt.Match{}
 	if r.Version != 0 {
 		m["ip_version"] = p4rt.Equal(p4rt.Uint(r.Version))
@@ -136,7 +29,7 @@ func (r Rule) matches() []map[string]p4rt.Match {
 			m[name] = p4rt.Masked(p4rt.Addr(p.Addr()), p4rt.Bytes(net.CIDRMask(p.Bits(), p.Addr().BitLen())))
 		}
 	}
-	for name, p := range map[string]*PortRange{"sport": r.SrcPort, "dport": r.DstPort} {
+	for name, p := range map[string]*config.PortRange{"sport": r.SrcPort, "dport": r.DstPort} {
 		if p != nil {
 			m[name], m["has_ports"] = p4rt.Between(p4rt.Uint(p.Low), p4rt.Uint(p.High)), p4rt.Equal(p4rt.Uint(1))
 		}
@@ -149,33 +42,33 @@ func (r Rule) matches() []map[string]p4rt.Match {
 	if r.Proto != nil {
 		m["proto"] = p4rt.Equal(p4rt.Uint(*r.Proto))
 	}
-	return []map[string]p4rt.Match{m}
+	return m
 }
 
-func (r Rule) entries(priority int32) (entries []p4rt.Entry) {
+func ruleEntries(r config.Rule, priority int32) (entries []p4rt.Entry) {
 	action := p4src.Watch
 	if r.Ignore {
 		action = p4src.Ignore
 	}
-	for _, m := range r.matches() {
-		entries = append(entries, p4rt.Entry{Table: p4src.Watchlist, Match: m, Priority: priority, Action: action})
+	for _, one := range r.Expand() {
+		entries = append(entries, p4rt.Entry{Table: p4src.Watchlist, Match: ruleMatch(one), Priority: priority, Action: action})
 	}
 	return entries
 }
 
 // watchEntries returns the watchlist. Above the rules stand guards that keep
 // other switches' telemetry to the streams' collectors from being recorded.
-func watchEntries(rules []Rule, streams streamEntries) (entries []p4rt.Entry) {
+func watchEntries(rules []config.Rule, streams streamEntries) (entries []p4rt.Entry) {
 	for stream := range maps.Values(streams) {
 		if to := stream.collectorAddr(); stream.Action != p4src.WriteV1 {
-			entries = append(entries, Rule{
-				Ignore: true, Version: ipVersion(to), Dst: netip.PrefixFrom(to, to.BitLen()),
-				Proto: new(uint8(ipproto.UDP)), DstPort: &PortRange{roce.UDPPort, roce.UDPPort},
-			}.entries(guardPriority)...)
+			entries = append(entries, ruleEntries(config.Rule{
+				Ignore: true, Version: config.IPVersion(to), Dst: netip.PrefixFrom(to, to.BitLen()),
+				Proto: new(uint8(ipproto.UDP)), DstPort: &config.PortRange{Low: roce.UDPPort, High: roce.UDPPort},
+			}, guardPriority)...)
 		}
 	}
 	for i, r := range rules {
-		entries = append(entries, r.entries(topPriority-int32(i))...)
+		entries = append(entries, ruleEntries(r, topPriority-int32(i))...)
 	}
 	return entries
 }

@@ -7,11 +7,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/platform/host"
 )
 
 // Reconfigure gives a running driver a new config for the same switch.
-func (d *Driver) Reconfigure(config *Switch) { d.next.Store(config) }
+func (d *Driver) Reconfigure(cfg *config.Switch) { d.next.Store(cfg) }
 
 var errNotReached = errors.New("it has not been reached yet")
 
@@ -108,7 +109,7 @@ func (d *Driver) report(err error, connected, primary bool) {
 		collectors[l.collector.Name] = l.err == nil
 	}
 	d.note(func(h *Health) {
-		h.Err, h.Connected, h.Primary, h.Collectors, h.FailedOver = err, connected, primary, collectors, primary && slices.Contains(d.served[:], standbyLane)
+		h.Err, h.Connected, h.Primary, h.Collectors, h.FailedOver = err, connected, primary, collectors, primary && slices.Contains(d.served[:], config.StandbyLane)
 	})
 	failed := previous != nil && !errors.Is(previous, errNotReached)
 	if err != nil && (!failed || previous.Error() != err.Error()) {

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/ringtap/ringtap/internal/controller/target"
 	"github.com/ringtap/ringtap/internal/p4rt"
 	"github.com/ringtap/ringtap/internal/platform/rpc"
 	"github.com/ringtap/ringtap/p4src"
@@ -73,7 +74,7 @@ func (s *session) explain(err error) error {
 	if status.Code(err) == codes.NotFound {
 		return switchError{fmt.Errorf("%s: correct device_id in the config", status.Convert(err).Message())}
 	}
-	return switchError{rpc.Explain(err, "its P4Runtime server", s.config.Address, targets[s.config.Target].start)}
+	return switchError{rpc.Explain(err, "its P4Runtime server", s.config.Address, target.Named(s.config.Target).Start)}
 }
 
 // checkPrimary reports whether the session may write.
@@ -117,7 +118,7 @@ func (s *session) settlePipeline(ctx context.Context) error {
 	if !replace && !errors.Is(err, p4rt.ErrNoPipeline) {
 		return err
 	}
-	pipeline, err := s.config.pipeline()
+	pipeline, err := s.config.Build().Pipeline()
 	if err != nil || pipeline.GetCookie().GetCookie() == cookie {
 		return err
 	}

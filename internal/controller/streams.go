@@ -21,7 +21,7 @@ import (
 
 // tendStreams gives each lane whose collector answers a sound stream.
 func (s *session) tendStreams(ctx context.Context, v *view) (failures error) {
-	lanes := s.config.Telemetry.lanes()
+	lanes := s.config.Telemetry.ByNumber()
 	for _, number := range slices.Sorted(maps.Keys(lanes)) {
 		l := s.link(lanes[number].Collector)
 		if l.err != nil {
@@ -51,13 +51,13 @@ func (s *session) fault(lane uint64, l *link, v *view) string {
 		}
 		return stream.GetError()
 	}
-	want, err := s.config.streamEntry(lane, entry.cell(), stream.GetTarget(), uint32(entry.Params["rkey"].Uint()))
+	want, err := newStreamEntry(s.config, lane, entry.cell(), stream.GetTarget(), uint32(entry.Params["rkey"].Uint()))
 	if err == nil {
 		want, err = s.schema.Normalize(want)
 	}
 	sent, known := v.sent(stream.GetSource())
 	switch {
-	case err != nil || !entry.SameAction(want) || !proto.Equal(stream.GetSource(), s.config.source(lane, entry.cell(), stream.GetSource().GetCounterBase())):
+	case err != nil || !entry.SameAction(want) || !proto.Equal(stream.GetSource(), sourceOf(s.config, lane, entry.cell(), stream.GetSource().GetCounterBase())):
 		return "the config has changed"
 	case !known:
 		return "the switch's counter was reset"
@@ -77,13 +77,13 @@ func (s *session) replaceStream(ctx context.Context, lane uint64, l *link, v *vi
 	if err != nil {
 		return err
 	}
-	opened, err := l.open(ctx, s.config.source(lane, cell, v.cells[cell]), s.opts.ClockZero)
+	opened, err := l.open(ctx, sourceOf(s.config, lane, cell, v.cells[cell]), s.opts.ClockZero)
 	if err != nil {
 		return err
 	}
 	s.changed(news)
 	s.note(func(h *Health) { h.StreamsOpened++ })
-	entry, err := s.config.streamEntry(lane, cell, opened.GetTarget(), opened.GetRkey())
+	entry, err := newStreamEntry(s.config, lane, cell, opened.GetTarget(), opened.GetRkey())
 	if err == nil {
 		entry, err = s.schema.Normalize(entry)
 	}
@@ -93,11 +93,11 @@ func (s *session) replaceStream(ctx context.Context, lane uint64, l *link, v *vi
 	// The way out and the way back are ready before the first frame.
 	_, replacing := v.streams[lane]
 	t := &s.config.Telemetry
-	if err := s.syncSession(ctx, t.CloneSession+uint32(lane), t.lanes()[lane].Port, replacing); err != nil {
+	if err := s.syncSession(ctx, t.CloneSession+uint32(lane), t.ByNumber()[lane].Port, replacing); err != nil {
 		return err
 	}
 	all := append(slices.Collect(maps.Values(v.streams)), streamEntry{entry})
-	if err := s.syncTable(ctx, p4src.Replies, s.config.replyEntries(all...)); err != nil {
+	if err := s.syncTable(ctx, p4src.Replies, replyEntries(s.config, all...)); err != nil {
 		return err
 	}
 	swap, err := s.tableUpdate(upsert(replacing), entry)

@@ -12,6 +12,8 @@ import (
 	p4 "github.com/p4lang/p4runtime/go/p4/v1"
 	"google.golang.org/grpc/status"
 
+	"github.com/ringtap/ringtap/internal/controller/config"
+	"github.com/ringtap/ringtap/internal/controller/target"
 	"github.com/ringtap/ringtap/internal/p4rt"
 	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/p4src"
@@ -137,7 +139,7 @@ func (s *session) readSession(ctx context.Context, id uint32) (*p4.CloneSessionE
 
 func (s *session) sessionIsRight(have *p4.CloneSessionEntry, port uint16) bool {
 	replicas := have.GetReplicas()
-	return len(replicas) == 1 && p4rt.ReplicaPort(replicas[0]) == uint64(port) && have.GetPacketLengthBytes() == targets[s.config.Target].cloneLength
+	return len(replicas) == 1 && p4rt.ReplicaPort(replicas[0]) == uint64(port) && have.GetPacketLengthBytes() == target.Named(s.config.Target).CloneLength
 }
 
 // syncSession points a clone session at a port. Unless the session is known to
@@ -148,9 +150,9 @@ func (s *session) syncSession(ctx context.Context, id uint32, port uint16, ours 
 		return err
 	}
 	if have != nil && !ours {
-		return fmt.Errorf("clone session %d is in use for something else: set telemetry's clone_session to the first of %d free ones", id, standbyLane+1)
+		return fmt.Errorf("clone session %d is in use for something else: set telemetry's clone_session to the first of %d free ones", id, config.StandbyLane+1)
 	}
-	want := &p4.CloneSessionEntry{SessionId: id, Replicas: []*p4.Replica{p4rt.NewReplica(uint32(port))}, PacketLengthBytes: targets[s.config.Target].cloneLength}
+	want := &p4.CloneSessionEntry{SessionId: id, Replicas: []*p4.Replica{p4rt.NewReplica(uint32(port))}, PacketLengthBytes: target.Named(s.config.Target).CloneLength}
 	return s.write(ctx, p4rt.Update{Type: upsert(have != nil), Entity: p4rt.SessionEntity(want), What: fmt.Sprintf("clone session %d -> port %d", id, port)})
 }
 

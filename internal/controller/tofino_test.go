@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/dev/testkit"
 	"github.com/ringtap/ringtap/internal/p4rt"
 	p4server "github.com/ringtap/ringtap/internal/p4rt/server"
@@ -74,7 +75,7 @@ func TestEveryFormFitsTheTofinosP4InfoAndStratum(t *testing.T) {
 		s, device, _ := newTofino(t, target)
 		telemetry := &s.config.Telemetry
 		telemetry.MaxRate, telemetry.Transport, s.config.TapOnly = 1e6, roce.RC, []uint16{9}
-		s.config.Watch = []controller.Rule{{Host: netip.MustParsePrefix("2001:db8::/32"), Port: &controller.PortRange{Low: 1, High: 9}, VLAN: new(uint16(7)), InPort: new(uint16(1))}, {}}
+		s.config.Watch = []config.Rule{{Host: netip.MustParsePrefix("2001:db8::/32"), Port: &config.PortRange{Low: 1, High: 9}, VLAN: new(uint16(7)), InPort: new(uint16(1))}, {}}
 		for form, addr := range map[roce.Form]string{roce.V1: "fe80::ff:fe00:1", roce.V2IPv4: "192.0.2.1", roce.V2IPv6: "2001:db8::1"} {
 			telemetry.Form, telemetry.Addr = form, netip.MustParseAddr(addr)
 			if first, second := s.mustApply(), s.mustApply(); len(first) == 0 || len(second) != 0 || len(device.streams) != 1 ||

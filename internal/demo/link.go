@@ -4,7 +4,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/engine"
 	"github.com/ringtap/ringtap/internal/platform/host"
 	"github.com/ringtap/ringtap/internal/softswitch"
@@ -15,7 +15,7 @@ import (
 type Link interface {
 	// Connect starts the engine, and gives the switch its address. Frames that
 	// the engine sends back go to reply.
-	Connect(t *controller.Telemetry, reply func(frame []byte)) (engine.Engine, error)
+	Connect(t *config.Telemetry, reply func(frame []byte)) (engine.Engine, error)
 	// Send sends frames, and does not keep them.
 	Send(frames [][]byte)
 	// Close releases what the link holds beside the engine.
@@ -30,7 +30,7 @@ type LinkWithSwitch interface {
 }
 
 // DocumentationAddr returns a switch's address from the ranges kept for documentation.
-func DocumentationAddr(t *controller.Telemetry) netip.Addr {
+func DocumentationAddr(t *config.Telemetry) netip.Addr {
 	return map[roce.Form]netip.Addr{
 		roce.V1: t.MAC.GID(), roce.V2IPv4: netip.MustParseAddr("192.0.2.1"), roce.V2IPv6: netip.MustParseAddr("2001:db8::1"),
 	}[t.Form]
@@ -46,7 +46,7 @@ type MemoryLink struct {
 }
 
 // Connect implements Link.
-func (l *MemoryLink) Connect(t *controller.Telemetry, reply func([]byte)) (engine.Engine, error) {
+func (l *MemoryLink) Connect(t *config.Telemetry, reply func([]byte)) (engine.Engine, error) {
 	l.engine, t.Addr = engine.NewMemory(l.Queue, l.Wait), DocumentationAddr(t)
 	l.engine.OnReply(reply)
 	return l.engine, nil
@@ -71,7 +71,7 @@ type UDPLink struct {
 }
 
 // Connect implements Link.
-func (l *UDPLink) Connect(t *controller.Telemetry, reply func([]byte)) (engine.Engine, error) {
+func (l *UDPLink) Connect(t *config.Telemetry, reply func([]byte)) (engine.Engine, error) {
 	const costPerFrame = 1024 // what the kernel charges a buffer for a small datagram, at worst
 	if t.Addr = netip.IPv6Loopback(); t.Form == roce.V2IPv4 {
 		t.Addr = netip.AddrFrom4([4]byte{127, 0, 0, 1})

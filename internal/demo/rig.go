@@ -13,6 +13,7 @@ import (
 
 	"github.com/ringtap/ringtap/internal/collector"
 	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/controller/config"
 	p4server "github.com/ringtap/ringtap/internal/p4rt/server"
 	"github.com/ringtap/ringtap/internal/platform/rpc"
 	"github.com/ringtap/ringtap/internal/softswitch"
@@ -41,7 +42,7 @@ type RigOptions struct {
 	Collector  collector.Config
 	Controller controller.Options
 	// Elsewhere, if it has an address, is a collector that the switch writes to in place of the rig's.
-	Elsewhere controller.Collector
+	Elsewhere config.Collector
 	// Switch, if set, is programmed in place of a new one.
 	Switch *softswitch.Switch
 	// Ports is how many ports take traffic, counted from 1. They forward in pairs.
@@ -71,8 +72,8 @@ func StartRig(ctx context.Context, opts RigOptions) (*Rig, error) {
 }
 
 func (r *Rig) start(ctx context.Context) error {
-	config := SwitchConfig(r.opts.Name, r.opts.Form, r.opts.Transport, r.opts.Ports)
-	eng, err := r.opts.Link.Connect(&config.Telemetry, func(frame []byte) { r.Switch.Reply(telemetryPort, frame) })
+	cfg := SwitchConfig(r.opts.Name, r.opts.Form, r.opts.Transport, r.opts.Ports)
+	eng, err := r.opts.Link.Connect(&cfg.Telemetry, func(frame []byte) { r.Switch.Reply(telemetryPort, frame) })
 	if err != nil {
 		return err
 	}
@@ -81,24 +82,24 @@ func (r *Rig) start(ctx context.Context) error {
 		return err
 	}
 	r.undo = append(r.undo, r.Collector.Close)
-	if config.Telemetry.Lanes[0].Collector.Address, err = r.serve(r.Collector.Register); err != nil {
+	if cfg.Telemetry.Lanes[0].Collector.Address, err = r.serve(r.Collector.Register); err != nil {
 		return err
 	}
-	if config.Address, err = r.serve(func(s *grpc.Server) { r.Switch.Register(s, 0) }); err != nil {
+	if cfg.Address, err = r.serve(func(s *grpc.Server) { r.Switch.Register(s, 0) }); err != nil {
 		return err
 	}
 	if r.opts.Switch != nil {
-		config.Forward = nil // its ports are its own affair
+		cfg.Forward = nil // its ports are its own affair
 	}
 	if r.opts.Elsewhere.Address != "" {
-		config.Telemetry.Lanes[0].Collector = r.opts.Elsewhere
+		cfg.Telemetry.Lanes[0].Collector = r.opts.Elsewhere
 	}
 	if own, ok := r.opts.Link.(LinkWithSwitch); ok {
-		config.Target, config.Address = own.Switch()
+		cfg.Target, cfg.Address = own.Switch()
 	}
 
 	r.opts.Controller.WatchTelemetry = true
-	r.driver = controller.NewDriver(config, r.opts.Controller)
+	r.driver = controller.NewDriver(cfg, r.opts.Controller)
 	r.undo = append(r.undo, func() error { r.driver.Close(); return nil })
 	if err := r.driver.Apply(ctx); err != nil {
 		return err
@@ -111,18 +112,18 @@ func (r *Rig) start(ctx context.Context) error {
 }
 
 // SwitchConfig returns a soft switch that watches every IP packet, without its addresses.
-func SwitchConfig(name string, form roce.Form, transport roce.Transport, ports int) *controller.Switch {
-	config := &controller.Switch{
-		Name: name, Target: "soft", Forward: map[uint16]uint16{}, Watch: []controller.Rule{{}},
-		Telemetry: controller.Telemetry{
-			Lanes: []controller.Lane{{Collector: controller.Collector{Name: "local"}, Port: telemetryPort}},
-			MAC:   roce.MAC{2, 0, 0, 0, 0, 1}, Form: form, Transport: transport, CloneSession: controller.DefaultCloneSession,
+func SwitchConfig(name string, form roce.Form, transport roce.Transport, ports int) *config.Switch {
+	cfg := &config.Switch{
+		Name: name, Target: "soft", Forward: map[uint16]uint16{}, Watch: []config.Rule{{}},
+		Telemetry: config.Telemetry{
+			Lanes: []config.Lane{{Collector: config.Collector{Name: "local"}, Port: telemetryPort}},
+			MAC:   roce.MAC{2, 0, 0, 0, 0, 1}, Form: form, Transport: transport, CloneSession: config.DefaultCloneSession,
 		},
 	}
 	for i := range uint16(min(max(ports, 2), telemetryPort-1)) {
-		config.Forward[1+i] = 1 + min(i^1, telemetryPort-2)
+		cfg.Forward[1+i] = 1 + min(i^1, telemetryPort-2)
 	}
-	return config
+	return cfg
 }
 
 // Serve starts a gRPC server on a free port of loopback.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ringtap/ringtap/internal/collector"
 	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/demo"
 	"github.com/ringtap/ringtap/internal/dev/lab"
 	"github.com/ringtap/ringtap/internal/output/report"
@@ -97,15 +98,15 @@ func (r *Run) book(streams []*api.Stream, engine string) {
 	}
 }
 
-func (l *Loss) externalSwitch() (*controller.Switch, error) {
-	config, err := controller.Load(l.Config)
+func (l *Loss) externalSwitch() (*config.Switch, error) {
+	cfg, err := config.Load(l.Config)
 	if err != nil {
 		return nil, err
 	}
-	if len(config.Switches) != 1 {
-		return nil, fmt.Errorf("%s has %d switches: give a config with the one to measure", l.Config, len(config.Switches))
+	if len(cfg.Switches) != 1 {
+		return nil, fmt.Errorf("%s has %d switches: give a config with the one to measure", l.Config, len(cfg.Switches))
 	}
-	return config.Switches[0], config.Check(controller.Options{Insecure: l.Insecure})
+	return cfg.Switches[0], controller.Check(cfg, controller.Options{Insecure: l.Insecure})
 }
 
 func (l *Loss) setRate(rate float64) error {
@@ -123,11 +124,11 @@ const externalSettling = 500 * time.Millisecond
 
 // measureExternal gives the run a stream of its own, and reads the rate from the switch's counter.
 func (l *Loss) measureExternal(ctx context.Context, r *Run) (err error) {
-	config, err := l.externalSwitch()
+	cfg, err := l.externalSwitch()
 	if err != nil {
 		return err
 	}
-	driver, lasting := controller.NewDriver(config, controller.Options{Insecure: l.Insecure}), context.WithoutCancel(ctx)
+	driver, lasting := controller.NewDriver(cfg, controller.Options{Insecure: l.Insecure}), context.WithoutCancel(ctx)
 	defer driver.Close()
 	if err = errors.Join(l.setRate(0), driver.Remove(ctx)); err == nil {
 		err = driver.Apply(ctx)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/ringtap/ringtap/internal/collector"
-	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/demo"
 	"github.com/ringtap/ringtap/internal/dev/lab"
 	"github.com/ringtap/ringtap/internal/engine"
@@ -112,7 +112,7 @@ func (p *Peers) measure(ctx context.Context, peer *peer) (r Result, err error) {
 	defer receiver.close()
 	rig, err := demo.StartRig(ctx, demo.RigOptions{
 		Name: "bench", Link: link, Form: roce.V2IPv4, Transport: roce.UC, Collector: collector.Config{RingSize: store.MinRingSize},
-		Elsewhere: controller.Collector{Name: "peer", Address: receiver.service},
+		Elsewhere: config.Collector{Name: "peer", Address: receiver.service},
 	})
 	if err != nil {
 		return r, err

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/demo"
 	"github.com/ringtap/ringtap/internal/engine"
 	"github.com/ringtap/ringtap/internal/engine/afpacket"
@@ -22,7 +22,7 @@ type BMv2Link struct {
 const isolatedBMv2 = "127.0.0.1:9559"
 
 // Connect implements demo.Link.
-func (l *BMv2Link) Connect(t *controller.Telemetry, _ func([]byte)) (eng engine.Engine, err error) {
+func (l *BMv2Link) Connect(t *config.Telemetry, _ func([]byte)) (eng engine.Engine, err error) {
 	defer func() {
 		if err != nil {
 			l.Close()

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/demo"
 	"github.com/ringtap/ringtap/internal/engine"
 	"github.com/ringtap/ringtap/internal/platform/host"
@@ -67,7 +67,7 @@ type DMALink struct {
 }
 
 // Connect implements demo.Link.
-func (l *DMALink) Connect(t *controller.Telemetry, _ func([]byte)) (engine.Engine, error) {
+func (l *DMALink) Connect(t *config.Telemetry, _ func([]byte)) (engine.Engine, error) {
 	if t.Addr = demo.DocumentationAddr(t); !l.Addr.IsValid() {
 		l.Addr = t.Addr.Next()
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/vishvananda/netlink"
 
-	"github.com/ringtap/ringtap/internal/controller"
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/demo"
 	"github.com/ringtap/ringtap/internal/engine"
 	"github.com/ringtap/ringtap/internal/engine/afpacket"
@@ -78,7 +78,7 @@ type VethLink struct {
 }
 
 // Connect implements demo.Link. Nothing comes back.
-func (l *VethLink) Connect(t *controller.Telemetry, _ func([]byte)) (eng engine.Engine, err error) {
+func (l *VethLink) Connect(t *config.Telemetry, _ func([]byte)) (eng engine.Engine, err error) {
 	t.Addr = demo.DocumentationAddr(t)
 	if l.veth, err = NewVeth("link"); err != nil {
 		return nil, err

@@ -1,4 +1,5 @@
-package controller
+// Package config is what the controller's YAML file says that the switches should do.
+package config
 
 import (
 	"maps"
@@ -7,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ringtap/ringtap/internal/controller/target"
 	"github.com/ringtap/ringtap/internal/platform/conf"
 	"github.com/ringtap/ringtap/internal/platform/names"
 	"github.com/ringtap/ringtap/internal/platform/rpc"
@@ -81,16 +83,17 @@ type Lane struct {
 	NextHop roce.MAC
 }
 
-// standbyLane is the number of the standby's lane. The others count from 0.
-const standbyLane = MaxSpread
+// StandbyLane is the number of the standby's lane. The others count from 0.
+const StandbyLane = MaxSpread
 
-func (t *Telemetry) lanes() map[uint64]Lane {
+// ByNumber returns all lanes, the standby too, by number.
+func (t *Telemetry) ByNumber() map[uint64]Lane {
 	lanes := map[uint64]Lane{}
 	for i, lane := range t.Lanes {
 		lanes[uint64(i)] = lane
 	}
 	if t.Standby != nil {
-		lanes[standbyLane] = *t.Standby
+		lanes[StandbyLane] = *t.Standby
 	}
 	return lanes
 }
@@ -171,11 +174,13 @@ func readSwitch(node conf.Node, collectors map[string]Collector) *Switch {
 	var device *uint64
 	keys := endpointKeys(&s.Name, &s.Address, &s.Security)
 	maps.Copy(keys, conf.Keys{
-		"target":    func(n conf.Node) { s.Target = conf.Parse(n, oneOf("target", slices.Sorted(maps.Keys(targets))...)) },
+		"target":    func(n conf.Node) { s.Target = conf.Parse(n, oneOf("target", target.Names()...)) },
 		"device_id": func(n conf.Node) { device = new(n.Uint(0, 1<<63)) },
 		"role":      func(n conf.Node) { s.Role = n.Text() },
 		"pipeline":  func(n conf.Node) { s.Pipeline = n.Path() },
-		"server":    func(n conf.Node) { s.Server = conf.Parse(n, oneOf("server", serverStratum, serverSwitchd)) },
+		"server": func(n conf.Node) {
+			s.Server = conf.Parse(n, oneOf("server", target.ServerStratum, target.ServerSwitchd))
+		},
 		"telemetry": func(n conf.Node) { s.Telemetry = readTelemetry(n, collectors) },
 		"forward":   func(n conf.Node) { readForward(n, s.Forward) },
 		"watch":     func(n conf.Node) { s.Watch = readRules(n) },
@@ -186,19 +191,19 @@ func readSwitch(node conf.Node, collectors map[string]Collector) *Switch {
 		},
 	})
 	node.Map(keys, "name", "address", "target", "telemetry")
-	if s.Device = targets[s.Target].device; device != nil {
+	if s.Device = target.Named(s.Target).Device; device != nil {
 		s.Device = *device
-	} else if s.Server == serverSwitchd {
+	} else if s.Server == target.ServerSwitchd {
 		s.Device = 0
 	}
-	if !targets[s.Target].tofino && s.Server != "" && !node.Failed() {
+	if !target.Named(s.Target).Tofino && s.Server != "" && !node.Failed() {
 		node.Fail("server is for a Tofino: take it out, or correct target")
 	}
-	if most := uint32(math.MaxUint8 - standbyLane); s.Target == "tofino2" && s.Telemetry.CloneSession > most && !node.Failed() {
+	if most := uint32(math.MaxUint8 - StandbyLane); s.Target == "tofino2" && s.Telemetry.CloneSession > most && !node.Failed() {
 		node.Fail("a Tofino 2 has no clone session above %d: set clone_session to at most %d", math.MaxUint8, most)
 	}
-	for _, lane := range s.Telemetry.lanes() {
-		if targets[s.Target].tofino && s.Server != serverSwitchd && lane.Port == 0 && !node.Failed() {
+	for _, lane := range s.Telemetry.ByNumber() {
+		if target.Named(s.Target).Tofino && s.Server != target.ServerSwitchd && lane.Port == 0 && !node.Failed() {
 			node.Fail("Stratum cannot clone to port 0: join collector %s to another", lane.Collector.Name)
 		}
 	}
@@ -231,4 +236,9 @@ func oneOf(kind string, choices ...string) func(string) (string, error) {
 		}
 		return "", unknown(kind, s, choices)
 	}
+}
+
+// Build says which compiled program the switch gets.
+func (s *Switch) Build() target.Build {
+	return target.Build{Target: s.Target, Dir: s.Pipeline, Server: s.Server}
 }

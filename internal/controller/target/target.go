@@ -1,11 +1,14 @@
-package controller
+// Package target holds all that differs between kinds of switch.
+package target
 
 import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	p4config "github.com/p4lang/p4runtime/go/p4/config/v1"
@@ -13,28 +16,43 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 )
 
-// target is all that differs between kinds of switch.
-type target struct {
-	// device is the P4Runtime device id that such a switch has by default.
-	device uint64
-	// start tells a user how to start its P4Runtime server.
-	start string
+// Target is all that differs between kinds of switch.
+type Target struct {
+	// Device is the P4Runtime device id that such a switch has by default.
+	Device uint64
+	// Start tells a user how to start its P4Runtime server.
+	Start string
 	// program returns the P4Info and the device config to load.
-	program func(*Switch) (*p4config.P4Info, []byte, error)
-	// cloneLength is where a clone session cuts packets, or 0.
-	cloneLength int32
-	tofino      bool
+	program func(Build) (*p4config.P4Info, []byte, error)
+	// CloneLength is where a clone session cuts packets, or 0.
+	CloneLength int32
+	Tofino      bool
 }
 
-var targets = map[string]target{
-	"soft":    {start: "start `softswitch`", program: v1modelProgram},
-	"bmv2":    {start: "start simple_switch_grpc", program: v1modelProgram},
+var targets = map[string]Target{
+	"soft":    {Start: "start `softswitch`", program: v1modelProgram},
+	"bmv2":    {Start: "start simple_switch_grpc", program: v1modelProgram},
 	"tofino":  tofino,
 	"tofino2": tofino2,
 }
 
-// pipeline returns the switch's program, with a cookie that tells it from any other.
-func (s *Switch) pipeline() (*p4.ForwardingPipelineConfig, error) {
+// Names returns the names of all targets, in order.
+func Names() []string { return slices.Sorted(maps.Keys(targets)) }
+
+// Named returns a target, or the zero Target for a name that none has.
+func Named(name string) Target { return targets[name] }
+
+// Build says which compiled program a switch gets.
+type Build struct {
+	Target string
+	// Dir holds the compiler's output. It is empty for the embedded program.
+	Dir string
+	// Server is the kind of P4Runtime server of a Tofino.
+	Server string
+}
+
+// Pipeline returns the switch's program, with a cookie that tells it from any other.
+func (s Build) Pipeline() (*p4.ForwardingPipelineConfig, error) {
 	info, config, err := targets[s.Target].program(s)
 	if err != nil {
 		return nil, err

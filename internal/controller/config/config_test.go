@@ -1,4 +1,4 @@
-package controller
+package config
 
 import (
 	"fmt"
@@ -86,7 +86,11 @@ func FuzzConfig(f *testing.F) {
 			return
 		}
 		for _, s := range c.Switches {
-			if len(s.Telemetry.Lanes) == 0 || !s.Telemetry.Addr.IsValid() || s.Name == "" || len(watchEntries(s.Watch, nil)) > MaxWatchEntries {
+			entries := 0
+			for _, rule := range s.Watch {
+				entries += len(rule.Expand())
+			}
+			if len(s.Telemetry.Lanes) == 0 || !s.Telemetry.Addr.IsValid() || s.Name == "" || entries > MaxWatchEntries {
 				t.Error("accepted:", fmt.Sprintf("%+v", s))
 			}
 		}

@@ -1,4 +1,4 @@
-package controller
+package config
 
 import (
 	"encoding/hex"
@@ -29,7 +29,7 @@ func readTelemetry(node conf.Node, collectors map[string]Collector) Telemetry {
 		"dscp":          func(n conf.Node) { t.DSCP = uint8(n.Uint(0, 63)) },
 		"max_rate":      func(n conf.Node) { t.MaxRate = conf.Parse(n, units.ParseRate) },
 		"source_port":   func(n conf.Node) { t.SourcePort = uint16(n.Uint(1, 65535)) },
-		"clone_session": func(n conf.Node) { t.CloneSession = uint32(n.Uint(1, 1015-standbyLane)) },
+		"clone_session": func(n conf.Node) { t.CloneSession = uint32(n.Uint(1, 1015-StandbyLane)) },
 	}
 	maps.Copy(keys, shared.keys())
 	node.Map(keys, "collector", "mac")

@@ -1,4 +1,4 @@
-package controller
+package target
 
 import (
 	p4config "github.com/p4lang/p4runtime/go/p4/config/v1"
@@ -7,15 +7,15 @@ import (
 )
 
 // v1modelProgram returns the embedded program, or the user's. BMv2's device config is p4c's JSON.
-func v1modelProgram(s *Switch) (*p4config.P4Info, []byte, error) {
-	if s.Pipeline == "" {
+func v1modelProgram(s Build) (*p4config.P4Info, []byte, error) {
+	if s.Dir == "" {
 		info, json := p4src.V1Model()
 		return info, json, nil
 	}
-	info, err := readP4Info(s.Pipeline)
+	info, err := readP4Info(s.Dir)
 	if err != nil {
 		return nil, nil, err
 	}
-	json, err := readOutput(s.Pipeline, ".json")
+	json, err := readOutput(s.Dir, ".json")
 	return info, json, err
 }

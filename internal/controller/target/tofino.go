@@ -1,4 +1,4 @@
-package controller
+package target
 
 import (
 	"encoding/binary"
@@ -13,22 +13,22 @@ import (
 )
 
 // The P4Runtime servers of a Tofino, which take a program in different wrappings.
-const serverStratum, serverSwitchd = "stratum", "bf_switchd"
+const ServerStratum, ServerSwitchd = "stratum", "bf_switchd"
 
-func tofinoTarget(cloneLength int32) target {
-	return target{device: 1, start: "start Stratum or bf_switchd", program: tofinoProgram, cloneLength: cloneLength, tofino: true}
+func tofinoTarget(cloneLength int32) Target {
+	return Target{Device: 1, Start: "start Stratum or bf_switchd", program: tofinoProgram, CloneLength: cloneLength, Tofino: true}
 }
 
 var tofino, tofino2 = tofinoTarget(p4src.TofinoCloneLength), tofinoTarget(p4src.Tofino2CloneLength)
 
 // tofinoProgram packs the compiler's output. None is embedded, because it must suit the switch's own driver.
-func tofinoProgram(s *Switch) (*p4config.P4Info, []byte, error) {
-	if s.Pipeline == "" {
+func tofinoProgram(s Build) (*p4config.P4Info, []byte, error) {
+	if s.Dir == "" {
 		return nil, nil, errors.New("a Tofino's program is not built in: compile p4src/tna as docs/tofino.md says, and name the output as `pipeline` in the config")
 	}
-	info, infoErr := readP4Info(s.Pipeline)
-	chip, chipErr := readOutput(s.Pipeline, s.Target+".bin")
-	context, contextErr := readOutput(s.Pipeline, "context.json")
+	info, infoErr := readP4Info(s.Dir)
+	chip, chipErr := readOutput(s.Dir, s.Target+".bin")
+	context, contextErr := readOutput(s.Dir, "context.json")
 	if err := errors.Join(infoErr, chipErr, contextErr); err != nil {
 		return nil, nil, err
 	}
@@ -36,12 +36,12 @@ func tofinoProgram(s *Switch) (*p4config.P4Info, []byte, error) {
 		Name string `json:"program_name"`
 	}
 	if err := json.Unmarshal(context, &program); err != nil || program.Name == "" {
-		return nil, nil, fmt.Errorf("the context.json in %s is damaged: compile the program again", s.Pipeline)
+		return nil, nil, fmt.Errorf("the context.json in %s is damaged: compile the program again", s.Dir)
 	}
-	if s.Server == serverSwitchd {
+	if s.Server == ServerSwitchd {
 		return info, switchdConfig([]byte(program.Name), chip, context), nil
 	}
-	schema, err := readOutput(s.Pipeline, "bfrt.json", "bf-rt.json")
+	schema, err := readOutput(s.Dir, "bfrt.json", "bf-rt.json")
 	return info, stratumConfig(program.Name, schema, context, chip), err
 }
 
