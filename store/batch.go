@@ -38,12 +38,13 @@ func (g *Gap) Add(other Gap) {
 	g.Skipped += other.Skipped
 }
 
-// Missed returns how many records are absent against the user's will.
+// Missed returns how many records are absent for any cause but the user's choice.
 func (g Gap) Missed() uint64 { return g.Lost + g.Overrun + g.Unstored }
 
 // GapSpan returns the wall times between which the batch's gap lies.
 func (b *Batch) GapSpan() (from, to int64) {
-	if to = b.Clock.Wall; b.Len() > 0 {
+	to = b.Clock.Wall
+	if b.Len() > 0 {
 		to = b.Clock.UnixNano(b.Record(0))
 	}
 	if b.GapStart == 0 || b.Gap.Missed() == 0 {
@@ -55,8 +56,11 @@ func (b *Batch) GapSpan() (from, to int64) {
 // Slice returns the records from i up to j. It has the gap only if i is 0.
 func (b *Batch) Slice(i, j int) Batch {
 	part := *b
-	if part.First, part.Records = b.First+uint64(i), b.Records[i*RecordSize:j*RecordSize]; i > 0 {
-		part.Gap, part.GapStart = Gap{}, 0
+	part.First += uint64(i)
+	part.Records = b.Records[i*RecordSize : j*RecordSize]
+	if i > 0 {
+		part.Gap = Gap{}
+		part.GapStart = 0
 	}
 	return part
 }

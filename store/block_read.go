@@ -30,49 +30,68 @@ func (b Block) Len() int { return int(b.ref.records) }
 func (b Block) Span() (from, to time.Time) { return time.Unix(0, b.ref.from), time.Unix(0, b.ref.to) }
 
 // End returns the position after the block.
-func (b Block) End() Position { return Position{b.segment, b.ref.offset + b.ref.size()} }
+func (b Block) End() Position {
+	return Position{Segment: b.segment, Offset: b.ref.offset + b.ref.size()}
+}
 
 // Read returns the block's batches, which are valid until buffer is used again. A
 // ledger has none, and neither has a block that a cap has removed. The error is a DamageError.
 func (b Block) Read(buffer *BlockBuffer) ([]Batch, error) {
 	buffer.batches = buffer.batches[:0]
-	err := b.parse(kindRecords, &buffer.body, func(desc, records []byte) (err error) {
-		if b.ref.encoding == encodingColumns {
-			if records, err = decodeColumns(buffer.records, records, b.Len()); err != nil {
-				return err
-			}
-			buffer.records = records
-		}
-		if buffer.named == nil {
-			buffer.named = map[uint32]string{}
-		}
-		buffer.batches, err = parseRuns(buffer.batches, desc, records, buffer.named)
+	if b.ref.kind != kindRecords {
+		return buffer.batches, nil
+	}
+	err := b.readBatches(buffer)
+	return buffer.batches, b.asDamage(err)
+}
+
+func (b Block) readBatches(buffer *BlockBuffer) error {
+	desc, records, err := b.readBody(&buffer.body)
+	if err != nil {
 		return err
-	})
-	return buffer.batches, err
+	}
+	if b.ref.encoding == encodingColumns {
+		records, err = decodeColumns(buffer.records, records, b.Len())
+		if err != nil {
+			return err
+		}
+		buffer.records = records
+	}
+
+	if buffer.named == nil {
+		buffer.named = map[uint32]string{}
+	}
+	buffer.batches, err = parseRuns(buffer.batches, desc, records, buffer.named)
+	return err
 }
 
 // Ledger returns the block's ledger, or nil if it holds records. The error is a DamageError.
 func (b Block) Ledger() (s *ClosedStream, err error) {
-	if err = b.parse(kindLedger, new([]byte), func(desc, _ []byte) error { return json.Unmarshal(desc, &s) }); err != nil {
-		return nil, err
+	if b.ref.kind != kindLedger {
+		return nil, nil
+	}
+	desc, _, err := b.readBody(new([]byte))
+	if err != nil {
+		return nil, b.asDamage(err)
+	}
+	if err := json.Unmarshal(desc, &s); err != nil {
+		return nil, b.asDamage(err)
 	}
 	return s, nil
 }
 
-// parse gives the parts of a block to take, if it is of a kind.
-func (b Block) parse(kind blockKind, body *[]byte, take func(desc, data []byte) error) error {
-	if b.ref.kind != kind {
-		return nil
-	}
+// readBody opens the block's segment, and reads the block's body into *buf.
+func (b Block) readBody(buf *[]byte) (desc, data []byte, err error) {
 	f, err := os.Open(b.path)
-	if err == nil {
-		defer f.Close() //nolint:errcheck // only read
-		var desc, data []byte
-		if desc, data, err = (&segmentReader{file: f}).readBlock(b.ref, body); err == nil {
-			err = take(desc, data)
-		}
+	if err != nil {
+		return nil, nil, err
 	}
+	defer f.Close() //nolint:errcheck // only read
+	return readBlockBody(f, b.ref, buf)
+}
+
+// asDamage turns an error from reading the block into a DamageError. A segment that a cap has removed is no error.
+func (b Block) asDamage(err error) error {
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

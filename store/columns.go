@@ -25,18 +25,20 @@ const (
 //   - and last, as one wide column, those that stay the same within a flow, so
 //     that one match covers them all.
 const (
-	stepColumns = 3
-	lastColumn  = stepColumns + len(changingWords)
-	flowWidth   = RecordSize - 4*lastColumn
+	derivedColumns = 3 // the two steps and the seal
+	narrowColumns  = derivedColumns + len(changingWords)
+	flowWidth      = RecordSize - 4*narrowColumns
+
+	offTimeLow = offTime + 2 // the low 32 bits of the time
 )
 
-// changingWords are the length, the latency, IPv4's length and id, and its checksum,
-// TCP's sequence numbers and checksum, and its two timestamps.
+// changingWords are the offsets of the frame's length, the latency, IPv4's length, id and
+// checksum, TCP's sequence numbers and checksum, and its two timestamps.
 var changingWords = [...]int{4, 20, 28, 32, 36, 72, 76, 84, 92, 96}
 
 // flowWords is the rest of a record, in the order of the wide column.
 type flowWords struct {
-	inPort  [4]byte  // from 8
+	inPort  [4]byte  // from offset 8
 	outPort [4]byte  // from 16
 	queue   [4]byte  // from 24
 	ip      [32]byte // from 40, through the ports
@@ -65,20 +67,31 @@ func encodeColumns(dst, records []byte) []byte {
 	for i := range n {
 		r := recordAt(records, i)
 		be.PutUint32(columns[4*i:], r.Seq()-seq)
-		be.PutUint32(columns[4*(n+i):], be.Uint32(r[12:])-time)
+		be.PutUint32(columns[4*(n+i):], be.Uint32(r[offTimeLow:])-time)
 		binary.LittleEndian.PutUint32(columns[4*(2*n+i):], s.sums[i])
-		seq, time = r.Seq(), be.Uint32(r[12:])
+		seq = r.Seq()
+		time = be.Uint32(r[offTimeLow:])
+
 		for c, at := range changingWords {
-			*(*[4]byte)(columns[4*((stepColumns+c)*n+i):]) = [4]byte(r[at:])
+			*(*[4]byte)(columns[4*((derivedColumns+c)*n+i):]) = [4]byte(r[at:])
 		}
-		*flowAt(columns, n, i) = flowWords{[4]byte(r[8:]), [4]byte(r[16:]), [4]byte(r[24:]), [32]byte(r[40:]), [4]byte(r[80:]), [4]byte(r[88:]), [24]byte(r[100:])}
+		*flowAt(columns, n, i) = flowWords{
+			inPort:  [4]byte(r[8:]),
+			outPort: [4]byte(r[16:]),
+			queue:   [4]byte(r[24:]),
+			ip:      [32]byte(r[40:]),
+			flags:   [4]byte(r[80:]),
+			options: [4]byte(r[88:]),
+			rest:    [24]byte(r[100:]),
+		}
 	}
 	return s2.Encode(dst[:cap(dst)], columns) //nolint:staticcheck // S2 is part of the file format
 }
 
 // decodeColumns is the reverse of encodeColumns, for n records.
 func decodeColumns(dst, data []byte, n int) ([]byte, error) {
-	if size, err := s2.DecodedLen(data); err != nil || size != n*RecordSize || n > blockRecords {
+	size, err := s2.DecodedLen(data)
+	if err != nil || size != n*RecordSize || n > blockRecords {
 		return nil, errBadBlock
 	}
 	s, _ := columnScratches.Get().(*columnScratch)
@@ -91,17 +104,27 @@ func decodeColumns(dst, data []byte, n int) ([]byte, error) {
 	be := binary.BigEndian
 	var seq, time uint32
 	for i := range n {
-		r, f := recordAt(records, i), flowAt(columns, n, i)
-		seq, time = seq+be.Uint32(columns[4*i:]), time+be.Uint32(columns[4*(n+i):])
-		be.PutUint32(r[0:], seq)
-		be.PutUint32(r[12:], time)
+		r := recordAt(records, i)
+		flow := flowAt(columns, n, i)
+		seq += be.Uint32(columns[4*i:])
+		time += be.Uint32(columns[4*(n+i):])
+		be.PutUint32(r[offSeq:], seq)
+		be.PutUint32(r[offTimeLow:], time)
 		*(*[4]byte)(r[offSeal:]) = [4]byte(columns[4*(2*n+i):])
+
 		for c, at := range changingWords {
-			*(*[4]byte)(r[at:]) = [4]byte(columns[4*((stepColumns+c)*n+i):])
+			*(*[4]byte)(r[at:]) = [4]byte(columns[4*((derivedColumns+c)*n+i):])
 		}
-		*(*[4]byte)(r[8:]), *(*[4]byte)(r[16:]), *(*[4]byte)(r[24:]), *(*[32]byte)(r[40:]) = f.inPort, f.outPort, f.queue, f.ip
-		*(*[4]byte)(r[80:]), *(*[4]byte)(r[88:]), *(*[24]byte)(r[100:]) = f.flags, f.options, f.rest
+		*(*[4]byte)(r[8:]) = flow.inPort
+		*(*[4]byte)(r[16:]) = flow.outPort
+		*(*[4]byte)(r[24:]) = flow.queue
+		*(*[32]byte)(r[40:]) = flow.ip
+		*(*[4]byte)(r[80:]) = flow.flags
+		*(*[4]byte)(r[88:]) = flow.options
+		*(*[24]byte)(r[100:]) = flow.rest
 	}
+
+	// Each seal's place now holds the seal XOR the CRC. Another XOR with the CRC leaves the seal.
 	icrc.Seals(s.sums[:n], records)
 	for i, seal := range s.sums[:n] {
 		binary.LittleEndian.PutUint32(recordAt(records, i)[offSeal:], seal)
@@ -109,6 +132,9 @@ func decodeColumns(dst, data []byte, n int) ([]byte, error) {
 	return records, nil
 }
 
+// flowAt returns record i's part of the wide column, in the columns of n records.
 func flowAt(columns []byte, n, i int) *flowWords {
-	return (*flowWords)(unsafe.Pointer((*[unsafe.Sizeof(flowWords{})]byte)(columns[4*lastColumn*n+flowWidth*i:])))
+	start := 4*narrowColumns*n + flowWidth*i
+	part := (*[unsafe.Sizeof(flowWords{})]byte)(columns[start:])
+	return (*flowWords)(unsafe.Pointer(part))
 }

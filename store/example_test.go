@@ -16,7 +16,8 @@ func ExampleOpenRing() {
 	}
 	defer ring.Close() //nolint:errcheck // only read
 
-	reader, records := store.NewReader(ring, store.ReaderOptions{}), 0
+	reader := store.NewReader(ring, store.ReaderOptions{})
+	records := 0
 	for records < 64 {
 		more := reader.Poll(time.Now(), func(b *store.Batch) {
 			records += b.Len() // b is valid only during this call
@@ -40,7 +41,9 @@ func ExampleHistory_Scan() {
 	err = history.Scan(time.Time{}, time.Time{}, func(b *store.Batch) error {
 		gap.Add(b.Gap)
 		for i := range b.Len() {
-			if r, n := b.Record(i), b.First+uint64(i); n < 2 {
+			r := b.Record(i)
+			n := b.First + uint64(i)
+			if n < 2 {
 				fmt.Println(b.Switch, "record", n, "at", time.Unix(0, b.Clock.UnixNano(r)).UTC().Format(time.RFC3339Nano))
 			}
 		}

@@ -16,7 +16,7 @@ import (
 type History struct {
 	dir string
 
-	// Damage, if set, is told of each part that cannot be read, and reading goes
+	// Damage, if set, is called with each part that cannot be read, and reading goes
 	// on past it. If it is nil, reading goes on too, and returns those errors at the end.
 	Damage func(*DamageError)
 }
@@ -27,13 +27,14 @@ func OpenHistory(dir string) (*History, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read a history: %w; name the directory that the collector's --store names", err)
 	}
-	if _, err := os.Stat(filepath.Join(dir, lockName)); err != nil && len(paths) == 0 {
+	_, err = os.Stat(filepath.Join(dir, lockName))
+	if err != nil && len(paths) == 0 {
 		return nil, fmt.Errorf("%s holds no history: name the directory that the collector's --store names", dir)
 	}
 	return &History{dir: dir}, nil
 }
 
-// ID tells the history from any other. It is empty if that part was not copied along.
+// ID distinguishes the history from any other. It is empty in a copy that lacks the lock file, which holds it.
 func (h *History) ID() string {
 	id, _ := os.ReadFile(filepath.Join(h.dir, lockName))
 	return strings.TrimSpace(string(id))
@@ -53,7 +54,10 @@ type Position struct {
 
 // Before reports whether p comes before q.
 func (p Position) Before(q Position) bool {
-	return p.Segment < q.Segment || p.Segment == q.Segment && p.Offset < q.Offset
+	if p.Segment != q.Segment {
+		return p.Segment < q.Segment
+	}
+	return p.Offset < q.Offset
 }
 
 // Selection chooses blocks. A zero field sets no bound.
@@ -70,27 +74,38 @@ func (h *History) Scan(from, to time.Time, visit func(*Batch) error) error {
 	var buffer BlockBuffer
 	return h.Blocks(Selection{From: from, To: to}, func(b Block) error {
 		batches, err := b.Read(&buffer)
-		for i := 0; i < len(batches) && err == nil; i++ {
-			err = visit(&batches[i])
+		if err != nil {
+			return err
 		}
-		return err
+		for i := range batches {
+			if err := visit(&batches[i]); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
 // ClosedStreams returns the ledgers of the streams that have closed, oldest first.
 // A ledger that was amended after a restart is given as it now stands.
 func (h *History) ClosedStreams() (streams []ClosedStream, err error) {
-	place := map[[2]int64]int{}
+	type streamKey struct {
+		epoch  uint32
+		opened int64
+	}
+	indexOf := map[streamKey]int{}
 	err = h.Blocks(Selection{}, func(b Block) error {
 		s, err := b.Ledger()
 		if s == nil {
 			return err
 		}
-		key := [2]int64{int64(s.Epoch), s.Opened.UnixNano()}
-		if _, seen := place[key]; !seen {
-			place[key], streams = len(streams), append(streams, ClosedStream{})
+		key := streamKey{epoch: s.Epoch, opened: s.Opened.UnixNano()}
+		if i, ok := indexOf[key]; ok {
+			streams[i] = *s
+			return nil
 		}
-		streams[place[key]] = *s
+		indexOf[key] = len(streams)
+		streams = append(streams, *s)
 		return nil
 	})
 	return streams, err
@@ -115,9 +130,12 @@ func (h *History) Blocks(selection Selection, visit func(Block) error) error {
 		}
 		for _, b := range blocks {
 			err := visit(b)
-			if e, ok := errors.AsType[*DamageError](err); ok {
-				damage(e)
-			} else if err != nil {
+			damageErr, ok := errors.AsType[*DamageError](err)
+			if ok {
+				damage(damageErr)
+				continue
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -125,29 +143,49 @@ func (h *History) Blocks(selection Selection, visit func(Block) error) error {
 	return errors.Join(damaged...)
 }
 
+// blocksOf lists the selected blocks of one segment.
 func (sel Selection) blocksOf(path string, damage func(*DamageError)) (blocks []Block, err error) {
 	number, _ := segmentNumber(path)
-	bounded := sel.Until != Position{}
-	if number < sel.After.Segment || bounded && number > sel.Until.Segment {
+	hasEnd := sel.Until != Position{}
+	if number < sel.After.Segment {
 		return nil, nil
 	}
+	if hasEnd && number > sel.Until.Segment {
+		return nil, nil
+	}
+
 	s, err := openSegment(path, damage)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil // it passed a cap meanwhile
-	} else if err != nil {
+		return nil, nil // a cap removed it after it was listed
+	}
+	if err != nil {
 		return nil, err
 	}
 	defer s.file.Close() //nolint:errcheck // only read
-	// Sub stops at the limits of a Duration, where UnixNano would wrap.
-	from, to := int64(sel.From.Sub(time.Unix(0, 0))), int64(math.MaxInt64)
-	if !sel.To.IsZero() {
-		to = int64(sel.To.Sub(time.Unix(0, 0)))
-	}
+
+	from, to := sel.timeBounds()
 	for _, ref := range s.blocks(from, to) {
-		b := Block{path: path, segment: number, ref: ref}
-		if ref.kind != kindIndex && ref.to >= from && ref.from <= to && sel.After.Before(b.End()) && (!bounded || !sel.Until.Before(b.End())) {
-			blocks = append(blocks, b)
+		if ref.kind == kindIndex || !ref.overlaps(from, to) {
+			continue
 		}
+		b := Block{path: path, segment: number, ref: ref}
+		if !sel.After.Before(b.End()) {
+			continue
+		}
+		if hasEnd && sel.Until.Before(b.End()) {
+			continue
+		}
+		blocks = append(blocks, b)
 	}
 	return blocks, nil
+}
+
+// timeBounds returns From and To in ns since the Unix epoch.
+func (sel Selection) timeBounds() (from, to int64) {
+	// Sub stops at the limits of a Duration, where UnixNano would wrap.
+	from = int64(sel.From.Sub(time.Unix(0, 0)))
+	if sel.To.IsZero() {
+		return from, math.MaxInt64
+	}
+	return from, int64(sel.To.Sub(time.Unix(0, 0)))
 }

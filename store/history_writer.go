@@ -1,7 +1,6 @@
 package store
 
 import (
-	"encoding/json"
 	"errors"
 	"os"
 	"runtime"
@@ -42,7 +41,7 @@ type HistoryOptions struct {
 	Report func(error)
 }
 
-// ClosedStream is the last word on a stream, kept with its records.
+// ClosedStream is a stream's final ledger, which is kept with its records.
 type ClosedStream struct {
 	Switch string    `json:"switch"`
 	Epoch  uint32    `json:"epoch"`
@@ -66,7 +65,7 @@ type HistoryWriter struct {
 	done chan struct{}
 
 	encoders chan struct{} // a token for each block that is being encoded
-	backlog  atomic.Int32  // those, and the ones that wait for a token
+	backlog  atomic.Int32  // how many blocks are being encoded or wait for a token
 
 	awaitMu sync.Mutex // one awaited job at a time, so that work always has room
 
@@ -74,17 +73,18 @@ type HistoryWriter struct {
 	filling *pendingBlock
 	closed  bool
 
-	booksMu sync.Mutex
-	books   map[uint32]*streamBooks // by epoch
-	written Position
-	failure error
+	progressMu sync.Mutex
+	progress   map[uint32]*streamProgress // by epoch
+	written    Position
+	failure    error
 
 	// Owned by the writing goroutine.
 	segments segmentSet
-	desc     []byte
-	named    map[uint32]string
+	desc     []byte            // scratch for a block's description
+	named    map[uint32]string // scratch for appendRuns
 }
 
+// pendingBlock is a block on its way from Append to the disk.
 type pendingBlock struct {
 	runs     []Batch
 	records  []byte
@@ -96,7 +96,8 @@ type pendingBlock struct {
 // CreateHistory opens dir for appending, and makes it if need be. Only one
 // writer can have a directory at a time.
 func CreateHistory(dir string, opts HistoryOptions) (*HistoryWriter, error) {
-	if opts.MaxSize != 0 && opts.MaxSize < MinHistorySize || opts.MaxAge < 0 {
+	tooSmall := opts.MaxSize != 0 && opts.MaxSize < MinHistorySize
+	if tooSmall || opts.MaxAge < 0 {
 		return nil, errors.New("a history's size cap must be at least 16MiB, and its age cap positive")
 	}
 	lock, err := lockDirectory(dir)
@@ -107,14 +108,19 @@ func CreateHistory(dir string, opts HistoryOptions) (*HistoryWriter, error) {
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
+
 	w := &HistoryWriter{
-		opts: opts, lock: lock,
-		free: make(chan *pendingBlock, queueBlocks), work: make(chan func(), queueBlocks+1), done: make(chan struct{}),
+		opts:     opts,
+		lock:     lock,
+		free:     make(chan *pendingBlock, queueBlocks),
+		work:     make(chan func(), queueBlocks+1),
+		done:     make(chan struct{}),
 		encoders: make(chan struct{}, max(runtime.GOMAXPROCS(0)-1, 1)),
-		books:    map[uint32]*streamBooks{}, named: map[uint32]string{},
+		progress: map[uint32]*streamProgress{},
+		written:  Position{Segment: last + 1},
+		named:    map[uint32]string{},
 	}
-	w.segments = segmentSet{dir: dir, maxSize: opts.MaxSize, maxAge: opts.MaxAge, failed: w.setFailure, number: last}
-	w.written = Position{Segment: last + 1}
+	w.segments = segmentSet{dir: dir, maxSize: opts.MaxSize, maxAge: opts.MaxAge, onFailure: w.setFailure, number: last}
 	for range queueBlocks {
 		w.free <- new(pendingBlock)
 	}
@@ -129,6 +135,8 @@ func (w *HistoryWriter) Append(batch *Batch) {
 		w.appendRun(*batch)
 		return
 	}
+
+	// Each turn skips the records that Keep refuses, and appends the run of kept ones after them.
 	keep := func(i int) bool { return w.opts.Keep(batch.Switch, batch.Record(i)) }
 	for from, n := 0, batch.Len(); from < n; {
 		first := from
@@ -141,7 +149,8 @@ func (w *HistoryWriter) Append(batch *Batch) {
 		}
 		run := batch.Slice(first, end)
 		if from == 0 {
-			run.Gap, run.GapStart = batch.Gap, batch.GapStart
+			run.Gap = batch.Gap
+			run.GapStart = batch.GapStart
 		}
 		run.Gap.Skipped += uint64(first - from)
 		w.appendRun(run)
@@ -149,37 +158,52 @@ func (w *HistoryWriter) Append(batch *Batch) {
 	}
 }
 
+// appendRun copies consecutive records into as many blocks as they need.
 func (w *HistoryWriter) appendRun(run Batch) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for {
 		if w.filling == nil && !w.takeBlock() {
-			w.giveUp(&run)
+			w.countUnstored(&run)
 			return
 		}
+
 		b := w.filling
-		n := min(len(run.Records), cap(b.records)-len(b.records))
-		rest := run.Records[n:]
-		b.records = append(b.records, run.Records[:n]...)
-		run.Records = b.records[len(b.records)-n:]
-		if last := len(b.runs) - 1; last >= 0 && b.runs[last].Epoch == run.Epoch && b.runs[last].Len() == 0 && b.runs[last].Gap.Missed() == 0 {
-			run.Gap.Add(b.runs[last].Gap) // one run tells of many that were skipped
+		size := min(len(run.Records), cap(b.records)-len(b.records))
+		rest := run.Records[size:]
+		b.records = append(b.records, run.Records[:size]...)
+		run.Records = b.records[len(b.records)-size:]
+
+		// A run that only counts skipped records merges into the next, so that many of them take no room.
+		last := len(b.runs) - 1
+		if last >= 0 && b.runs[last].Epoch == run.Epoch && b.runs[last].onlySkips() {
+			run.Gap.Add(b.runs[last].Gap)
 			b.runs = b.runs[:last]
 		}
 		b.runs = append(b.runs, run)
+
 		if len(b.records) == cap(b.records) || len(b.runs) == blockRecords {
 			w.queueFilling()
 		}
 		if len(rest) == 0 {
 			return
 		}
-		run.First, run.Records, run.Gap = run.First+uint64(n/RecordSize), rest, Gap{}
+		run.First += uint64(size / RecordSize)
+		run.Records = rest
+		run.Gap = Gap{}
 	}
 }
 
+// onlySkips reports whether the batch has no records, and no gap but records that were left out by choice.
+func (b *Batch) onlySkips() bool { return b.Len() == 0 && b.Gap.Missed() == 0 }
+
+// takeBlock makes a free block the one that is being filled, and reports whether it got one. The caller holds mu.
 func (w *HistoryWriter) takeBlock() bool {
+	if w.closed {
+		return false
+	}
 	// Only holders of mu take from free, so a block seen there stays there.
-	if w.closed || !w.opts.Wait && len(w.free) == 0 {
+	if !w.opts.Wait && len(w.free) == 0 {
 		return false
 	}
 	w.filling = <-w.free
@@ -189,22 +213,27 @@ func (w *HistoryWriter) takeBlock() bool {
 	return true
 }
 
+// queueFilling sends the block that is being filled, if there is one, to be encoded and written. The caller holds mu.
 func (w *HistoryWriter) queueFilling() {
-	if b := w.filling; b != nil {
-		w.filling = nil
-		// When the encoders fall behind, the disk takes some blocks as they are.
-		encode := !w.opts.Raw && w.backlog.Load() < queueBlocks/2
-		if encode {
-			w.backlog.Add(1)
-		}
-		b.prepared.Go(func() { w.prepare(b, encode) })
-		w.work <- func() { w.writeRecords(b) }
+	b := w.filling
+	if b == nil {
+		return
 	}
+	w.filling = nil
+
+	// When the encoders fall behind, the disk takes some blocks as they are.
+	encode := !w.opts.Raw && w.backlog.Load() < queueBlocks/2
+	if encode {
+		w.backlog.Add(1)
+	}
+	b.prepared.Go(func() { w.prepare(b, encode) })
+	w.work <- func() { w.writeQueued(b) }
 }
 
-// prepare does the work on a block that needs no order, beside the writing goroutine.
+// prepare encodes a block and finds its time span. Blocks are prepared in any order, beside the writing goroutine.
 func (w *HistoryWriter) prepare(b *pendingBlock, encode bool) {
-	if b.encoded = b.encoded[:0]; encode {
+	b.encoded = b.encoded[:0]
+	if encode {
 		w.encoders <- struct{}{}
 		b.encoded = encodeColumns(b.encoded, b.records)
 		<-w.encoders
@@ -217,24 +246,14 @@ func (w *HistoryWriter) prepare(b *pendingBlock, encode bool) {
 // those that could not be, and stores s.
 func (w *HistoryWriter) CloseStream(s *ClosedStream) {
 	w.await(func() {
-		w.booksMu.Lock()
-		books := w.books[s.Epoch]
-		w.booksMu.Unlock()
-		if books != nil && books.untold != (Gap{}) {
-			b := &pendingBlock{runs: []Batch{{Switch: s.Switch, Epoch: s.Epoch, First: s.Sent, Clock: Clock{Wall: s.Closed.UnixNano()}}}}
-			w.prepare(b, false)
-			w.writeBlock(b)
-		}
+		w.writeLastGap(s)
 		s.Unstored += w.Unstored(s.Epoch)
+		err := w.writeLedger(s)
 
-		desc, err := json.Marshal(s)
-		if err == nil {
-			err = w.segments.append(blockHeader{kind: kindLedger, from: s.Opened.UnixNano(), to: s.Closed.UnixNano()}, desc, nil)
-		}
-		w.booksMu.Lock()
-		delete(w.books, s.Epoch)
-		w.noteWritten()
-		w.booksMu.Unlock()
+		w.progressMu.Lock()
+		delete(w.progress, s.Epoch)
+		w.advanceWritten()
+		w.progressMu.Unlock()
 		w.setFailure(err)
 	})
 }
@@ -253,7 +272,10 @@ func (w *HistoryWriter) await(job func()) {
 		return
 	}
 	w.queueFilling()
-	w.work <- func() { job(); close(done) }
+	w.work <- func() {
+		job()
+		close(done)
+	}
 	w.mu.Unlock()
 	<-done
 }
@@ -272,56 +294,4 @@ func (w *HistoryWriter) Close() error {
 	w.mu.Unlock()
 	<-w.done
 	return errors.Join(w.Err(), w.lock.Close())
-}
-
-func (w *HistoryWriter) run() {
-	defer close(w.done)
-	defer w.segments.close()
-	flush, prune := time.NewTicker(flushInterval), time.NewTicker(max(w.segments.ageLimit()/8, flushInterval))
-	defer flush.Stop()
-	defer prune.Stop()
-	for {
-		select {
-		case job, ok := <-w.work:
-			if !ok {
-				return
-			}
-			job()
-		case <-flush.C:
-			// An Append that holds mu may be waiting for this goroutine.
-			if w.mu.TryLock() {
-				w.queueFilling()
-				w.mu.Unlock()
-			}
-			w.segments.tick()
-		case <-prune.C:
-			w.segments.prune()
-		}
-	}
-}
-
-func (w *HistoryWriter) writeRecords(b *pendingBlock) {
-	b.prepared.Wait()
-	w.writeBlock(b)
-	b.runs, b.records = b.runs[:0], b.records[:0]
-	w.free <- b
-}
-
-// writeBlock writes one block, which also tells of records given up earlier.
-func (w *HistoryWriter) writeBlock(b *pendingBlock) {
-	h, data := blockHeader{kind: kindRecords, records: uint32(len(b.records) / RecordSize), from: b.from, to: b.to}, b.records
-	if len(b.encoded) > 0 && len(b.encoded) < len(data) {
-		h.encoding, data = encodingColumns, b.encoded
-	}
-	h.from = min(h.from, w.tellUntold(b.runs))
-	w.desc = appendRuns(w.desc[:0], b.runs, w.named)
-	err := w.segments.append(h, w.desc, data)
-	if err == nil {
-		w.bookWritten(b.runs)
-	} else {
-		for i := range b.runs {
-			w.giveUp(&b.runs[i])
-		}
-	}
-	w.setFailure(err)
 }

@@ -27,24 +27,33 @@ type Ledger struct {
 	MissingTruncated bool    `json:"missing_truncated"`
 }
 
-// Add books a batch, or the part of it that lies past those booked so far. It
+// Add counts a batch, or the part of it that lies past those counted so far. It
 // rebuilds the ledger of a stream whose reader has gone, and leaves nothing pending.
 func (l *Ledger) Add(b *Batch) {
 	next := l.Sent - l.Pending
-	if gap := b.First - min(b.First, next); gap > 0 {
-		read := min(gap, b.Gap.Unstored+b.Gap.Skipped)
-		overrun := min(gap-read, b.Gap.Overrun)
-		if l.Collected, l.Overrun = l.Collected+read, l.Overrun+overrun; gap > read+overrun {
-			l.lose(next, gap-read-overrun)
+	if b.First > next {
+		// The batch's gap gives the causes. Records that the history left out had been collected.
+		absent := b.First - next
+		collected := min(absent, b.Gap.Unstored+b.Gap.Skipped)
+		overrun := min(absent-collected, b.Gap.Overrun)
+		lost := absent - collected - overrun
+
+		l.Collected += collected
+		l.Overrun += overrun
+		if lost > 0 {
+			l.addLost(next, lost)
 		}
 		next = b.First
 	}
+
 	end := max(next, b.First+uint64(b.Len()))
-	l.Collected, l.Sent, l.Pending = l.Collected+end-next, end, 0
+	l.Collected += end - next
+	l.Sent = end
+	l.Pending = 0
 }
 
-// lose books count records from first as lost.
-func (l *Ledger) lose(first, count uint64) {
+// addLost counts as lost the count records that start at number first.
+func (l *Ledger) addLost(first, count uint64) {
 	l.Lost += count
 	last := len(l.Missing) - 1
 	switch {

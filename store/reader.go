@@ -16,9 +16,9 @@ const (
 	// DefaultGrace is how long a record may arrive after a later one.
 	DefaultGrace = 50 * time.Millisecond
 
-	// countGrace is how long a record that only the switch's counter knows of
+	// switchCountGrace is how long a record that only the switch's counter knows of
 	// may take to arrive. It is long because an engine's queue may hold it.
-	countGrace = 2 * time.Second
+	switchCountGrace = 2 * time.Second
 
 	// maxReorder is how many later records may overtake one, however fast they come.
 	maxReorder = 1 << 15
@@ -47,32 +47,27 @@ type Reader struct {
 	grace time.Duration
 
 	// Record numbers. A count is one more than the highest number that it covers.
-	next   uint64 // the first number that is not in the books
-	newest uint64 // the count proved by records seen in the ring
-	told   uint64 // the count relayed from the switch
-	final  uint64 // absent records below this are lost
+	next        uint64 // the first number that is not yet collected, lost or overrun
+	newest      uint64 // the count proved by records seen in the ring
+	switchCount uint64 // the count relayed from the switch
+	final       uint64 // absent records below this are lost
 
-	seenWait, toldWait wait
-	streak             streak
-	lookout            lookout
+	newestTimer      graceTimer // raises final to newest
+	switchCountTimer graceTimer // raises final to switchCount
+	skipped          skippedSlots
+	search           searchState
 
 	ledger     Ledger
-	batch      Batch // its Gap gathers until records follow
-	knownClock bool
+	batch      Batch // its Gap adds up until records follow
+	knownClock bool  // the clock was given, and needs no estimate
 	offset     offsetEstimate
 
-	copied []byte
-	sums   []uint32
-}
-
-// wait is a count that becomes final once it has stood for a grace period.
-type wait struct {
-	count uint64
-	since time.Time
+	copied []byte   // the slots that are being examined
+	sums   []uint32 // for each of them, its seal XOR its CRC: the epoch, if the seal is good
 }
 
 // NewReader returns the reader of ring. On a ring from OpenRing it starts at
-// the oldest record there, and books all earlier numbers as overrun.
+// the oldest record there, and counts all earlier numbers as overrun.
 func NewReader(ring *Ring, opts ReaderOptions) *Reader {
 	r := &Reader{
 		ring:   ring,
@@ -88,9 +83,37 @@ func NewReader(ring *Ring, opts ReaderOptions) *Reader {
 		r.resume()
 	}
 	if opts.Clock != nil {
-		r.batch.Clock, r.knownClock = *opts.Clock, true
+		r.batch.Clock = *opts.Clock
+		r.knownClock = true
 	}
 	return r
+}
+
+// resume places the reader at the oldest record of a ring that another reader
+// has been through, with that reader's clock.
+func (r *Reader) resume() {
+	slots := r.ring.slots
+	position, clock := r.ring.checkpoint()
+	r.next = position - min(position, slots)
+	r.probeAll()
+	r.next = max(r.next, r.newest-min(r.newest, slots))
+	r.newest = max(r.newest, r.next)
+	r.ledger.Overrun = r.next
+
+	// A slow stream's ring spans more than one turn of the switch's clock, so
+	// walk the clock back from the checkpoint to the oldest record.
+	for n := position; n > r.next; n-- {
+		if r.ring.ahead(n-1) != 0 {
+			continue
+		}
+		slot := r.ring.slot(n - 1)
+		distance := time.Duration(ticksBetween(slot.SwitchTime(), clock.Switch)).Abs()
+		if distance > time.Minute && slot.Sealed(r.ring.epoch) {
+			clock = clock.anchoredAt(slot)
+		}
+	}
+	r.batch.Clock = clock
+	r.knownClock = position > 0
 }
 
 // Poll does a bounded amount of work and calls deliver with each run of
@@ -101,8 +124,8 @@ func (r *Reader) Poll(now time.Time, deliver func(*Batch)) (more bool) {
 	if r.read(now, deliver) {
 		return true
 	}
-	r.lookAhead(now)
-	r.ageGaps(now)
+	r.searchAhead(now)
+	r.expireGrace(now)
 	if r.next < r.final {
 		return true
 	}
@@ -111,9 +134,9 @@ func (r *Reader) Poll(now time.Time, deliver func(*Batch)) (more bool) {
 }
 
 // Expect tells the reader that the switch has sent at least this many records.
-// Only so can it count a loss that no later record follows, or find its place
-// after an outage of more than 2^31 records.
-func (r *Reader) Expect(sent uint64) { r.told = max(r.told, sent) }
+// Without that it cannot count a loss that no later record follows, or find its
+// place after an outage of more than 2^31 records.
+func (r *Reader) Expect(sent uint64) { r.switchCount = max(r.switchCount, sent) }
 
 // Settle reads up to record number sent and gives no more grace to those
 // before it: the caller knows that they have arrived or never will.
@@ -130,43 +153,50 @@ func (r *Reader) Settle(now time.Time, sent uint64, deliver func(*Batch)) {
 // Afterwards no record is pending.
 func (r *Reader) Finish(now time.Time, deliver func(*Batch)) {
 	r.probeAll()
-	r.Settle(now, max(r.told, r.newest), deliver)
+	r.Settle(now, r.sent(), deliver)
 }
 
-// Progress returns how many records are in the books, and the newest number
-// seen in the ring plus one.
+// sent returns how many records are known to have been sent.
+func (r *Reader) sent() uint64 { return max(r.switchCount, r.newest) }
+
+// Progress returns how many records are collected, lost or overrun, and the
+// newest number seen in the ring plus one.
 func (r *Reader) Progress() (settled, newest uint64) { return r.next, r.newest }
 
-// Ledger returns the books as they stand, with at most maxMissing ranges.
+// Ledger returns a copy of the ledger as it stands, with at most maxMissing ranges.
 func (r *Reader) Ledger(maxMissing int) Ledger {
 	l := r.ledger
-	l.Sent = max(r.told, r.newest)
+	l.Sent = r.sent()
 	l.Pending = l.Sent - r.next
 	if len(l.Missing) > maxMissing {
-		l.Missing, l.MissingTruncated = l.Missing[:maxMissing], true
+		l.Missing = l.Missing[:maxMissing]
+		l.MissingTruncated = true
 	}
 	l.Missing = slices.Clone(l.Missing)
 	return l
 }
 
-// read books one batch of slots, and reports whether more may be waiting.
+// read examines one batch of slots, and reports whether more may be waiting.
 func (r *Reader) read(now time.Time, deliver func(*Batch)) bool {
 	n, full := r.batchSize()
 	sums := r.sums[:n]
-	icrc.CopySeals(sums, r.copied, r.ring.from(r.next))
-	r.streak.judged = false
+	icrc.CopySeals(sums, r.copied, r.ring.slotsFrom(r.next))
+	r.skipped.outageKnown = false
+
 	for i := 0; i < n; {
-		if run := r.runLength(i, sums); run > 0 {
+		run := r.runLength(i, sums)
+		if run > 0 {
 			r.collect(now, r.copied[i*RecordSize:][:run*RecordSize], deliver)
 			i += run
 			continue
 		}
-		if !r.skip(recordAt(r.copied, i), sums[i] == r.ring.epoch) {
+		sealed := sums[i] == r.ring.epoch
+		if !r.skipSlot(recordAt(r.copied, i), sealed) {
 			return false
 		}
 		i++
 	}
-	r.jump()
+	r.skipLaps()
 	return full
 }
 
@@ -174,8 +204,12 @@ func (r *Reader) read(now time.Time, deliver func(*Batch)) bool {
 // many as a batch can hold. It looks at numbers alone, to stay off the cache
 // lines that the writer is about to fill.
 func (r *Reader) batchSize() (n int, full bool) {
-	ready := func(i int) bool { return r.next+uint64(i) < r.final || r.ring.ahead(r.next+uint64(i)) >= 0 }
-	most := int(min(batchSlots, r.ring.slots-r.next&r.ring.mask))
+	ready := func(i int) bool {
+		number := r.next + uint64(i)
+		return number < r.final || r.ring.ahead(number) >= 0
+	}
+	slotsToEnd := r.ring.slots - (r.next & r.ring.mask)
+	most := int(min(batchSlots, slotsToEnd))
 	switch {
 	case !ready(0):
 		return 0, false
@@ -187,10 +221,11 @@ func (r *Reader) batchSize() (n int, full bool) {
 
 // runLength returns how many copied slots from i on hold the records due in them.
 func (r *Reader) runLength(i int, sums []uint32) int {
-	if r.adrift() {
+	if r.seqIsAmbiguous() {
 		return 0
 	}
-	epoch, seq := r.ring.epoch, uint32(r.next)
+	epoch := r.ring.epoch
+	seq := uint32(r.next)
 	rest := r.copied[i*RecordSize:]
 	for j, sum := range sums[i:] {
 		if sum != epoch || recordAt(rest, j).Seq() != seq+uint32(j) {
@@ -200,7 +235,7 @@ func (r *Reader) runLength(i int, sums []uint32) int {
 	return len(sums) - i
 }
 
-// collect books a run of records and hands it on.
+// collect counts a run of records as collected, and hands it on.
 func (r *Reader) collect(now time.Time, records []byte, deliver func(*Batch)) {
 	b := &r.batch
 	for len(records) > 0 {
@@ -210,40 +245,47 @@ func (r *Reader) collect(now time.Time, records []byte, deliver func(*Batch)) {
 		} else {
 			b.Clock = r.offset.observe(now.UnixNano(), recordAt(records, n-1))
 		}
-		b.First, b.Records = r.next, records[:n*RecordSize]
+
+		b.First = r.next
+		b.Records = records[:n*RecordSize]
 		r.next += uint64(n)
 		r.ledger.Collected += uint64(n)
 		deliver(b)
-		b.Gap, b.GapStart, records = Gap{}, b.Clock.UnixNano(b.Record(n-1)), records[n*RecordSize:]
+
+		last := b.Record(n - 1)
+		b.Gap = Gap{}
+		b.GapStart = b.Clock.UnixNano(last)
 		if r.knownClock {
-			b.Clock = anchor(b.Clock, b.Record(n-1))
+			b.Clock = b.Clock.anchoredAt(last)
 		}
+		records = records[n*RecordSize:]
 	}
-	r.ring.note(r.next, b.Clock)
+
+	r.ring.setCheckpoint(r.next, b.Clock)
 	r.newest = max(r.newest, r.next)
-	r.streak = streak{}
-	r.lookout.active = now
-	r.toldWait.since = now
+	r.skipped = skippedSlots{}
+	r.search.lastActive = now
+	r.switchCountTimer.since = now
 }
 
 // followClock anchors the batch's clock at the first record and returns how
 // many records lie near enough to share it.
 func (r *Reader) followClock(records []byte) int {
-	r.batch.Clock = anchor(r.batch.Clock, recordAt(records, 0))
+	r.batch.Clock = r.batch.Clock.anchoredAt(recordAt(records, 0))
 	start := r.batch.Clock.Switch
-	previous, elapsed := start, int64(0)
+	previous := start
+	elapsed := int64(0)
 	n := len(records) / RecordSize
 	for i := 1; i < n; i++ {
 		t := recordAt(records, i).SwitchTime()
-		if elapsed += ticksBetween(previous, t); elapsed != ticksBetween(start, t) {
+		elapsed += ticksBetween(previous, t)
+		if elapsed != ticksBetween(start, t) {
 			return i
 		}
 		previous = t
 	}
 	return n
 }
-
-func anchor(c Clock, r *Record) Clock { return Clock{Wall: c.UnixNano(r), Switch: r.SwitchTime()} }
 
 // reportGap hands on a gap that no record has followed.
 func (r *Reader) reportGap(now time.Time, deliver func(*Batch)) {
@@ -254,33 +296,8 @@ func (r *Reader) reportGap(now time.Time, deliver func(*Batch)) {
 	if !r.knownClock {
 		b.Clock = Clock{Wall: now.UnixNano()}
 	}
-	b.First, b.Records = r.next, nil
+	b.First = r.next
+	b.Records = nil
 	deliver(b)
 	b.Gap = Gap{}
-}
-
-// ageGaps makes losses final once their grace has run out.
-func (r *Reader) ageGaps(now time.Time) {
-	r.final = max(r.final, r.seenWait.due(now, r.grace, r.next, r.newest), r.toldWait.due(now, countGrace, r.next, r.told))
-	r.limitReorder()
-}
-
-// limitReorder ends the grace of records that too many have overtaken, so that
-// waiting for one never lets the writer lap the reader.
-func (r *Reader) limitReorder() {
-	if window := min(r.ring.slots/4, maxReorder); r.newest > window {
-		r.final = max(r.final, r.newest-window)
-	}
-}
-
-// due returns the count that has waited long enough, or 0. When the reader has
-// passed the count that was waiting, latest takes its place.
-func (w *wait) due(now time.Time, grace time.Duration, next, latest uint64) uint64 {
-	if w.count <= next {
-		*w = wait{count: latest, since: now}
-	}
-	if now.Sub(w.since) < grace {
-		return 0
-	}
-	return w.count
 }

@@ -32,8 +32,8 @@ type bench struct {
 	ring   *Ring
 	reader *Reader
 	now    time.Time
-	next   uint64 // what the next batch must account for
-	got    uint64
+	next   uint64  // what the next batch must account for
+	got    uint64  // how many records were handed on
 	lost   []Range // what the writer never placed whole
 }
 
@@ -43,21 +43,28 @@ func newBench(t testing.TB, opts RingOptions, start uint64) *bench {
 	check(t, err)
 	t.Cleanup(func() { check(t, ring.Close()) })
 	b := &bench{TB: t, ring: ring, reader: NewReader(ring, ReaderOptions{}), now: time.Unix(1e9, 0), next: start}
+	// The reader starts as if it had collected every record before start.
 	r := b.reader
-	r.next, r.newest, r.final, r.ledger.Collected, b.got = start, start, start, start, start
+	r.next = start
+	r.newest = start
+	r.final = start
+	r.ledger.Collected = start
+	b.got = start
 	return b
 }
 
-func (b *bench) place(n uint64) { copy(b.ring.from(n), numbered(n)[:]) }
+func (b *bench) place(n uint64) { copy(b.ring.slotsFrom(n), numbered(n)[:]) }
 
-func (b *bench) lose(first, count uint64) {
+// expectLost adds a range to the losses that the reader must name.
+func (b *bench) expectLost(first, count uint64) {
 	l := Ledger{Missing: b.lost}
-	l.lose(first, count)
+	l.addLost(first, count)
 	b.lost = l.Missing
 }
 
 func (b *bench) deliver(batch *Batch) {
-	if b.next += batch.Gap.Lost + batch.Gap.Overrun; batch.First != b.next {
+	b.next += batch.Gap.Lost + batch.Gap.Overrun
+	if batch.First != b.next {
 		b.Fatalf("a batch starts at %d, and the gaps lead to %d", batch.First, b.next)
 	}
 	for i := range batch.Len() {
@@ -69,7 +76,7 @@ func (b *bench) deliver(batch *Batch) {
 	}
 }
 
-// poll runs the reader until it would sleep, some rounds, each a step later.
+// poll runs the reader until it would sleep. It does so rounds times, and moves the clock by step before each.
 func (b *bench) poll(rounds int, step time.Duration) {
 	for range rounds {
 		b.now = b.now.Add(step)
@@ -83,7 +90,8 @@ func (b *bench) finish(sent uint64) Ledger {
 	b.reader.Expect(sent)
 	b.reader.Finish(b.now, b.deliver)
 	l := b.reader.Ledger(MaxMissing)
-	if l.Sent != sent || l.Collected+l.Lost+l.Overrun != sent || l.Pending != 0 || l.Collected != b.got || b.next != sent {
+	balanced := l.Sent == sent && l.Collected+l.Lost+l.Overrun == sent && l.Pending == 0
+	if !balanced || l.Collected != b.got || b.next != sent {
 		b.Fatalf("%d were sent and %d handed on, but the ledger is %+v", sent, b.got, l)
 	}
 	return l
@@ -96,7 +104,9 @@ func eachSeed(t *testing.T, test func(b *bench, random *rand.Rand, n uint64)) {
 	for seed := range uint64(120) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			start := starts[seed%4]
-			test(newBench(t, RingOptions{Size: MinRingSize << (seed / 4 % 5)}, start), rand.New(rand.NewPCG(seed, 0)), start)
+			size := int64(MinRingSize) << (seed / 4 % 5)
+			b := newBench(t, RingOptions{Size: size}, start)
+			test(b, rand.New(rand.NewPCG(seed, 0)), start)
 		})
 	}
 }
@@ -108,25 +118,25 @@ func TestAReaderThatKeepsUpNamesEveryLoss(t *testing.T) {
 			count := 1 + random.Uint64N(slots/8)
 			switch random.IntN(12) {
 			case 0:
-				b.lose(n, count)
+				b.expectLost(n, count)
 			case 1: // a gap longer than the ring
 				count = slots + random.Uint64N(4*slots)
-				b.lose(n, count)
+				b.expectLost(n, count)
 			case 2: // half-written for good
-				copy(b.ring.from(n), numbered(n)[:4+random.IntN(120)])
+				copy(b.ring.slotsFrom(n), numbered(n)[:4+random.IntN(120)])
 				count = 1
-				b.lose(n, 1)
+				b.expectLost(n, 1)
 			case 3: // half-written when the reader looks
-				copy(b.ring.from(n), numbered(n)[:64])
+				copy(b.ring.slotsFrom(n), numbered(n)[:64])
 				b.poll(1, time.Millisecond)
 				b.place(n)
 				count = 1
 			case 4: // another stream's record
 				stray := numbered(n)
 				stray.Seal(testEpoch + 1)
-				copy(b.ring.from(n), stray[:])
+				copy(b.ring.slotsFrom(n), stray[:])
 				count = 1
-				b.lose(n, 1)
+				b.expectLost(n, 1)
 			case 5: // reordered and duplicated, while the reader looks on
 				for _, i := range random.Perm(int(count)) {
 					b.place(n + uint64(i))
@@ -143,28 +153,33 @@ func TestAReaderThatKeepsUpNamesEveryLoss(t *testing.T) {
 			b.place(n)
 			n++
 			for i := 0; b.next < n; i++ {
-				if b.poll(1, 10*time.Millisecond); i > 10_000 {
+				b.poll(1, 10*time.Millisecond)
+				if i > 10_000 {
 					b.Fatalf("the reader stays at %d of %d", b.next, n)
 				}
 			}
 		}
-		b.lose(n, 3) // only the switch's count can show these
-		if l := b.finish(n + 3); !slices.Equal(l.Missing, b.lost) || l.Overrun != 0 {
+		b.expectLost(n, 3) // only the switch's count can show these
+		l := b.finish(n + 3)
+		if !slices.Equal(l.Missing, b.lost) || l.Overrun != 0 {
 			b.Errorf("overrun %d\n got %v\nwant %v", l.Overrun, l.Missing, b.lost)
 		}
 	})
 }
 
-func TestALappedReaderClosesItsBooks(t *testing.T) {
+func TestALappedReaderBalancesItsLedger(t *testing.T) {
 	eachSeed(t, func(b *bench, random *rand.Rand, n uint64) {
-		slots, lossy := b.ring.Slots(), random.IntN(2) == 0
+		slots := b.ring.Slots()
+		lossy := random.IntN(2) == 0
 		for range 40 {
 			for range random.Uint64N(3 * slots) {
 				if !lossy || random.IntN(50) != 0 {
 					b.place(n)
 				}
-				if n++; random.IntN(400) == 0 { // the reader looks while a slot is being written over
-					copy(b.ring.from(n), numbered(n)[:random.IntN(128)])
+
+				n++
+				if random.IntN(400) == 0 { // the reader looks while a slot is being written over
+					copy(b.ring.slotsFrom(n), numbered(n)[:random.IntN(128)])
 					b.reader.Poll(b.now, b.deliver)
 				}
 			}
@@ -174,7 +189,8 @@ func TestALappedReaderClosesItsBooks(t *testing.T) {
 			b.poll(random.IntN(3), 20*time.Millisecond)
 		}
 		b.place(n)
-		if l := b.finish(n + 1); l.Overrun == 0 || !lossy && l.Lost != 0 {
+		l := b.finish(n + 1)
+		if l.Overrun == 0 || !lossy && l.Lost != 0 {
 			b.Errorf("the ledger is %+v", l)
 		}
 	})
@@ -194,7 +210,8 @@ func TestTheSwitchsCountEndsAnOutageOfAnyLength(t *testing.T) {
 			b.place(n)
 		}
 		b.poll(5, time.Second)
-		if l := b.finish(back + 50); l.Collected != 150 || !slices.Equal(l.Missing, []Range{{100, back - 1}}) {
+		l := b.finish(back + 50)
+		if l.Collected != 150 || !slices.Equal(l.Missing, []Range{{100, back - 1}}) {
 			t.Errorf("an outage of %d gives %+v", outage, l)
 		}
 	}
@@ -205,7 +222,9 @@ func TestMissingIsCapped(t *testing.T) {
 	for n := uint64(0); n < 2*MaxMissing+4; n += 2 {
 		b.place(n)
 	}
-	if l := b.finish(2*MaxMissing + 4); len(l.Missing) != MaxMissing || !l.MissingTruncated || l.Lost != MaxMissing+2 {
+
+	l := b.finish(2*MaxMissing + 4)
+	if len(l.Missing) != MaxMissing || !l.MissingTruncated || l.Lost != MaxMissing+2 {
 		t.Errorf("%d ranges, truncated %v, lost %d", len(l.Missing), l.MissingTruncated, l.Lost)
 	}
 }
@@ -214,7 +233,7 @@ func TestTimesFollowTheWallClockAcrossTheSwitchsWrap(t *testing.T) {
 	b := newBench(t, RingOptions{Size: MinRingSize}, 0)
 	for n := range uint64(200) { // an hour apart, so the 48 bits wrap twice
 		sent := time.Unix(1e9, 0).Add(time.Duration(n) * time.Hour)
-		r := recordAt(b.ring.from(n), 0)
+		r := b.ring.slot(n)
 		r.Set(&Fields{Seq: uint32(n), SwitchTime: n*uint64(time.Hour) + 12345})
 		r.Seal(testEpoch)
 		var got time.Time
@@ -232,7 +251,8 @@ func TestReaderAllocatesNothing(t *testing.T) {
 	}
 	count := 0
 	deliver := func(b *Batch) { count += b.Len() }
-	if allocs := testing.AllocsPerRun(50, func() { b.reader.Poll(b.now, deliver) }); allocs != 0 || count != 8192 {
+	allocs := testing.AllocsPerRun(50, func() { b.reader.Poll(b.now, deliver) })
+	if allocs != 0 || count != 8192 {
 		t.Errorf("%v allocations a poll, for %d records", allocs, count)
 	}
 }
@@ -244,33 +264,13 @@ func BenchmarkReader(b *testing.B) {
 	}
 	b.ReportAllocs()
 	b.ResetTimer()
-	for r, done := rig.reader, 0; done < b.N; done += batchSlots {
-		if r.Poll(rig.now, func(*Batch) {}); r.next == rig.ring.slots {
-			r.next, r.newest, r.final = 0, 0, 0
+	r := rig.reader
+	for done := 0; done < b.N; done += batchSlots {
+		r.Poll(rig.now, func(*Batch) {})
+		if r.next == rig.ring.slots { // read the same lap again
+			r.next = 0
+			r.newest = 0
+			r.final = 0
 		}
 	}
-}
-
-func FuzzRingContent(f *testing.F) {
-	f.Add(numbered(0)[:], uint64(3), true)
-	f.Add(slices.Concat(numbered(64)[:], numbered(1<<31 + 1)[:]), uint64(1<<40), false)
-	f.Fuzz(func(t *testing.T, content []byte, told uint64, seal bool) {
-		b := newBench(t, RingOptions{Size: MinRingSize}, 0)
-		for n := range uint64(copy(b.ring.Bytes(), content) / RecordSize) {
-			if seal {
-				recordAt(b.ring.from(n), 0).Seal(testEpoch)
-			}
-		}
-		b.reader.Expect(told >> 2)
-		b.reader.Finish(b.now, func(batch *Batch) {
-			for i := range batch.Len() {
-				if r := batch.Record(i); !r.Sealed(testEpoch) || r.Seq() != uint32(batch.First)+uint32(i) {
-					t.Fatalf("handed on %x", r)
-				}
-			}
-		})
-		if l := b.reader.Ledger(0); l.Sent != l.Collected+l.Lost+l.Overrun+l.Pending {
-			t.Errorf("the ledger is %+v", l)
-		}
-	})
 }

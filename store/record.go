@@ -101,6 +101,7 @@ func (r *Record) Src() netip.Addr { return r.addr(12, 8) }
 // Dst returns the destination address.
 func (r *Record) Dst() netip.Addr { return r.addr(16, 24) }
 
+// addr returns the address at one of two offsets in the IP header, by its version.
 func (r *Record) addr(inIPv4, inIPv6 int) netip.Addr {
 	if r.IsIPv6() {
 		return netip.AddrFrom16([16]byte(r[offIP+inIPv6:]))
@@ -150,21 +151,6 @@ func (r *Record) Sealed(epoch uint32) bool {
 	return binary.LittleEndian.Uint32(r[offSeal:])^crc32.ChecksumIEEE(r[:offSeal]) == epoch
 }
 
-// TCPHeader is a TCP header (RFC 9293). Its getters rely on its first 20 bytes.
-type TCPHeader []byte
-
-// Seq returns the sequence number.
-func (h TCPHeader) Seq() uint32 { return binary.BigEndian.Uint32(h[4:]) }
-
-// Ack returns the acknowledgement number, whether or not the ACK flag is set.
-func (h TCPHeader) Ack() uint32 { return binary.BigEndian.Uint32(h[8:]) }
-
-// Flags returns the 12 bits after the data offset. FIN is the lowest.
-func (h TCPHeader) Flags() uint16 { return binary.BigEndian.Uint16(h[12:]) & 0x0fff }
-
-// Window returns the receive window, without its scale.
-func (h TCPHeader) Window() uint16 { return binary.BigEndian.Uint16(h[14:]) }
-
 // Fields is what a switch puts in a record.
 type Fields struct {
 	Seq        uint32
@@ -197,6 +183,8 @@ func (r *Record) Set(f *Fields) {
 	if f.TapOnly {
 		outPort = noPort
 	}
+
+	// Neighbouring fields are packed into one word, which takes one store.
 	be := binary.BigEndian
 	*r = Record{}
 	be.PutUint64(r[offSeq:], uint64(f.Seq)<<32|flags<<24|uint64(f.Proto)<<16|uint64(min(f.FrameLen, 0xffff)))

@@ -46,12 +46,13 @@ type RingOptions struct {
 // Ring is the slots that one stream writes to: record n belongs in slot n
 // modulo Slots. The slots lie outside the Go heap and never move.
 type Ring struct {
-	name        string
-	epoch       uint32
-	slots, mask uint64
-	data        []byte // the slots
-	mapping     []byte // what data lies in
-	hugePages   bool
+	name      string
+	epoch     uint32
+	slots     uint64
+	mask      uint64 // slots - 1
+	data      []byte // the slots
+	mapping   []byte // what data lies in
+	hugePages bool
 
 	file     *os.File // nil for a memory buffer
 	staged   bool
@@ -60,9 +61,9 @@ type Ring struct {
 	syncMu sync.Mutex
 	synced uint64 // the position at the last Sync
 
-	noteMu   sync.Mutex
-	position uint64 // how far the reader has come
-	clock    Clock
+	checkpointMu sync.Mutex
+	position     uint64 // how far the reader has come
+	clock        Clock  // the reader's clock there
 }
 
 // NewEpoch returns a random epoch under which no blank slot looks sealed.
@@ -70,7 +71,8 @@ func NewEpoch() uint32 {
 	for {
 		var b [4]byte
 		_, _ = rand.Read(b[:]) // never fails
-		if epoch := binary.LittleEndian.Uint32(b[:]); validEpoch(epoch) {
+		epoch := binary.LittleEndian.Uint32(b[:])
+		if validEpoch(epoch) {
 			return epoch
 		}
 	}
@@ -100,10 +102,18 @@ func NewRing(opts RingOptions) (*Ring, error) {
 	if len(opts.Switch) > MaxSwitchName {
 		return nil, fmt.Errorf("a switch name of %d bytes is too long: the limit is %d", len(opts.Switch), MaxSwitchName)
 	}
+
 	slots := uint64(size / RecordSize)
-	r := &Ring{name: opts.Switch, epoch: opts.Epoch, slots: slots, mask: slots - 1, staged: opts.Staged && opts.Path != ""}
+	r := &Ring{
+		name:   opts.Switch,
+		epoch:  opts.Epoch,
+		slots:  slots,
+		mask:   slots - 1,
+		staged: opts.Staged && opts.Path != "",
+	}
 	if opts.Path == "" || r.staged {
-		if r.mapping, r.hugePages, err = mapMemory(int(size)); err != nil {
+		r.mapping, r.hugePages, err = mapMemory(int(size))
+		if err != nil {
 			return nil, fmt.Errorf("cannot get %d bytes of memory for a ring: %w; use a smaller ring", size, err)
 		}
 		r.data = r.mapping
@@ -134,7 +144,10 @@ func (r *Ring) HugePages() bool { return r.hugePages }
 
 // Close syncs a disk buffer and releases the ring; its file stays. Nothing may
 // use the slots any more. A second Close does nothing.
-func (r *Ring) Close() error { return errors.Join(r.Sync(), r.release()) }
+func (r *Ring) Close() error {
+	err := r.Sync()
+	return errors.Join(err, r.release())
+}
 
 func (r *Ring) release() error {
 	r.syncMu.Lock()
@@ -146,17 +159,23 @@ func (r *Ring) release() error {
 	if r.file != nil {
 		err = errors.Join(err, r.file.Close())
 	}
-	r.mapping, r.data, r.file = nil, nil, nil
+	r.mapping = nil
+	r.data = nil
+	r.file = nil
 	return err
 }
 
-// from returns the slots from that of record n to the end of the ring.
-func (r *Ring) from(n uint64) []byte { return r.data[(n&r.mask)*RecordSize:] }
+// slotsFrom returns the slots from that of record n to the end of the ring.
+func (r *Ring) slotsFrom(n uint64) []byte { return r.data[(n&r.mask)*RecordSize:] }
 
-// ahead says how the number in record n's slot stands to n, without checking
-// the seal. It is negative for a blank slot.
+// slot returns the slot that record n belongs in.
+func (r *Ring) slot(n uint64) *Record { return (*Record)(r.slotsFrom(n)) }
+
+// ahead returns the number in record n's slot minus n, without checking the
+// seal: 0 for record n itself, more for a later lap, and less for an earlier
+// lap or a blank slot.
 func (r *Ring) ahead(n uint64) int32 {
-	slot := recordAt(r.from(n), 0)
+	slot := r.slot(n)
 	if slot.blank() {
 		return -1
 	}
@@ -166,20 +185,24 @@ func (r *Ring) ahead(n uint64) int32 {
 // erase blanks record n's slot if it still starts as old does. The comparison
 // keeps it from spoiling a record that arrives meanwhile.
 func (r *Ring) erase(n uint64, old *Record) {
-	if !r.readOnly {
-		atomic.CompareAndSwapUint64((*uint64)(unsafe.Pointer(&r.from(n)[0])), binary.NativeEndian.Uint64(old[:]), 0)
+	if r.readOnly {
+		return
 	}
+	firstWord := (*uint64)(unsafe.Pointer(&r.slotsFrom(n)[0]))
+	atomic.CompareAndSwapUint64(firstWord, binary.NativeEndian.Uint64(old[:]), 0)
 }
 
-// note remembers the reader's position and clock for the next Sync.
-func (r *Ring) note(position uint64, clock Clock) {
-	r.noteMu.Lock()
-	r.position, r.clock = position, clock
-	r.noteMu.Unlock()
+// setCheckpoint remembers the reader's position and clock for the next Sync.
+func (r *Ring) setCheckpoint(position uint64, clock Clock) {
+	r.checkpointMu.Lock()
+	r.position = position
+	r.clock = clock
+	r.checkpointMu.Unlock()
 }
 
-func (r *Ring) noted() (position uint64, clock Clock) {
-	r.noteMu.Lock()
-	defer r.noteMu.Unlock()
+// checkpoint returns what setCheckpoint was last given, or what the file's header held.
+func (r *Ring) checkpoint() (position uint64, clock Clock) {
+	r.checkpointMu.Lock()
+	defer r.checkpointMu.Unlock()
 	return r.position, r.clock
 }

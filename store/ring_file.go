@@ -38,14 +38,8 @@ func (r *Ring) createFile(path string) error {
 		return fmt.Errorf("cannot create the ring file: %w", err)
 	}
 	r.file = f
-	size := ringHeaderPage + int64(r.slots)*RecordSize
-	// Space is reserved now: a full disk under a mapping would kill the process.
-	if size, err = reserve(f, size); err == nil && !r.staged {
-		err = r.mapFile(size, unix.PROT_READ|unix.PROT_WRITE)
-	}
-	if err == nil {
-		err = r.writeHeader(0, Clock{})
-	}
+
+	size, err := r.initFile()
 	if err != nil {
 		_ = os.Remove(path)
 		return fmt.Errorf("cannot make a ring file of %d bytes at %s: %w; use a smaller ring or another directory", size, path, err)
@@ -53,11 +47,30 @@ func (r *Ring) createFile(path string) error {
 	return nil
 }
 
-func (r *Ring) mapFile(size int64, prot int) (err error) {
-	if r.mapping, err = unix.Mmap(int(r.file.Fd()), 0, int(size), prot, unix.MAP_SHARED); err == nil {
-		r.data = r.mapping[ringHeaderPage:][:r.slots*RecordSize]
+// initFile gives a new file its space, its mapping and its header. Even when it
+// fails, it returns the size that the file needs.
+func (r *Ring) initFile() (size int64, err error) {
+	// Space is reserved now: a full disk under a mapping would kill the process.
+	size, err = reserve(r.file, ringHeaderPage+int64(r.slots)*RecordSize)
+	if err != nil {
+		return size, err
 	}
-	return err
+	if !r.staged {
+		if err := r.mapFile(size, unix.PROT_READ|unix.PROT_WRITE); err != nil {
+			return size, err
+		}
+	}
+	return size, r.writeHeader(0, Clock{})
+}
+
+func (r *Ring) mapFile(size int64, prot int) error {
+	mapping, err := unix.Mmap(int(r.file.Fd()), 0, int(size), prot, unix.MAP_SHARED)
+	if err != nil {
+		return err
+	}
+	r.mapping = mapping
+	r.data = mapping[ringHeaderPage:][:r.slots*RecordSize]
+	return nil
 }
 
 func (r *Ring) writeHeader(position uint64, clock Clock) error {
@@ -83,32 +96,37 @@ func (r *Ring) writeHeader(position uint64, clock Clock) error {
 func (r *Ring) Sync() error {
 	r.syncMu.Lock()
 	defer r.syncMu.Unlock()
-	position, clock := r.noted()
+	position, clock := r.checkpoint()
 	if r.file == nil || r.readOnly || position == r.synced {
 		return nil
 	}
-	err := r.stage(position)
-	if err == nil {
-		err = r.writeHeader(position, clock)
-	}
-	if err == nil {
-		err = r.file.Sync()
-	}
-	if err != nil {
+	if err := r.syncFile(position, clock); err != nil {
 		return fmt.Errorf("cannot sync ring file %s: %w", r.file.Name(), err)
 	}
 	r.synced = position
 	return nil
 }
 
-// stage copies the slots read since the last Sync to the file.
-func (r *Ring) stage(position uint64) error {
-	if !r.staged {
-		return nil
+func (r *Ring) syncFile(position uint64, clock Clock) error {
+	if r.staged {
+		if err := r.copyToFile(position); err != nil {
+			return err
+		}
 	}
-	for n := position - min(position-r.synced, r.slots); n < position; {
-		count := min(position-n, r.slots-n&r.mask)
-		if _, err := r.file.WriteAt(r.from(n)[:count*RecordSize], int64(ringHeaderPage+(n&r.mask)*RecordSize)); err != nil {
+	if err := r.writeHeader(position, clock); err != nil {
+		return err
+	}
+	return r.file.Sync()
+}
+
+// copyToFile writes the slots that were read since the last Sync, at most one lap of them.
+func (r *Ring) copyToFile(position uint64) error {
+	unsynced := min(position-r.synced, r.slots)
+	for n := position - unsynced; n < position; {
+		index := n & r.mask
+		count := min(position-n, r.slots-index)
+		_, err := r.file.WriteAt(r.slotsFrom(n)[:count*RecordSize], int64(ringHeaderPage+index*RecordSize))
+		if err != nil {
 			return err
 		}
 		n += count
@@ -130,41 +148,69 @@ func OpenRing(path string) (*Ring, error) {
 	return r, nil
 }
 
+// load takes the ring's description from its file's header, and maps the file.
 func (r *Ring) load() error {
-	var h ringHeader
-	size := binary.Size(&h)
-	b := make([]byte, size+4)
-	if _, err := r.file.ReadAt(b, 0); err != nil && !errors.Is(err, io.EOF) {
+	h, err := readRingHeader(r.file)
+	if err != nil {
 		return err
-	}
-	if _, err := binary.Decode(b, binary.BigEndian, &h); err != nil || !bytes.HasPrefix(b, []byte(ringMagic)) {
-		return errors.New("not a ringtap ring")
-	}
-	if h.Version != ringVersion {
-		return fmt.Errorf("format version %d is newer than this program: upgrade ringtap", h.Version)
-	}
-	bytesInRing := int64(min(h.Slots, MaxRingSize)) * RecordSize
-	if want, _ := RingSize(bytesInRing); want == 0 || want != bytesInRing || !validEpoch(h.Epoch) || h.Position >= 1<<63 ||
-		binary.BigEndian.Uint32(b[size:]) != crc32.ChecksumIEEE(b[:size]) {
-		return errors.New("its header is damaged")
 	}
 	info, err := r.file.Stat()
 	if err != nil {
 		return err
 	}
-	if info.Size() < ringHeaderPage+bytesInRing {
-		return fmt.Errorf("it has %d bytes of %d: copy it again, whole", info.Size(), ringHeaderPage+bytesInRing)
+	wholeSize := ringHeaderPage + int64(h.Slots)*RecordSize
+	if info.Size() < wholeSize {
+		return fmt.Errorf("it has %d bytes of %d: copy it again, whole", info.Size(), wholeSize)
 	}
-	r.name, r.epoch, r.slots, r.mask = string(h.Name[:h.NameLen]), h.Epoch, h.Slots, h.Slots-1
-	r.position, r.clock = h.Position, h.Clock
+
+	r.name = string(h.Name[:h.NameLen])
+	r.epoch = h.Epoch
+	r.slots = h.Slots
+	r.mask = h.Slots - 1
+	r.position = h.Position
+	r.clock = h.Clock
 	return r.mapFile(info.Size(), unix.PROT_READ)
+}
+
+func readRingHeader(f *os.File) (*ringHeader, error) {
+	h := new(ringHeader)
+	size := binary.Size(h)
+	b := make([]byte, size+crc32.Size)
+	_, err := f.ReadAt(b, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+
+	_, err = binary.Decode(b, binary.BigEndian, h)
+	if err != nil || !bytes.HasPrefix(b, []byte(ringMagic)) {
+		return nil, errors.New("not a ringtap ring")
+	}
+	if h.Version != ringVersion {
+		return nil, fmt.Errorf("format version %d is newer than this program: upgrade ringtap", h.Version)
+	}
+	goodCRC := binary.BigEndian.Uint32(b[size:]) == crc32.ChecksumIEEE(b[:size])
+	if !goodCRC || !h.valid() {
+		return nil, errors.New("its header is damaged")
+	}
+	return h, nil
+}
+
+// valid reports whether the header's values are ones that a ring can have.
+func (h *ringHeader) valid() bool {
+	size := int64(min(h.Slots, MaxRingSize)) * RecordSize // min keeps the product from overflowing
+	rounded, err := RingSize(size)
+	if err != nil || rounded != size {
+		return false
+	}
+	return validEpoch(h.Epoch) && h.Position < 1<<63
 }
 
 // writeZeros reserves disk space where the file system has no call for it.
 func writeZeros(f *os.File, size int64) error {
 	zeros := make([]byte, 1<<20)
 	for at := int64(0); at < size; at += int64(len(zeros)) {
-		if _, err := f.WriteAt(zeros[:min(int64(len(zeros)), size-at)], at); err != nil {
+		_, err := f.WriteAt(zeros[:min(int64(len(zeros)), size-at)], at)
+		if err != nil {
 			return err
 		}
 	}

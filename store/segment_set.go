@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"os"
+	"slices"
 	"sync"
 	"time"
 )
@@ -22,7 +23,8 @@ type segmentSet struct {
 	dir     string
 	maxSize int64
 	maxAge  time.Duration
-	failed  func(error) // told of errors in the background
+	// onFailure is called with the errors that no caller waits for, on any goroutine.
+	onFailure func(error)
 
 	number   uint64 // of the newest segment
 	current  *segmentWriter
@@ -50,16 +52,17 @@ func (s *segmentSet) ageLimit() time.Duration {
 // block starts a new segment, in case the fault lay with the file.
 func (s *segmentSet) append(h blockHeader, desc, data []byte) error {
 	size := blockHeaderSize + int64(len(desc)+len(data))
-	if c := s.current; c != nil && (c.size+size > s.sizeLimit() || c.blocks() == maxSegmentBlocks) {
+	if s.current != nil && !s.current.hasRoom(size, s.sizeLimit()) {
 		s.finishCurrent()
 	}
 	if s.current == nil {
 		s.prune()
 		s.number++
-		var err error
-		if s.current, err = createSegment(segmentPath(s.dir, s.number)); err != nil {
+		segment, err := createSegment(segmentPath(s.dir, s.number))
+		if err != nil {
 			return err
 		}
+		s.current = segment
 	}
 	if err := s.current.append(h, desc, data); err != nil {
 		_ = s.current.finish() // its index is likely to fail as the block did, and readers need none
@@ -81,22 +84,26 @@ func (s *segmentSet) tick() {
 		s.unsynced = false
 		s.background.Go(func() {
 			defer s.syncing.Unlock()
-			if err := c.file.Sync(); err != nil && !errors.Is(err, os.ErrClosed) {
-				s.failed(err)
+			err := c.file.Sync()
+			if err != nil && !errors.Is(err, os.ErrClosed) {
+				s.onFailure(err)
 			}
 		})
 	}
 }
 
+// finishCurrent finishes the current segment, if there is one, in the background.
 func (s *segmentSet) finishCurrent() {
-	if c := s.current; c != nil {
-		s.current = nil
-		s.background.Go(func() {
-			if err := c.finish(); err != nil {
-				s.failed(err)
-			}
-		})
+	segment := s.current
+	if segment == nil {
+		return
 	}
+	s.current = nil
+	s.background.Go(func() {
+		if err := segment.finish(); err != nil {
+			s.onFailure(err)
+		}
+	})
 }
 
 // prune removes the oldest segments until the rest, and a full new one, are within the caps.
@@ -108,16 +115,23 @@ func (s *segmentSet) prune() {
 	if err != nil {
 		return // the next write will say what is wrong with the directory
 	}
-	total := s.sizeLimit()
-	for i := len(paths) - 1; i >= 0; i-- {
-		info, err := os.Stat(paths[i])
-		if err != nil || s.current != nil && paths[i] == s.current.file.Name() {
+
+	total := s.sizeLimit() // the room kept for the current segment, or the next
+	for _, path := range slices.Backward(paths) {
+		if s.current != nil && path == s.current.file.Name() {
 			continue
 		}
+		info, err := os.Stat(path)
+		if err != nil {
+			continue
+		}
+
 		total += info.Size()
-		if s.maxSize > 0 && total > s.maxSize || s.maxAge > 0 && time.Since(info.ModTime()) > s.maxAge {
-			if err := os.Remove(paths[i]); err != nil {
-				s.failed(err)
+		overSize := s.maxSize > 0 && total > s.maxSize
+		overAge := s.maxAge > 0 && time.Since(info.ModTime()) > s.maxAge
+		if overSize || overAge {
+			if err := os.Remove(path); err != nil {
+				s.onFailure(err)
 			}
 		}
 	}

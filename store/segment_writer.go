@@ -31,7 +31,8 @@ func createSegment(path string) (*segmentWriter, error) {
 	}
 	// The lock tells readers that an unfinished last block is not damage.
 	_ = unix.Flock(int(f.Fd()), unix.LOCK_EX)
-	if _, err := f.Write(segmentHeader()); err != nil {
+	_, err = f.Write(segmentHeader())
+	if err != nil {
 		return nil, errors.Join(err, f.Close(), os.Remove(path))
 	}
 	return &segmentWriter{file: f, created: time.Now(), size: segmentHeaderSize, from: math.MaxInt64, to: math.MinInt64}, nil
@@ -39,21 +40,35 @@ func createSegment(path string) (*segmentWriter, error) {
 
 // append writes one block. If it fails, the file ends where it did before.
 func (s *segmentWriter) append(h blockHeader, desc, data []byte) error {
-	h.descSize, h.dataLen = uint32(len(desc)), uint32(len(data))
+	h.descSize, h.dataSize = uint32(len(desc)), uint32(len(data))
 	h.bodyCRC = crc32.Update(crc32.ChecksumIEEE(desc), crc32.IEEETable, data)
-	s.head = append(append(s.head[:0], make([]byte, blockHeaderSize)...), desc...)
-	h.put(s.head, s.size)
-	_, err := s.file.WriteAt(s.head, s.size)
-	if err == nil {
-		_, err = s.file.WriteAt(data, s.size+int64(len(s.head)))
-	}
-	if err != nil {
-		_ = s.file.Truncate(s.size) // if this fails too, readers pass over the stump
+	s.head = h.appendTo(s.head[:0], s.size)
+	s.head = append(s.head, desc...)
+	if err := s.writeAtEnd(s.head, data); err != nil {
+		_ = s.file.Truncate(s.size) // if this fails too, readers skip the partial block
 		return err
 	}
-	s.index = append(binary.BigEndian.AppendUint64(s.index, uint64(s.size)), s.head[:blockHeaderSize]...)
-	s.size, s.from, s.to = s.size+h.size(), min(s.from, h.from), max(s.to, h.to)
+
+	s.index = binary.BigEndian.AppendUint64(s.index, uint64(s.size))
+	s.index = append(s.index, s.head[:blockHeaderSize]...)
+	s.size += h.size()
+	s.from = min(s.from, h.from)
+	s.to = max(s.to, h.to)
 	return nil
+}
+
+func (s *segmentWriter) writeAtEnd(head, data []byte) error {
+	_, err := s.file.WriteAt(head, s.size)
+	if err != nil {
+		return err
+	}
+	_, err = s.file.WriteAt(data, s.size+int64(len(head)))
+	return err
+}
+
+// hasRoom reports whether a block of this size fits, both within sizeLimit and in the index.
+func (s *segmentWriter) hasRoom(blockSize, sizeLimit int64) bool {
+	return s.size+blockSize <= sizeLimit && s.blocks() < maxSegmentBlocks
 }
 
 func (s *segmentWriter) blocks() int { return len(s.index) / indexEntrySize }
@@ -64,6 +79,8 @@ func (s *segmentWriter) finish() error {
 	if s.blocks() == 0 {
 		return errors.Join(os.Remove(s.file.Name()), s.file.Close())
 	}
-	err := s.append(blockHeader{kind: kindIndex, from: s.from, to: s.to}, s.index, binary.BigEndian.AppendUint64(nil, uint64(s.size)))
+	h := blockHeader{kind: kindIndex, from: s.from, to: s.to}
+	ownOffset := binary.BigEndian.AppendUint64(nil, uint64(s.size))
+	err := s.append(h, s.index, ownOffset)
 	return errors.Join(err, s.file.Sync(), s.file.Close())
 }

@@ -16,11 +16,14 @@ func mapMemory(size int) (mem []byte, huge bool, err error) {
 		hugePage = 2 << 20
 	)
 	if size >= hugePage {
-		if mem, err = unix.Mmap(-1, 0, size, prot, flags|unix.MAP_HUGETLB|unix.MAP_HUGE_2MB|unix.MAP_POPULATE); err == nil {
+		mem, err = unix.Mmap(-1, 0, size, prot, flags|unix.MAP_HUGETLB|unix.MAP_HUGE_2MB|unix.MAP_POPULATE)
+		if err == nil {
 			return mem, true, nil
 		}
 	}
-	if mem, err = unix.Mmap(-1, 0, size, prot, flags); err != nil {
+
+	mem, err = unix.Mmap(-1, 0, size, prot, flags)
+	if err != nil {
 		return nil, false, err
 	}
 	// Both are hints, which an older kernel may not know.
