@@ -192,6 +192,6 @@ func (s *service) openPort() (net.Listener, error) {
 		s.config.Log.Warn("every client will get plain TCP", "because", err)
 	}
 	listener, err := rpc.ListenWith(s.listen, smc.Listen)
-	s.config.Links = listener.Links
+	s.config.Links = listener.Connections
 	return listener, err
 }

@@ -62,7 +62,7 @@ type Config struct {
 	// Observe, if set, sees every batch on its reader's goroutine. It must not block.
 	Observe func(*store.Batch)
 	// Links, if set, describes the service's connections.
-	Links func() []smc.Link
+	Links func() []smc.Connection
 	// EngineReason says why the engine was chosen, if the user left that open.
 	EngineReason string
 	Log          *slog.Logger

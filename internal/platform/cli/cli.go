@@ -30,7 +30,8 @@ var version string
 
 // Version returns the release, or the module version that Go recorded.
 func Version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+	info, ok := debug.ReadBuildInfo()
+	if ok && version == "" {
 		return info.Main.Version
 	}
 	return version
@@ -42,8 +43,11 @@ func Version() string {
 func Main(root *cobra.Command) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
-	root.Version, root.SilenceErrors, root.SilenceUsage = Version(), true, true
-	if name := filepath.Base(os.Args[0]); strings.HasPrefix(name, "ringtap-") {
+	root.Version = Version()
+	root.SilenceErrors = true
+	root.SilenceUsage = true
+	name := filepath.Base(os.Args[0])
+	if strings.HasPrefix(name, "ringtap-") {
 		root.Use = name // as the package installs it
 	}
 	root.SetFlagErrorFunc(explainFlag)
@@ -58,7 +62,8 @@ func Main(root *cobra.Command) {
 	case strings.HasPrefix(err.Error(), "unknown command") && !strings.Contains(err.Error(), "Did you mean"):
 		err = fmt.Errorf("%w: see `%s --help`", err, root.Name())
 	}
-	for line := range strings.SplitSeq(strings.NewReplacer("\n\nDid you mean this?\n\t", ": did you mean ", "\n\t", " or ").Replace(err.Error()), "\n") {
+	joinSuggestions := strings.NewReplacer("\n\nDid you mean this?\n\t", ": did you mean ", "\n\t", " or ")
+	for line := range strings.SplitSeq(joinSuggestions.Replace(err.Error()), "\n") {
 		if line != "" {
 			fmt.Fprintf(os.Stderr, "%s: %s\n", root.Name(), line)
 		}
@@ -67,14 +72,18 @@ func Main(root *cobra.Command) {
 }
 
 func explainFlag(cmd *cobra.Command, err error) error {
-	if name, unknown := strings.CutPrefix(err.Error(), "unknown flag: "); unknown {
+	name, unknown := strings.CutPrefix(err.Error(), "unknown flag: ")
+	if unknown {
 		var names []string
 		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
-		if hint := conf.Suggest(name, names); strings.HasSuffix(hint, "?") {
+		hint := conf.Suggest(name, names)
+		if strings.HasSuffix(hint, "?") {
 			return fmt.Errorf("unknown flag %s: %s", name, hint)
 		}
 	}
-	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && strings.Contains(invalid.Unwrap().Error(), ": use ") {
+
+	invalid, ok := errors.AsType[*pflag.InvalidValueError](err)
+	if ok && strings.Contains(invalid.Unwrap().Error(), ": use ") {
 		return fmt.Errorf("--%s: %w", invalid.GetFlag().Name, invalid.Unwrap())
 	}
 	return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
@@ -102,7 +111,8 @@ func Print(result fmt.Stringer, asJSON bool) (err error) {
 
 // PrintDiagnosis prints a doctor's report, and returns ErrFault if that has one.
 func PrintDiagnosis(report *doctor.Report, asJSON bool) error {
-	if err := Print(report, asJSON); err != nil || report.Sound() {
+	err := Print(report, asJSON)
+	if err != nil || report.Sound() {
 		return err
 	}
 	return ErrFault
@@ -124,13 +134,9 @@ func Note(text string) { fmt.Fprintln(os.Stderr, text) }
 
 // Logger adds the flags for a service's log, and returns what makes the logger once they are read.
 func Logger(flags *pflag.FlagSet) func() *slog.Logger {
-	level, format := slog.LevelInfo, "text"
-	Flag(flags, &level, "log-level", "info", "log from this `level` up: debug, info, warn or error", func(s string) (l slog.Level, err error) {
-		if l.UnmarshalText([]byte(s)) != nil {
-			err = fmt.Errorf("%q is not a level: use debug, info, warn or error", s)
-		}
-		return l, err
-	})
+	level := slog.LevelInfo
+	format := "text"
+	Flag(flags, &level, "log-level", "info", "log from this `level` up: debug, info, warn or error", parseLevel)
 	Flag(flags, &format, "log-format", format, "log in this `format`: text or json", OneOf("text", "json"))
 	return func() *slog.Logger {
 		opts := &slog.HandlerOptions{Level: level}
@@ -139,4 +145,11 @@ func Logger(flags *pflag.FlagSet) func() *slog.Logger {
 		}
 		return slog.New(slog.NewTextHandler(os.Stderr, opts))
 	}
+}
+
+func parseLevel(s string) (l slog.Level, err error) {
+	if l.UnmarshalText([]byte(s)) != nil {
+		err = fmt.Errorf("%q is not a level: use debug, info, warn or error", s)
+	}
+	return l, err
 }

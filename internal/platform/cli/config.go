@@ -30,7 +30,8 @@ func LoadConfig(path string, flags *pflag.FlagSet, leaveOut ...string) error {
 
 func set(f *pflag.Flag, n conf.Node) {
 	var texts []string
-	switch kind, _ := pflag.UnquoteUsage(f); {
+	kind, _ := pflag.UnquoteUsage(f)
+	switch {
 	case f.Value.Type() == "bool":
 		texts = []string{fmt.Sprint(n.Bool())}
 	case kind == "file" || kind == "directory" || kind == "place" && !strings.Contains(n.Text(), "://"):

@@ -27,7 +27,8 @@ func (*value[T]) Type() string     { return "value" }
 func (v *value[T]) Set(text string) error {
 	parsed, err := v.parse(text)
 	if err == nil {
-		*v.to, v.text = parsed, text
+		*v.to = parsed
+		v.text = text
 	}
 	return err
 }
@@ -57,7 +58,8 @@ func MetricsFlag(flags *pflag.FlagSet, s *metrics.Server) {
 // OneOf parses one of some words, in any case.
 func OneOf(words ...string) func(string) (string, error) {
 	return func(s string) (string, error) {
-		if word := strings.ToLower(strings.TrimSpace(s)); slices.Contains(words, word) {
+		word := strings.ToLower(strings.TrimSpace(s))
+		if slices.Contains(words, word) {
 			return word, nil
 		}
 		return "", fmt.Errorf("%q is not a choice: use %s or %s", s, strings.Join(words[:len(words)-1], ", "), words[len(words)-1])

@@ -20,7 +20,8 @@ func (p *Progress) Show(text string) {
 		return
 	}
 	line := []rune(text)
-	if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 1 {
+	width, _, err := term.GetSize(int(os.Stderr.Fd()))
+	if err == nil && width > 1 {
 		line = line[:min(len(line), width-1)]
 	}
 	fmt.Fprintf(os.Stderr, "\r%s\x1b[K", string(line))

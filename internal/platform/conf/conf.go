@@ -41,9 +41,12 @@ func Load(path string, read func(Node)) error {
 		text, err = io.ReadAll(io.LimitReader(f, MaxSize+1))
 		_ = f.Close() // only read
 	}
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
+
+	e, ok := errors.AsType[*fs.PathError](err)
+	if ok {
 		return fmt.Errorf("cannot read config %s: %w; check its path and permissions", path, e.Err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return Decode(path, text, read)
@@ -61,9 +64,11 @@ func Decode(path string, text []byte, read func(Node)) error {
 	var root *yaml.Node
 	for {
 		var doc yaml.Node
-		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&doc)
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return syntaxError(path, text, err)
 		}
 		if len(doc.Content) == 0 || doc.Content[0].Tag == "!!null" {
@@ -83,8 +88,10 @@ func Decode(path string, text []byte, read func(Node)) error {
 }
 
 func syntaxError(path string, text []byte, err error) error {
-	message, place := strings.TrimPrefix(err.Error(), "yaml: "), ""
-	if rest, ok := strings.CutPrefix(message, "line "); ok {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	place := ""
+	rest, ok := strings.CutPrefix(message, "line ")
+	if ok {
 		place, message, _ = strings.Cut(rest, ": ")
 		place = ":" + place
 	}
@@ -101,7 +108,9 @@ func (f *file) node(name string, y *yaml.Node) Node {
 	if y.Kind == yaml.AliasNode {
 		y = y.Alias
 	}
-	if f.visits++; f.visits > maxVisits {
+
+	f.visits++
+	if f.visits > maxVisits {
 		if f.visits == maxVisits+1 {
 			f.errs = append(f.errs, fmt.Errorf("%s: its aliases expand too far: write it out plainly", f.path))
 		}

@@ -20,7 +20,8 @@ func (n Node) Map(keys Keys, required ...string) {
 		n.Fail("keys are needed here, each followed by a colon and a space: %s", strings.Join(slices.Sorted(maps.Keys(keys)), ", "))
 		return
 	}
-	seen, before := map[string]bool{}, len(n.file.errs)
+	seen := map[string]bool{}
+	before := len(n.file.errs)
 	n.readKeys(keys, seen, 0)
 	for _, key := range required {
 		if !seen[key] && len(n.file.errs) == before {
@@ -36,7 +37,8 @@ func (n Node) readKeys(keys Keys, seen map[string]bool, depth int) {
 	for pair := range slices.Chunk(n.yaml.Content, 2) {
 		at := n.file.node("", pair[0])
 		key := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(at.yaml.Value)), "-", "_")
-		switch read := keys[key]; {
+		read := keys[key]
+		switch {
 		case at.yaml.Tag == "!!merge":
 			merged = append(merged, n.file.node(key, pair[1]).List()...)
 		case read == nil:
@@ -60,10 +62,13 @@ func (n Node) readKeys(keys Keys, seen map[string]bool, depth int) {
 // Suggest names the choice nearest to a wrong word, or lists them all if none is near.
 func Suggest(word string, choices []string) string {
 	word = strings.ToLower(word[:min(len(word), 64)])
-	best, least := "", len(word)/3+2
+	best := ""
+	least := len(word)/3 + 2
 	for _, choice := range choices {
-		if d := distance(word, strings.ToLower(choice)); d < least {
-			best, least = choice, d
+		d := distance(word, strings.ToLower(choice))
+		if d < least {
+			best = choice
+			least = d
 		}
 	}
 	if best != "" {

@@ -22,7 +22,8 @@ func (r *Report) Arrival(before, after *api.GetStatusResponse) {
 	defer func() { r.Switch = only }()
 	count := len(r.Checks)
 	for _, s := range after.GetStreams() {
-		if r.Switch = new(s.GetSource().GetSwitch()); s.GetState() == api.StreamState_STREAM_STATE_CLOSED || only != nil && *only != *r.Switch {
+		r.Switch = new(s.GetSource().GetSwitch())
+		if s.GetState() == api.StreamState_STREAM_STATE_CLOSED || only != nil && *only != *r.Switch {
 			continue
 		}
 		var earlier *api.Stream
@@ -33,13 +34,16 @@ func (r *Report) Arrival(before, after *api.GetStatusResponse) {
 		}
 		r.judgeStream(earlier, s, before.GetDevice(), after.GetDevice())
 	}
-	if r.Switch = only; len(r.Checks) == count {
+
+	r.Switch = only
+	if len(r.Checks) == count {
 		r.Add("records", Warning, "no stream is open: run `controller apply`")
 	}
 }
 
 func (r *Report) judgeStream(earlier, s *api.Stream, deviceEarlier, device *api.Device) {
-	l, n := s.GetLedger(), units.Count
+	l := s.GetLedger()
+	n := units.Count
 	figures := fmt.Sprintf("%s sent, %s collected", n(l.GetSent()), n(l.GetCollected()))
 	moved := earlier != nil && l.GetSent() > earlier.GetLedger().GetSent()+inFlight
 	switch {
@@ -52,7 +56,8 @@ func (r *Report) judgeStream(earlier, s *api.Stream, deviceEarlier, device *api.
 	case l.GetOverrun() > 0:
 		r.Add("records", Warning, "%s, %s overrun; the reader falls behind: raise --ring or --readers", figures, n(l.GetOverrun()))
 	case l.GetLost() > 0:
-		r.Add("records", Warning, "%s, %s lost on the way: look for discards in `ethtool -S`, or set the switch's max_rate", figures, n(l.GetLost()))
+		r.Add("records", Warning, "%s, %s lost on the way: look for discards in `ethtool -S`, or set the switch's max_rate",
+			figures, n(l.GetLost()))
 	default:
 		r.Add("records", OK, "%s", figures)
 	}
@@ -68,18 +73,28 @@ func whereTheyStop(earlier, s *api.Stream, deviceEarlier, device *api.Device) st
 		}
 		return false
 	}
-	causes, causesEarlier, from, to := s.GetLedger().GetCauses(), earlier.GetLedger().GetCauses(), s.GetSource(), s.GetTarget()
+	causes := s.GetLedger().GetCauses()
+	causesEarlier := earlier.GetLedger().GetCauses()
+	from := s.GetSource()
+	to := s.GetTarget()
+	reliable := from.GetTransport() == api.Transport_TRANSPORT_RC
+	refusedRose := causes.GetRefused() > causesEarlier.GetRefused()
+
 	switch {
 	case causes.GetBadIcrc() > causesEarlier.GetBadIcrc() || rose("rx_icrc_encapsulated"):
 		return "they reach the collector with a bad ICRC: look for NAT or a bad link on the way, with `tcpdump -w - | collector verify -`"
-	case rose("out_of_sequence", "out_of_seq_request") || s.GetSource().GetTransport() == api.Transport_TRANSPORT_RC && causes.GetRefused() > causesEarlier.GetRefused():
-		return "they reach the collector, which waits for a lost one: let its NAKs reach the switch's telemetry port, and keep `controller run` running"
-	case causes.GetRefused() > causesEarlier.GetRefused() || rose("unknown_qp", "malformed"):
-		return fmt.Sprintf("they reach the collector, which refuses them: they must come from %s to %s (%s), so check next_hop_mac", from.GetAddress(), to.GetAddress(), to.GetMac())
+	case rose("out_of_sequence", "out_of_seq_request") || reliable && refusedRose:
+		return "they reach the collector, which waits for a lost one: " +
+			"let its NAKs reach the switch's telemetry port, and keep `controller run` running"
+	case refusedRose || rose("unknown_qp", "malformed"):
+		return fmt.Sprintf("they reach the collector, which refuses them: they must come from %s to %s (%s), so check next_hop_mac",
+			from.GetAddress(), to.GetAddress(), to.GetMac())
 	case rose("socket_dropped", "out_of_buffer"):
 		return "they reach the collector's host, which has no room for them: set the switch's max_rate"
 	case causes == nil && rose("rcvd_pkts", "rx_write_requests"):
-		return fmt.Sprintf("RoCE reaches %s, and none of it lands in this ring: compare `tcpdump` there with source %s and queue pair %#x", device.GetName(), from.GetAddress(), to.GetQp())
+		return fmt.Sprintf("RoCE reaches %s, and none of it lands in this ring: compare `tcpdump` there with source %s and queue pair %#x",
+			device.GetName(), from.GetAddress(), to.GetQp())
 	}
-	return fmt.Sprintf("they leave the switch and do not reach %s: check telemetry's port, vlan and next_hop_mac, the cable, and any firewall", device.GetName())
+	const remedy = "check telemetry's port, vlan and next_hop_mac, the cable, and any firewall"
+	return fmt.Sprintf("they leave the switch and do not reach %s: %s", device.GetName(), remedy)
 }

@@ -40,7 +40,8 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 
 // Existing returns a path, or the nearest directory above it that exists.
 func Existing(path string) string {
-	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) && path != filepath.Dir(path) {
+	_, err := os.Stat(path)
+	if errors.Is(err, os.ErrNotExist) && path != filepath.Dir(path) {
 		return Existing(filepath.Dir(path))
 	}
 	return path

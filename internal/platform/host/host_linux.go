@@ -24,7 +24,8 @@ func AvailableMemory() (bytes int64, known bool) {
 		path, ok := strings.CutPrefix(strings.TrimSpace(line), "0::")
 		for ; ok; path, ok = filepath.Dir(path), filepath.Dir(path) != path {
 			dir := filepath.Join("/sys/fs/cgroup", path)
-			if limit, limited := field(dir+"/memory.max", ""); limited {
+			limit, limited := field(dir+"/memory.max", "")
+			if limited {
 				used, _ := field(dir+"/memory.stat", "anon ")
 				bytes = min(bytes, limit-used)
 			}
@@ -37,7 +38,8 @@ func AvailableMemory() (bytes int64, known bool) {
 func field(path, prefix string) (int64, bool) {
 	text, _ := os.ReadFile(path)
 	for line := range strings.Lines(string(text)) {
-		if rest, ok := strings.CutPrefix(line, prefix); ok {
+		rest, ok := strings.CutPrefix(line, prefix)
+		if ok {
 			number, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
 			n, err := strconv.ParseInt(number, 10, 64)
 			return n, err == nil

@@ -40,15 +40,20 @@ func FileSystemOf(path string) (FileSystem, error) {
 	if err := unix.Statfs(path, &stat); err != nil {
 		return FileSystem{}, fmt.Errorf("%s: %w", path, err)
 	}
-	fs := FileSystem{Name: "a disk's file system", Free: int64(stat.Bavail) * int64(stat.Bsize)} //nolint:unconvert // 32 bits on some architectures
+	free := int64(stat.Bavail) * int64(stat.Bsize) //nolint:unconvert // 32 bits on some architectures
+	fs := FileSystem{Name: "a disk's file system", Free: free}
 	var file unix.Statx_t
 	switch {
 	case uint32(stat.Type) == unix.TMPFS_MAGIC:
-		fs.Name, fs.Pinnable = "tmpfs", true
+		fs.Name = "tmpfs"
+		fs.Pinnable = true
 	case uint32(stat.Type) == unix.HUGETLBFS_MAGIC:
-		fs.Name, fs.Pinnable, fs.Free = "hugetlbfs", true, FreeHugePages()
+		fs.Name = "hugetlbfs"
+		fs.Pinnable = true
+		fs.Free = FreeHugePages()
 	case unix.Statx(unix.AT_FDCWD, path, 0, 0, &file) == nil && file.Attributes&unix.STATX_ATTR_DAX != 0:
-		fs.Name, fs.Pinnable = "DAX", true
+		fs.Name = "DAX"
+		fs.Pinnable = true
 	}
 	return fs, nil
 }

@@ -35,7 +35,8 @@ func NodeOf(interfaceName string) (node int, known bool) {
 
 // CheckNode reports whether this host has a NUMA node.
 func CheckNode(node int) error {
-	if _, err := os.Stat(fmt.Sprint("/sys/devices/system/node/node", node)); err != nil {
+	_, err := os.Stat(fmt.Sprint("/sys/devices/system/node/node", node))
+	if err != nil {
 		return fmt.Errorf("this host has no NUMA node %d: use one that `lscpu` lists", node)
 	}
 	return nil

@@ -29,7 +29,8 @@ func ProcessCPU(pid int) time.Duration {
 func column(path string, index int) (int64, bool) {
 	text, _ := os.ReadFile(path)
 	line, _, _ := strings.Cut(string(text), "\n")
-	if words := strings.Fields(line); index < len(words) {
+	words := strings.Fields(line)
+	if index < len(words) {
 		n, err := strconv.ParseInt(words[index], 10, 64)
 		return n, err == nil
 	}
@@ -68,7 +69,8 @@ func Resident(pid int) int64 {
 func Model() string {
 	text, _ := os.ReadFile("/proc/cpuinfo")
 	for line := range strings.Lines(string(text)) {
-		if name, value, _ := strings.Cut(line, ":"); strings.TrimSpace(name) == "model name" {
+		name, value, _ := strings.Cut(line, ":")
+		if strings.TrimSpace(name) == "model name" {
 			return strings.TrimSpace(value)
 		}
 	}

@@ -52,7 +52,11 @@ func (s Sink) Gauge(name, help string, value float64, labels ...string) {
 
 // Flag sends 1 or 0.
 func (s Sink) Flag(name, help string, set bool, labels ...string) {
-	s.Gauge(name, help, map[bool]float64{true: 1}[set], labels...)
+	value := 0.0
+	if set {
+		value = 1
+	}
+	s.Gauge(name, help, value, labels...)
 }
 
 // Server describes the HTTP server of a service.
@@ -65,7 +69,7 @@ type Server struct {
 	Ready func() error
 }
 
-// Start serves /metrics, /healthz and /readyz, and returns where. Off loopback it needs TLS, or leave to go without.
+// Start serves /metrics, /healthz and /readyz, and returns where. Off loopback it needs TLS, or Security.Insecure.
 func (s Server) Start(sources ...prometheus.Collector) (address string, stop func(), err error) {
 	if s.Address == "" {
 		return "", func() {}, nil
@@ -81,7 +85,12 @@ func (s Server) Start(sources ...prometheus.Collector) (address string, stop fun
 	if err != nil {
 		return "", nil, fmt.Errorf("--metrics-listen: %w", err)
 	}
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
+	server := &http.Server{
+		Handler:           mux,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       5 * time.Minute,
+		ErrorLog:          log.New(io.Discard, "", 0),
+	}
 	go func() { _ = server.Serve(listener) }() // ends with Close
 	return listener.Addr().String(), func() { _ = server.Close() }, nil
 }

@@ -21,8 +21,11 @@ func Check(name string) error {
 		return errors.New("a name is needed")
 	case len(name) > store.MaxSwitchName:
 		return fmt.Errorf("a name of %d bytes is too long: the limit is %d", len(name), store.MaxSwitchName)
-	case !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) && !unicode.Is(unicode.Join_Control, r) }):
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, unprintable):
 		return fmt.Errorf("the name %q has a character that does not print: take it out", name)
 	}
 	return nil
 }
+
+// unprintable spares the zero-width joiners, which some scripts and emoji need.
+func unprintable(r rune) bool { return !unicode.IsPrint(r) && !unicode.Is(unicode.Join_Control, r) }

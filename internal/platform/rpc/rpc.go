@@ -142,7 +142,8 @@ func Dial(address string, security Security, more ...grpc.DialOption) (*grpc.Cli
 	creds := insecure.NewCredentials()
 	if security.usesTLS() {
 		var err error
-		if creds, err = clientTLS(security); err != nil {
+		creds, err = clientTLS(security)
+		if err != nil {
 			return nil, err
 		}
 	} else if !security.Insecure && !IsLoopback(address) {
@@ -152,7 +153,12 @@ func Dial(address string, security Security, more ...grpc.DialOption) (*grpc.Cli
 		grpc.WithTransportCredentials(creds), grpc.WithNoProxy(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxResponse)),
 		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.5, Jitter: 0.2, MaxDelay: 400 * time.Millisecond},
+			Backoff: backoff.Config{
+				BaseDelay:  100 * time.Millisecond,
+				Multiplier: 1.5,
+				Jitter:     0.2,
+				MaxDelay:   400 * time.Millisecond,
+			},
 			MinConnectTimeout: 3 * time.Second,
 		}))...)
 }
@@ -185,8 +191,9 @@ func Explain(err error, who, address, start string) error {
 	switch {
 	case s.Code() == codes.Unimplemented && strings.Contains(s.Message(), "unknown service"):
 		e.text = fmt.Sprintf("%s at %s: another service answers there; correct the address", who, address)
-	case Unreachable(err) && (strings.Contains(s.Message(), "handshake") || strings.Contains(s.Message(), "tls:") || strings.Contains(s.Message(), "preface")):
-		e.text = fmt.Sprintf("%s at %s refuses the connection (%s): check the address, and the TLS settings at both ends", who, address, cause(s))
+	case Unreachable(err) && mentionsHandshake(s.Message()):
+		e.text = fmt.Sprintf("%s at %s refuses the connection (%s): check the address, and the TLS settings at both ends",
+			who, address, cause(s))
 	case Unreachable(err):
 		e.text = fmt.Sprintf("%s at %s does not answer (%s): %s, or correct the address", who, address, cause(s), start)
 	}
@@ -200,9 +207,15 @@ func cause(s *status.Status) string {
 	}
 	text := strings.TrimSuffix(s.Message(), `"`)
 	for _, marker := range []string{"x509: ", "tls: ", ": "} {
-		if i := strings.LastIndex(text, marker); i >= 0 {
+		i := strings.LastIndex(text, marker)
+		if i >= 0 {
 			return text[i+len(marker):]
 		}
 	}
 	return text
+}
+
+// mentionsHandshake reports whether gRPC's message is about the TLS or HTTP/2 handshake.
+func mentionsHandshake(message string) bool {
+	return strings.Contains(message, "handshake") || strings.Contains(message, "tls:") || strings.Contains(message, "preface")
 }

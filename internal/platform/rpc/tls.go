@@ -43,13 +43,16 @@ func (k *keyFiles) load() error {
 		if err != nil {
 			return fmt.Errorf("cannot read the TLS CA: %w", err)
 		}
-		if roots = x509.NewCertPool(); !roots.AppendCertsFromPEM(pem) {
+
+		roots = x509.NewCertPool()
+		if !roots.AppendCertsFromPEM(pem) {
 			return fmt.Errorf("%s holds no certificate: give the CA as a PEM file", s.CA)
 		}
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.certs, k.roots = certs, roots
+	k.certs = certs
+	k.roots = roots
 	return nil
 }
 
@@ -84,7 +87,8 @@ type clientCredentials struct {
 func clientTLS(security Security) (credentials.TransportCredentials, error) {
 	files := &keyFiles{security: security}
 	// gRPC takes the name to verify from the embedded credentials.
-	return clientCredentials{credentials.NewTLS(&tls.Config{MinVersion: tls.VersionTLS12, ServerName: security.ServerName}), files}, files.load()
+	embedded := credentials.NewTLS(&tls.Config{MinVersion: tls.VersionTLS12, ServerName: security.ServerName})
+	return clientCredentials{embedded, files}, files.load()
 }
 
 func (c clientCredentials) ClientHandshake(ctx context.Context, authority string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {

@@ -8,13 +8,15 @@ import (
 
 // From linux/smc_diag.h.
 const (
-	modeSMCR, modeFallback, modeSMCD = 0, 1, 2
+	modeSMCR     = 0
+	modeFallback = 1
+	modeSMCD     = 2
 
 	diagMessageSize = 64
 	attrFallback    = 5
 )
 
-// ends tells one socket from another.
+// ends identifies a socket.
 type ends struct {
 	localPort uint16
 	remote    netip.AddrPort
@@ -31,19 +33,24 @@ func parseSocket(message []byte) (e ends, s socket, ok bool) {
 	if len(message) < diagMessageSize {
 		return e, s, false
 	}
-	be, native := binary.BigEndian, binary.NativeEndian
+	be := binary.BigEndian
+	native := binary.NativeEndian
 	addr := netip.AddrFrom16([16]byte(message[24:]))
 	if [12]byte(message[28:]) == [12]byte{} { // the message does not give the family
 		addr = netip.AddrFrom4([4]byte(message[24:]))
 	}
-	e, s.mode = ends{be.Uint16(message[4:]), netip.AddrPortFrom(addr.Unmap(), be.Uint16(message[6:]))}, message[2]
+	e.localPort = be.Uint16(message[4:])
+	e.remote = netip.AddrPortFrom(addr.Unmap(), be.Uint16(message[6:]))
+	s.mode = message[2]
+
 	for rest := message[diagMessageSize:]; len(rest) >= 4; {
 		size := int(native.Uint16(rest))
 		if size < 4 || size > len(rest) {
 			break
 		}
 		if native.Uint16(rest[2:]) == attrFallback && size >= 12 {
-			s.reason, s.peerReason = native.Uint32(rest[4:]), native.Uint32(rest[8:])
+			s.reason = native.Uint32(rest[4:])
+			s.peerReason = native.Uint32(rest[8:])
 		}
 		rest = rest[min((size+3)&^3, len(rest)):]
 	}
@@ -72,9 +79,11 @@ var reasons = map[uint32]string{
 }
 
 func (s socket) explain() string {
-	code, who := s.reason, ""
+	code := s.reason
+	who := ""
 	if code == peerDeclined {
-		code, who = s.peerReason, "the peer declined, since "
+		code = s.peerReason
+		who = "the peer declined, since "
 	}
 	for _, known := range []uint32{code, code &^ 0xffff} {
 		if words := reasons[known]; words != "" {

@@ -33,7 +33,8 @@ func Examine(r *doctor.Report) {
 	ports, _ := filepath.Glob("/sys/class/infiniband/*/ports/*/gid_attrs/types/0")
 	for _, port := range ports {
 		kind, _ := os.ReadFile(port)
-		if state, _ := os.ReadFile(filepath.Join(port, "../../../state")); strings.Contains(string(kind), "RoCE") && strings.Contains(string(state), "ACTIVE") {
+		state, _ := os.ReadFile(filepath.Join(port, "../../../state"))
+		if strings.Contains(string(kind), "RoCE") && strings.Contains(string(state), "ACTIVE") {
 			devices = append(devices, strings.Split(port, "/")[4])
 		}
 	}

@@ -11,8 +11,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// The protocols of an AF_SMC socket: SMCPROTO_SMC and SMCPROTO_SMC6.
+const (
+	protocolIPv4 = 0
+	protocolIPv6 = 1
+)
+
 func newSocket(ipv6 bool) (int, error) {
-	fd, err := unix.Socket(unix.AF_SMC, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, map[bool]int{true: 1}[ipv6])
+	protocol := protocolIPv4
+	if ipv6 {
+		protocol = protocolIPv6
+	}
+	fd, err := unix.Socket(unix.AF_SMC, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, protocol)
 	if err != nil {
 		return 0, errors.New("this host's kernel has no SMC: " + ModuleRemedy)
 	}
@@ -43,7 +53,8 @@ func listSockets() (map[ends]socket, error) {
 	messages, err := req.Execute(unix.NETLINK_SOCK_DIAG, nl.SOCK_DIAG_BY_FAMILY)
 	sockets := map[ends]socket{}
 	for _, message := range messages {
-		if e, s, ok := parseSocket(message); ok {
+		e, s, ok := parseSocket(message)
+		if ok {
 			sockets[e] = s
 		}
 	}
@@ -52,11 +63,16 @@ func listSockets() (map[ends]socket, error) {
 
 // From linux/smc.h.
 const (
-	family, pnetFamily = "SMC_GEN_NETLINK", "SMC_PNETID"
+	family          = "SMC_GEN_NETLINK"
+	commandDumpEIDs = 9
+	commandAddEID   = 10
+	attrEID         = 1
 
-	commandDumpEIDs, commandAddEID, attrEID = 9, 10, 1
-
-	commandAddPnetID, attrPnetID, attrInterface, attrDevice = 2, 1, 2, 3
+	pnetFamily       = "SMC_PNETID"
+	commandAddPnetID = 2
+	attrPnetID       = 1
+	attrInterface    = 2
+	attrDevice       = 3
 )
 
 func command(familyName string, command uint8, flags int, attrs map[int]string) ([][]byte, error) {
@@ -102,9 +118,10 @@ func AddEID(eid string) error {
 // AddPnetID puts an RDMA device or an interface on a physical network. Devices on one form a link group.
 func AddPnetID(id, device string) error {
 	kind := attrInterface
-	if _, err := os.Stat("/sys/class/infiniband/" + device); err == nil {
+	_, err := os.Stat("/sys/class/infiniband/" + device)
+	if err == nil {
 		kind = attrDevice
 	}
-	_, err := command(pnetFamily, commandAddPnetID, unix.NLM_F_ACK, map[int]string{attrPnetID: id, kind: device})
+	_, err = command(pnetFamily, commandAddPnetID, unix.NLM_F_ACK, map[int]string{attrPnetID: id, kind: device})
 	return err
 }

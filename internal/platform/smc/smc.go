@@ -16,45 +16,47 @@ import (
 // ModuleRemedy says how to get SMC.
 const ModuleRemedy = "run `modprobe -a smc smc_diag`, on Linux 6.12 or later"
 
-// Link says what a connection runs on.
-type Link struct {
+// Connection describes a connection: its peer, and what it runs on.
+type Connection struct {
 	Peer string
 	// Protocol is "SMC-R", "SMC-D" or "TCP", and Fallback says why it is TCP.
 	Protocol, Fallback string
 }
 
-func (l Link) String() string {
-	if l.Fallback != "" {
-		return fmt.Sprintf("%s, not SMC-R: %s", l.Protocol, l.Fallback)
+func (c Connection) String() string {
+	if c.Fallback != "" {
+		return fmt.Sprintf("%s, not SMC-R: %s", c.Protocol, c.Fallback)
 	}
-	return l.Protocol
+	return c.Protocol
 }
 
 // Describe asks the kernel about a connection that Dial or a Listener made.
-func Describe(conn net.Conn) Link { return describeAll([]net.Conn{conn})[0] }
+func Describe(conn net.Conn) Connection { return describeAll([]net.Conn{conn})[0] }
 
-func describeAll(conns []net.Conn) (links []Link) {
+func describeAll(conns []net.Conn) (described []Connection) {
 	absent := Available()
 	sockets, diagErr := listSockets()
 	for _, conn := range conns {
-		link := Link{Peer: conn.RemoteAddr().String(), Protocol: "TCP"}
+		c := Connection{Peer: conn.RemoteAddr().String(), Protocol: "TCP"}
 		local, _ := netip.ParseAddrPort(conn.LocalAddr().String())
-		remote, _ := netip.ParseAddrPort(link.Peer)
-		switch s, found := sockets[ends{local.Port(), netip.AddrPortFrom(remote.Addr().Unmap().WithZone(""), remote.Port())}]; {
+		remote, _ := netip.ParseAddrPort(c.Peer)
+		remote = netip.AddrPortFrom(remote.Addr().Unmap().WithZone(""), remote.Port())
+		s, found := sockets[ends{localPort: local.Port(), remote: remote}]
+		switch {
 		case absent != nil:
-			link.Fallback = absent.Error()
+			c.Fallback = absent.Error()
 		case diagErr != nil:
-			link.Protocol = "SMC or TCP (`modprobe smc_diag` lets the kernel say which)"
+			c.Protocol = "SMC or TCP (`modprobe smc_diag` lets the kernel say which)"
 		case !found:
-			link.Fallback = "SMC came to this host after the socket was made: start the program again"
+			c.Fallback = "SMC came to this host after the socket was made: start the program again"
 		case s.mode == modeFallback:
-			link.Fallback = s.explain()
+			c.Fallback = s.explain()
 		default:
-			link.Protocol = map[uint8]string{modeSMCR: "SMC-R", modeSMCD: "SMC-D"}[s.mode]
+			c.Protocol = map[uint8]string{modeSMCR: "SMC-R", modeSMCD: "SMC-D"}[s.mode]
 		}
-		links = append(links, link)
+		described = append(described, c)
 	}
-	return links
+	return described
 }
 
 // control puts an SMC socket in the place of the one that package net has made, if it can.
@@ -76,9 +78,11 @@ type Listener struct {
 
 // Listen opens an SMC socket.
 func Listen(address string) (*Listener, error) {
-	config, network := net.ListenConfig{Control: control}, "tcp"
+	config := net.ListenConfig{Control: control}
 	config.SetMultipathTCP(false)
-	if addr, err := netip.ParseAddrPort(address); err == nil && addr.Addr().Is4() {
+	network := "tcp"
+	addr, err := netip.ParseAddrPort(address)
+	if err == nil && addr.Addr().Is4() {
 		network = "tcp4" // SMC-Rv2 takes no IPv6 socket, which 0.0.0.0 would get
 	}
 	listener, err := config.Listen(context.Background(), network, address)
@@ -105,8 +109,8 @@ func isClosed(conn net.Conn) bool {
 	return errors.Join(err, raw.Control(func(uintptr) {})) != nil
 }
 
-// Links describes the connections that are open.
-func (l *Listener) Links() []Link {
+// Connections describes the connections that are open.
+func (l *Listener) Connections() []Connection {
 	l.mu.Lock()
 	l.conns = slices.DeleteFunc(l.conns, isClosed)
 	conns := slices.Clone(l.conns)

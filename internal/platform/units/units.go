@@ -59,7 +59,8 @@ func ParseRateOrMax(s string) (float64, error) {
 // ParseCount reads a whole number above 0: 5000, 250k, 1.5M. Prefixes are decimal.
 func ParseCount(s string) (uint64, error) {
 	v, ok := parse(s, 1000)
-	if whole := math.Round(v); ok && whole >= 1 && math.Abs(v-whole) < 1e-3 {
+	whole := math.Round(v)
+	if ok && whole >= 1 && math.Abs(v-whole) < 1e-3 {
 		return uint64(whole), nil
 	}
 	return 0, fmt.Errorf("%q is not a count: use a whole number above 0, such as 5000 or 2M", s)
@@ -78,9 +79,12 @@ func ParseSize(s string) (int64, error) {
 func ParseDuration(s string) (time.Duration, error) {
 	text := strings.ToLower(strings.ReplaceAll(s, " ", ""))
 	d, err := time.ParseDuration(text)
-	if days, ok := strings.CutSuffix(text, "d"); ok {
-		if n, e := strconv.ParseFloat(days, 64); e == nil && n >= 0 && n < 100_000 {
-			d, err = time.Duration(n*float64(24*time.Hour)), nil
+	days, ok := strings.CutSuffix(text, "d")
+	if ok {
+		n, e := strconv.ParseFloat(days, 64)
+		if e == nil && n >= 0 && n < 100_000 {
+			d = time.Duration(n * float64(24*time.Hour))
+			err = nil
 		}
 	}
 	if err != nil || d < 0 {

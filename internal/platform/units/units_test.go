@@ -6,27 +6,36 @@ import (
 )
 
 func TestSpellings(t *testing.T) {
-	for text, want := range map[string]float64{"250k": 250e3, "15M": 15e6, "15Mpps": 15e6, "1.5 mpps": 1.5e6, "1e6": 1e6, "100,000": 1e5, "0": 0, "-1": 0, "3T": 0, "1,5M": 0, "fast": 0, "nan": 0} {
-		if got, err := ParseRate(text); got != want || (err == nil) != (want != 0) {
+	for text, want := range map[string]float64{
+		"250k": 250e3, "15M": 15e6, "15Mpps": 15e6, "1.5 mpps": 1.5e6, "1e6": 1e6, "100,000": 1e5,
+		"0": 0, "-1": 0, "3T": 0, "1,5M": 0, "fast": 0, "nan": 0,
+	} {
+		got, err := ParseRate(text)
+		if got != want || (err == nil) != (want != 0) {
 			t.Errorf("rate %q: %v, %v", text, got, err)
 		}
 	}
 	for text, want := range map[string]int64{"64MiB": 64 << 20, "2G": 2 << 30, "4096": 4096, "1.5kb": 1536, "1e30": 0, "big": 0} {
-		if got, err := ParseSize(text); got != want || (err == nil) != (want != 0) {
+		got, err := ParseSize(text)
+		if got != want || (err == nil) != (want != 0) {
 			t.Errorf("size %q: %v, %v", text, got, err)
 		}
 	}
 	for text, want := range map[string]uint64{"1.1M": 1_100_000, "5_000": 5000, "1.5": 0, "0": 0} {
-		if got, err := ParseCount(text); got != want || (err == nil) != (want != 0) {
+		got, err := ParseCount(text)
+		if got != want || (err == nil) != (want != 0) {
 			t.Errorf("count %q: %v, %v", text, got, err)
 		}
 	}
 	for text, want := range map[string]time.Duration{"7d": 7 * 24 * time.Hour, "90 S": 90 * time.Second, "5": 0, "-1s": 0} {
-		if got, err := ParseDuration(text); got != want || (err == nil) != (want != 0) {
+		got, err := ParseDuration(text)
+		if got != want || (err == nil) != (want != 0) {
 			t.Errorf("duration %q: %v, %v", text, got, err)
 		}
 	}
-	if got := Size(64<<20) + " " + Rate(999_990) + " " + Count(1234567); got != "64MiB 1Mpps 1,234,567" {
+
+	got := Size(64<<20) + " " + Rate(999_990) + " " + Count(1234567)
+	if got != "64MiB 1Mpps 1,234,567" {
 		t.Error(got)
 	}
 }
@@ -37,7 +46,8 @@ func FuzzParse(f *testing.F) {
 		rate, _ := ParseRate(text)
 		size, _ := ParseSize(text)
 		d, _ := ParseDuration(text)
-		if count, _ := ParseCount(text); !(rate >= 0 && rate <= MaxRate) || size < 0 || d < 0 || count > 1<<62 {
+		count, _ := ParseCount(text)
+		if !(rate >= 0 && rate <= MaxRate) || size < 0 || d < 0 || count > 1<<62 {
 			t.Error(rate, size, d, count)
 		}
 	})
