@@ -65,16 +65,17 @@ func Checksum(form Form, packet []byte) uint32 {
 
 // maskVariant sets the fields that the ICRC reads as ones.
 func maskVariant(form Form, head *[headSize]byte) {
-	bth := 40
+	bth := 40 // so far, the end of the IP header or GRH
 	if form == V2IPv4 {
 		bth = max(int(head[0]&0x0f)*4, 20)
 		head[1] = 0xff                  // TOS
 		head[8] = 0xff                  // TTL
 		head[10], head[11] = 0xff, 0xff // header checksum
 	} else {
-		head[0] |= 0x0f                              // traffic class
-		head[1], head[2], head[3] = 0xff, 0xff, 0xff // traffic class, flow label
-		head[7] = 0xff                               // hop limit
+		head[0] |= 0x0f               // traffic class
+		head[1] = 0xff                // traffic class, flow label
+		head[2], head[3] = 0xff, 0xff // flow label
+		head[7] = 0xff                // hop limit
 	}
 	if form != V1 {
 		head[bth+6], head[bth+7] = 0xff, 0xff // UDP checksum
@@ -86,6 +87,7 @@ func maskVariant(form Form, head *[headSize]byte) {
 // Checksums sets sums[i] to Checksum(form, packets[i]). It copies and
 // allocates nothing, and panics if sums is shorter than packets.
 func Checksums(sums []uint32, form Form, packets [][]byte) {
+	// The slice's third index makes it panic by the length of sums, whatever its capacity.
 	active.checksums(sums[:len(packets):len(sums)], form, packets)
 }
 

@@ -15,7 +15,8 @@ var forms = []Form{V1, V2IPv4, V2IPv6}
 
 // naive is the ICRC as the specification words it: copy, mask, CRC.
 func naive(scratch []byte, form Form, packet []byte) uint32 {
-	b := append(append(scratch[:0], 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff), packet...)
+	b := append(scratch[:0], 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff)
+	b = append(b, packet...)
 	p := b[8:]
 	ones := func(offsets ...int) {
 		for _, i := range offsets {
@@ -67,7 +68,8 @@ func TestChecksumsAtEveryLengthAndAlignment(t *testing.T) {
 			for _, form := range forms {
 				k.checksums(sums, form, packets)
 				for n, packet := range packets {
-					if want := naive(scratch, form, packet); sums[n] != want {
+					want := naive(scratch, form, packet)
+					if sums[n] != want {
 						t.Fatalf("%v, %d bytes at +%d: got %08x, want %08x", form, n, align, sums[n], want)
 					}
 				}
@@ -90,7 +92,8 @@ func TestIPv4OptionsMoveTheMasks(t *testing.T) {
 		sums := make([]uint32, len(packets))
 		k.checksums(sums, V2IPv4, packets)
 		for words, packet := range packets {
-			if want := naive(nil, V2IPv4, packet); sums[words] != want {
+			want := naive(nil, V2IPv4, packet)
+			if sums[words] != want {
 				t.Errorf("header of %d words: got %08x, want %08x", words, sums[words], want)
 			}
 		}
@@ -151,20 +154,29 @@ func TestKernelsStayInsideTheirInput(t *testing.T) {
 }
 
 func TestPickPassesOverABrokenKernel(t *testing.T) {
-	wrongSum, wrongCopy, sound := portable, portable, portable
-	wrongSum.name, wrongCopy.name, sound.name = "wrong sum", "wrong copy", "sound"
+	named := func(name string) kernel {
+		k := portable
+		k.name = name
+		return k
+	}
+	wrongSum := named("wrong sum")
 	wrongSum.checksums = func(sums []uint32, _ Form, packets [][]byte) { portable.checksums(sums, V1, packets) }
+	wrongCopy := named("wrong copy")
 	wrongCopy.seals = func(sums []uint32, _, src []byte) { portable.seals(sums, nil, src) }
-	if got := pick([]kernel{wrongSum, wrongCopy, sound}).name; got != "sound" {
+
+	got := pick([]kernel{wrongSum, wrongCopy, named("sound")}).name
+	if got != "sound" {
 		t.Errorf("picked %q", got)
 	}
-	if got := pick([]kernel{wrongSum}).name; got != "portable" {
+	got = pick([]kernel{wrongSum}).name
+	if got != "portable" {
 		t.Errorf("picked %q", got)
 	}
 }
 
 func TestTheFastestKernelIsInUse(t *testing.T) {
-	if want := append(vectorKernels(), portable)[0].name; Kernel() != want {
+	want := append(vectorKernels(), portable)[0].name
+	if Kernel() != want {
 		t.Errorf("using %q: %q failed its self-test", Kernel(), want)
 	}
 }
@@ -187,7 +199,11 @@ func TestShortOutputPanics(t *testing.T) {
 }
 
 func BenchmarkICRC(b *testing.B) {
-	const batch, stride, length = 64, 256, 184
+	const (
+		batch  = 64
+		stride = 256
+		length = 184
+	)
 	data := random(1, batch*stride)
 	packets := make([][]byte, batch)
 	for i := range packets {
@@ -209,7 +225,11 @@ func BenchmarkICRC(b *testing.B) {
 		for i, packet := range packets {
 			p := scratch[8 : 8+copy(scratch[8:], packet)]
 			binary.LittleEndian.PutUint64(scratch, ^uint64(0))
-			p[1], p[8], p[10], p[11], p[26], p[27], p[32] = 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff
+			p[1] = 0xff               // TOS
+			p[8] = 0xff               // TTL
+			p[10], p[11] = 0xff, 0xff // header checksum
+			p[26], p[27] = 0xff, 0xff // UDP checksum
+			p[32] = 0xff              // congestion bits
 			sums[i] = crc32.ChecksumIEEE(scratch[:8+len(p)])
 		}
 	})

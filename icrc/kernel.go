@@ -57,12 +57,13 @@ func selfTest(k kernel) bool {
 	for i := range data {
 		data[i] = byte(i*167 + i>>3)
 	}
-	data[1] = 0x45
+	data[1] = 0x45 // the packets start here, unaligned, as IPv4 without options
 	var packets [][]byte
 	for _, n := range []int{44, 64, 65, 127, 128, 184, 196, 204, 777} {
 		packets = append(packets, data[1:1+n])
 	}
-	got, want := make([]uint32, len(packets)), make([]uint32, len(packets))
+	got := make([]uint32, len(packets))
+	want := make([]uint32, len(packets))
 	for _, form := range []Form{V1, V2IPv4, V2IPv6} {
 		k.checksums(got, form, packets)
 		portable.checksums(want, form, packets)

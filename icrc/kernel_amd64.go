@@ -57,7 +57,7 @@ var (
 )
 
 // The checksums functions stop at the first packet that they cannot take, and
-// return how many they did.
+// return how many packets came before it.
 
 //go:noescape
 func checksumsAVX512(sums []uint32, packets [][]byte, s *shape, c *constants) int
@@ -85,7 +85,8 @@ func vectorKernels() []kernel {
 		checksums: withFallback(checksumsPCLMUL),
 		seals:     func(sums []uint32, dst, src []byte) { sealsPCLMUL(sums, dst, src, &consts) },
 	}
-	if !x.HasAVX512F || !x.HasAVX512BW || !x.HasAVX512VL || !x.HasAVX512VPCLMULQDQ || !x.HasBMI2 {
+	hasWide := x.HasAVX512F && x.HasAVX512BW && x.HasAVX512VL && x.HasAVX512VPCLMULQDQ && x.HasBMI2
+	if !hasWide {
 		return []kernel{narrow}
 	}
 	wide := kernel{
@@ -148,7 +149,8 @@ func fillConstants() {
 		copy(shapes[form].ones[:], head[:])
 		binary.LittleEndian.PutUint32(shapes[form].start[:], ^uint32(afterPrefix))
 	}
-	shapes[V2IPv4].leadMask, shapes[V2IPv4].lead = 0x0f, 5
+	shapes[V2IPv4].leadMask = 0x0f
+	shapes[V2IPv4].lead = 5 // the words in a header without options
 }
 
 // inverse returns 1/p mod y^64.

@@ -18,7 +18,8 @@ func TestTheBuildIsOfTheseSources(t *testing.T) {
 		built, err := os.ReadFile(path)
 		testkit.Check(t, err)
 		hash, err := compile.SourceHash(".", arch)
-		if testkit.Check(t, err); hash != string(built) {
+		testkit.Check(t, err)
+		if hash != string(built) {
 			t.Errorf("the P4 has changed since %s was written: run `go generate ./p4src` with p4c on PATH", path)
 		}
 	}
@@ -28,8 +29,10 @@ func TestP4cMakesTheCommittedP4Info(t *testing.T) {
 	testkit.Want(t, testkit.Program(compile.V1ModelCompiler))
 	out := filepath.Join(t.TempDir(), "v1model")
 	testkit.Check(t, compile.V1Model(".", "v1model/ringtap.p4", out))
-	if info, err := os.ReadFile(out + ".p4info.txtpb"); err != nil || !bytes.Equal(info, v1modelInfo) {
-		t.Errorf("it makes another: %v", err)
+	info, err := os.ReadFile(out + ".p4info.txtpb")
+	testkit.Check(t, err)
+	if !bytes.Equal(info, v1modelInfo) {
+		t.Error("p4c makes a P4Info that differs from the committed one")
 	}
 }
 
@@ -41,7 +44,12 @@ func TestTheCloneLengthsAreThoseOfTheP4(t *testing.T) {
 		n, _ := strconv.Atoi(string(match[1]))
 		sizes = append(sizes, n)
 	}
-	if len(sizes) != 3 || sizes[0]+sizes[1] != TofinoCloneLength || sizes[0]+sizes[2] != Tofino2CloneLength || Tofino2CloneLength%4 != 0 {
+	if len(sizes) != 3 {
+		t.Fatalf("found %v, and want the clone's size and a cut for each chip", sizes)
+	}
+	tofino := sizes[0] + sizes[1]
+	tofino2 := sizes[0] + sizes[2]
+	if tofino != TofinoCloneLength || tofino2 != Tofino2CloneLength || Tofino2CloneLength%4 != 0 {
 		t.Error(sizes)
 	}
 }

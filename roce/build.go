@@ -60,13 +60,15 @@ func (p Path) BTHOffset() int {
 
 // AppendWrite appends a whole WRITE ONLY frame to b.
 func (p Path) AppendWrite(b []byte, w Write, payload []byte) []byte {
-	start, pad := len(b), -len(payload)&3
+	start := len(b)
+	pad := -len(payload) & 3 // up to a multiple of four bytes
 	b = p.AppendHeaders(b, bthSize+rethSize+len(payload)+pad+icrcSize)
 	b = appendBTH(b, w.Transport.Opcode(WriteOnly), pad, w.DestQP, w.PSN, w.AckRequest)
 	b = binary.BigEndian.AppendUint64(b, w.VA)
 	b = binary.BigEndian.AppendUint32(b, w.RKey)
 	b = binary.BigEndian.AppendUint32(b, uint32(len(payload)))
-	b = append(append(b, payload...), make([]byte, pad)...)
+	b = append(b, payload...)
+	b = append(b, make([]byte, pad)...)
 	return p.appendICRC(b, start)
 }
 
@@ -85,36 +87,51 @@ func (p Path) AppendAck(b []byte, destQP uint32, psn PSN, s Syndrome, msn uint32
 // addresses are not IPv4.
 func (p Path) AppendHeaders(b []byte, size int) []byte {
 	be := binary.BigEndian
-	b = append(append(b, p.DstMAC[:]...), p.SrcMAC[:]...)
+	b = append(b, p.DstMAC[:]...)
+	b = append(b, p.SrcMAC[:]...)
 	if p.Tagged {
-		b = be.AppendUint16(be.AppendUint16(b, etherTypeVLAN), p.TCI)
+		b = be.AppendUint16(b, etherTypeVLAN)
+		b = be.AppendUint16(b, p.TCI)
 	}
+
 	switch p.Form {
 	case V1:
-		return p.appendGRH(be.AppendUint16(b, EtherTypeV1), size, protoBTH)
+		b = be.AppendUint16(b, EtherTypeV1)
+		return p.appendGRH(b, size, protoBTH)
 	case V2IPv4:
-		b = p.appendIPv4(be.AppendUint16(b, etherTypeIPv4), udpSize+size)
+		b = be.AppendUint16(b, etherTypeIPv4)
+		b = p.appendIPv4(b, udpSize+size)
 	default:
-		b = p.appendGRH(be.AppendUint16(b, etherTypeIPv6), udpSize+size, protoUDP)
+		b = be.AppendUint16(b, etherTypeIPv6)
+		b = p.appendGRH(b, udpSize+size, protoUDP)
 	}
-	b = be.AppendUint16(be.AppendUint16(b, p.SrcPort), UDPPort)
-	return append(be.AppendUint16(b, uint16(udpSize+size)), 0, 0)
+
+	b = be.AppendUint16(b, p.SrcPort)
+	b = be.AppendUint16(b, UDPPort)
+	b = be.AppendUint16(b, uint16(udpSize+size))
+	return append(b, 0, 0) // no checksum
 }
 
+// appendGRH appends a GRH or an IPv6 header, for a payload of size bytes.
 func (p Path) appendGRH(b []byte, size int, next byte) []byte {
 	src, dst := p.Src.As16(), p.Dst.As16()
 	b = binary.BigEndian.AppendUint32(b, 6<<28|uint32(p.TrafficClass)<<20)
-	b = append(binary.BigEndian.AppendUint16(b, uint16(size)), next, hopLimit)
-	return append(append(b, src[:]...), dst[:]...)
+	b = binary.BigEndian.AppendUint16(b, uint16(size))
+	b = append(b, next, hopLimit)
+	b = append(b, src[:]...)
+	return append(b, dst[:]...)
 }
 
 func (p Path) appendIPv4(b []byte, size int) []byte {
 	const dontFragment = 0x40
 	src, dst := p.Src.As4(), p.Dst.As4()
 	start := len(b)
-	b = binary.BigEndian.AppendUint16(append(b, 0x45, p.TrafficClass), uint16(ipv4Size+size))
+	b = append(b, 0x45, p.TrafficClass)
+	b = binary.BigEndian.AppendUint16(b, uint16(ipv4Size+size))
 	b = append(b, 0, 0, dontFragment, 0, hopLimit, protoUDP, 0, 0)
-	b = append(append(b, src[:]...), dst[:]...)
+	b = append(b, src[:]...)
+	b = append(b, dst[:]...)
+
 	var sum uint32
 	for i := start; i < len(b); i += 2 {
 		sum += uint32(binary.BigEndian.Uint16(b[i:]))
@@ -131,9 +148,11 @@ func appendBTH(b []byte, opcode Opcode, pad int, destQP uint32, psn PSN, ackRequ
 		last |= 1 << 31
 	}
 	b = append(b, byte(opcode), migrated|byte(pad)<<4, 0xff, 0xff)
-	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(b, destQP&0xffffff), last)
+	b = binary.BigEndian.AppendUint32(b, destQP&0xffffff)
+	return binary.BigEndian.AppendUint32(b, last)
 }
 
+// appendICRC ends the frame that begins at b[start].
 func (p Path) appendICRC(b []byte, start int) []byte {
 	return binary.LittleEndian.AppendUint32(b, icrc.Checksum(p.Form, b[start+p.PacketOffset():]))
 }

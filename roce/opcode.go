@@ -66,7 +66,8 @@ func (t Transport) Opcode(op Operation) Opcode { return Opcode(t) | Opcode(op) }
 // String returns the transport's abbreviation in lower case.
 func (t Transport) String() string {
 	names := [...]string{"rc", "uc", "rd", "ud", "cnp", "xrc"}
-	if i := int(t >> 5); i < len(names) {
+	i := int(t >> 5)
+	if i < len(names) {
 		return names[i]
 	}
 	return "vendor"
@@ -86,40 +87,58 @@ func ParseTransport(s string) (Transport, error) {
 // IsResponse reports whether o answers a request, and so carries the PSN of
 // that request and none of its own.
 func (o Opcode) IsResponse() bool {
-	t, op := o.Transport(), o.Operation()
-	return (t == RC || t == RD || t == XRC) && op >= ReadResponseFirst && op <= AtomicAcknowledge
+	t := o.Transport()
+	op := o.Operation()
+	reliable := t == RC || t == RD || t == XRC
+	return reliable && op >= ReadResponseFirst && op <= AtomicAcknowledge
 }
 
 // extensions describes the headers between the BTH and the payload: their
 // total size, and the offsets of the RETH and AETH, or -1.
 func (o Opcode) extensions() (size, reth, aeth int) {
-	reth, aeth = -1, -1
-	switch t := o.Transport(); {
+	const (
+		absent = -1
+
+		dethSize      = 8
+		rdethSize     = 4
+		xrcethSize    = 4
+		fethSize      = 4
+		immediateSize = 4 // and the IETH, which holds a key to invalidate
+		atomicSize    = 28
+		atomicAckSize = 8
+	)
+
+	// The transport's own headers come first.
+	t := o.Transport()
+	switch {
 	case t == CNP || t > XRC:
-		return 0, reth, aeth
+		return 0, absent, absent
 	case t == UD:
-		size = 8 // DETH
-	case t == RD && o.IsResponse(), t == XRC && !o.IsResponse():
-		size = 4 // RDETH or XRCETH
+		size = dethSize
+	case t == RD && o.IsResponse():
+		size = rdethSize
 	case t == RD:
-		size = 12 // RDETH, DETH
+		size = rdethSize + dethSize
+	case t == XRC && !o.IsResponse():
+		size = xrcethSize
 	}
+
 	switch o.Operation() {
 	case WriteFirst, WriteOnly, ReadRequest, AtomicWrite:
-		return size + rethSize, size, aeth
+		return size + rethSize, size, absent
 	case WriteOnlyImmediate:
-		return size + rethSize + 4, size, aeth
+		return size + rethSize + immediateSize, size, absent
 	case Flush:
-		return size + 4 + rethSize, size + 4, aeth
+		return size + fethSize + rethSize, size + fethSize, absent
 	case SendLastImmediate, SendOnlyImmediate, WriteLastImmediate, SendLastInvalidate, SendOnlyInvalidate:
-		return size + 4, reth, aeth
+		return size + immediateSize, absent, absent
 	case ReadResponseFirst, ReadResponseLast, ReadResponseOnly, Acknowledge:
-		return size + aethSize, reth, size
+		return size + aethSize, absent, size
 	case AtomicAcknowledge:
-		return size + aethSize + 8, reth, size
+		return size + aethSize + atomicAckSize, absent, size
 	case CompareSwap, FetchAdd:
-		return size + 28, reth, aeth
+		return size + atomicSize, absent, absent
 	default:
-		return size, reth, aeth
+		return size, absent, absent
 	}
 }

@@ -48,15 +48,18 @@ func (f *Frame) Parse(frame []byte) error {
 		return ErrNotRoCE
 	}
 	f.DstMAC, f.SrcMAC = MAC(frame), MAC(frame[6:])
-	etherType, packet := binary.BigEndian.Uint16(frame[12:]), frame[ethernetSize:]
+	etherType := binary.BigEndian.Uint16(frame[12:])
+	packet := frame[ethernetSize:]
 	for etherType == etherTypeVLAN || etherType == etherTypeQinQ || etherType == etherTypeOldQ {
 		if len(packet) < vlanSize {
 			return ErrNotRoCE
 		}
 		if !f.Tagged {
-			f.Tagged, f.TCI = true, binary.BigEndian.Uint16(packet)
+			f.Tagged = true
+			f.TCI = binary.BigEndian.Uint16(packet)
 		}
-		etherType, packet = binary.BigEndian.Uint16(packet[2:]), packet[vlanSize:]
+		etherType = binary.BigEndian.Uint16(packet[2:])
+		packet = packet[vlanSize:]
 	}
 
 	var bth, length int
@@ -67,7 +70,8 @@ func (f *Frame) Parse(frame []byte) error {
 		if len(packet) < ipv6Size {
 			return ErrTruncated
 		}
-		bth, length = ipv6Size, f.parseGRH(packet)
+		bth = ipv6Size
+		length = f.parseGRH(packet)
 	case etherTypeIPv4:
 		bth, length, err = f.parseIPv4(packet)
 	case etherTypeIPv6:
@@ -92,15 +96,20 @@ func (f *Frame) parseGRH(h []byte) int {
 	return ipv6Size + int(binary.BigEndian.Uint16(h[4:]))
 }
 
+// parseIPv4 reads IPv4 and UDP, and returns the offset of the BTH and the packet's length.
 func (f *Frame) parseIPv4(h []byte) (bth, length int, err error) {
 	const fragmentBits = 0x3fff // more fragments, and the offset
-	if len(h) < ipv4Size || h[0]>>4 != 4 || h[0]&0x0f < 5 || h[9] != protoUDP ||
-		binary.BigEndian.Uint16(h[6:])&fragmentBits != 0 {
+	if len(h) < ipv4Size || h[0]>>4 != 4 {
+		return 0, 0, ErrNotRoCE
+	}
+	headerSize := int(h[0]&0x0f) * 4
+	fragment := binary.BigEndian.Uint16(h[6:])&fragmentBits != 0
+	if headerSize < ipv4Size || fragment || h[9] != protoUDP {
 		return 0, 0, ErrNotRoCE
 	}
 	f.TrafficClass = h[1]
 	f.Src, f.Dst = netip.AddrFrom4([4]byte(h[12:])), netip.AddrFrom4([4]byte(h[16:]))
-	bth, err = f.parseUDP(V2IPv4, h, int(h[0]&0x0f)*4)
+	bth, err = f.parseUDP(V2IPv4, h, headerSize)
 	return bth, int(binary.BigEndian.Uint16(h[2:])), err
 }
 
@@ -109,37 +118,43 @@ func (f *Frame) parseUDP(form Form, packet []byte, at int) (int, error) {
 	if len(packet) < at+4 || binary.BigEndian.Uint16(packet[at+2:]) != UDPPort {
 		return 0, ErrNotRoCE
 	}
-	f.Form, f.SrcPort = form, binary.BigEndian.Uint16(packet[at:])
+	f.Form = form
+	f.SrcPort = binary.BigEndian.Uint16(packet[at:])
 	return at + udpSize, nil
 }
 
+// parseTransport reads from the BTH on. length is the packet's length by its IP header or GRH.
 func (f *Frame) parseTransport(packet []byte, bth, length int) error {
-	end := length - icrcSize
-	rest := bth + bthSize
-	if end < rest {
+	icrcAt := length - icrcSize
+	afterBTH := bth + bthSize
+	if icrcAt < afterBTH {
 		return ErrMalformed
 	}
-	if len(packet) < rest {
+	if len(packet) < afterBTH {
 		return ErrTruncated
 	}
-	f.BTH = packet[bth:rest]
-	size, reth, aeth := f.BTH.Opcode().extensions()
-	whole := min(end, len(packet)) - rest
-	if reth >= 0 && reth+rethSize <= whole {
-		f.RETH = packet[rest+reth:][:rethSize]
+	f.BTH = packet[bth:afterBTH]
+
+	extensionsSize, reth, aeth := f.BTH.Opcode().extensions()
+	available := min(icrcAt, len(packet)) - afterBTH
+	if reth >= 0 && reth+rethSize <= available {
+		f.RETH = packet[afterBTH+reth:][:rethSize]
 	}
-	if aeth >= 0 && aeth+aethSize <= whole {
-		f.AETH = packet[rest+aeth:][:aethSize]
+	if aeth >= 0 && aeth+aethSize <= available {
+		f.AETH = packet[afterBTH+aeth:][:aethSize]
 	}
-	payload := end - f.BTH.Pad() - rest - size
-	f.PayloadLen = max(payload, 0)
+
+	payloadAt := afterBTH + extensionsSize
+	payloadLen := icrcAt - f.BTH.Pad() - payloadAt
+	f.PayloadLen = max(payloadLen, 0)
 	if len(packet) < length {
 		return ErrTruncated
 	}
-	f.Packet, f.ICRC = packet[:end], binary.LittleEndian.Uint32(packet[end:])
-	if payload < 0 {
+	f.Packet = packet[:icrcAt]
+	f.ICRC = binary.LittleEndian.Uint32(packet[icrcAt:])
+	if payloadLen < 0 {
 		return ErrMalformed
 	}
-	f.Payload = packet[rest+size:][:payload]
+	f.Payload = packet[payloadAt:][:payloadLen]
 	return nil
 }

@@ -19,7 +19,8 @@ func somePath(random *rand.Rand) Path {
 	if p.Form != V1 {
 		p.SrcPort = uint16(random.Uint32())
 	}
-	if p.Tagged = random.IntN(2) == 0; p.Tagged {
+	p.Tagged = random.IntN(2) == 0
+	if p.Tagged {
 		p.TCI = uint16(random.Uint32())
 	}
 	return p
@@ -28,21 +29,40 @@ func somePath(random *rand.Rand) Path {
 func TestWhatIsBuiltParsesBack(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for size := range 600 {
-		path, payload := somePath(random), bytes.Repeat([]byte{byte(size)}, size)
-		w := Write{Transport: UC, DestQP: random.Uint32N(1 << 24), PSN: PSN(random.Uint32()).Add(0), AckRequest: size%2 == 0, VA: random.Uint64(), RKey: random.Uint32()}
+		path := somePath(random)
+		payload := bytes.Repeat([]byte{byte(size)}, size)
+		w := Write{
+			Transport:  UC,
+			DestQP:     random.Uint32N(1 << 24),
+			PSN:        PSN(random.Uint32()).Add(0),
+			AckRequest: size%2 == 0,
+			VA:         random.Uint64(),
+			RKey:       random.Uint32(),
+		}
 		frame := path.AppendWrite(nil, w, payload)
 		var f Frame
 		if err := f.Parse(append(frame, 1, 2, 3, 4)); err != nil { // with an FCS
 			t.Fatal(err)
 		}
-		got := Write{f.BTH.Opcode().Transport(), f.BTH.DestQP(), f.BTH.PSN(), f.BTH.AckRequest(), f.RETH.VA(), f.RETH.RKey()}
+		got := Write{
+			Transport:  f.BTH.Opcode().Transport(),
+			DestQP:     f.BTH.DestQP(),
+			PSN:        f.BTH.PSN(),
+			AckRequest: f.BTH.AckRequest(),
+			VA:         f.RETH.VA(),
+			RKey:       f.RETH.RKey(),
+		}
 		if f.Path != path || got != w || !bytes.Equal(f.Payload, payload) || int(f.RETH.Length()) != size || !f.ICRCGood() {
 			t.Fatalf("%+v %+v came back as %+v", path, w, f)
 		}
-		if err := f.Parse(frame[:len(frame)-1-random.IntN(16)]); !errors.Is(err, ErrTruncated) || f.PayloadLen != size {
+
+		err := f.Parse(frame[:len(frame)-1-random.IntN(16)])
+		if !errors.Is(err, ErrTruncated) || f.PayloadLen != size {
 			t.Fatalf("cut short: %v, payload of %d", err, f.PayloadLen)
 		}
-		if err := f.Parse(path.Reverse().AppendAck(nil, 7, w.PSN, NAKSequence, 1)); err != nil || !f.AETH.Syndrome().IsNAK() || f.Dst != path.Src || !f.ICRCGood() {
+
+		err = f.Parse(path.Reverse().AppendAck(nil, 7, w.PSN, NAKSequence, 1))
+		if err != nil || !f.AETH.Syndrome().IsNAK() || f.Dst != path.Src || !f.ICRCGood() {
 			t.Fatalf("the NAK came back as %+v: %v", f, err)
 		}
 	}
@@ -51,7 +71,9 @@ func TestWhatIsBuiltParsesBack(t *testing.T) {
 func TestSizeOfARecordsFrame(t *testing.T) {
 	v4 := netip.MustParseAddr("192.0.2.1")
 	for form, want := range map[Form]int{V1: 214, V2IPv4: 202, V2IPv6: 222} {
-		if got := len(Path{Form: form, Src: v4, Dst: v4}.AppendWrite(nil, Write{}, make([]byte, 128))); got != want {
+		path := Path{Form: form, Src: v4, Dst: v4}
+		got := len(path.AppendWrite(nil, Write{}, make([]byte, 128)))
+		if got != want {
 			t.Errorf("%v: %d bytes, want %d", form, got, want)
 		}
 	}
@@ -62,7 +84,13 @@ func TestPSNsWrap(t *testing.T) {
 		from PSN
 		step int
 		to   PSN
-	}{{0xffffff, 1, 0}, {0, -1, 0xffffff}, {0xfffff0, 0x20, 0x10}, {5, 1<<23 - 1, 1<<23 + 4}, {5, -1 << 23, 1<<23 + 5}} {
+	}{
+		{from: 0xffffff, step: 1, to: 0},
+		{from: 0, step: -1, to: 0xffffff},
+		{from: 0xfffff0, step: 0x20, to: 0x10},
+		{from: 5, step: 1<<23 - 1, to: 1<<23 + 4},
+		{from: 5, step: -1 << 23, to: 1<<23 + 5},
+	} {
 		if c.from.Add(c.step) != c.to || c.to.Sub(c.from) != c.step {
 			t.Errorf("%+v: Add gives %#x, Sub %d", c, c.from.Add(c.step), c.to.Sub(c.from))
 		}
@@ -70,7 +98,8 @@ func TestPSNsWrap(t *testing.T) {
 }
 
 func TestGID(t *testing.T) {
-	if got := (MAC{0x24, 0x8a, 0x07, 0xa8, 0xfa, 0x22}).GID().String(); got != "fe80::268a:7ff:fea8:fa22" {
+	got := MAC{0x24, 0x8a, 0x07, 0xa8, 0xfa, 0x22}.GID().String()
+	if got != "fe80::268a:7ff:fea8:fa22" {
 		t.Error(got)
 	}
 }
@@ -83,7 +112,11 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, frame []byte) {
 		var f Frame
-		if f.Parse(frame) == nil && (len(f.BTH) != bthSize || len(f.Payload) != f.PayloadLen || len(f.Packet)+icrcSize+ethernetSize > len(frame)) {
+		if err := f.Parse(frame); err != nil {
+			return
+		}
+		fits := ethernetSize+len(f.Packet)+icrcSize <= len(frame)
+		if len(f.BTH) != bthSize || len(f.Payload) != f.PayloadLen || !fits {
 			t.Errorf("accepted as %+v", f)
 		}
 	})

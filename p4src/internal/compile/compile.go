@@ -35,9 +35,11 @@ func SourceHash(root, arch string) (string, error) {
 
 // V1Model compiles source, a path below root, to out+".json" and out+".p4info.txtpb".
 func V1Model(root, source, out string) error {
-	cmd := exec.Command(V1ModelCompiler, "--Werror", "-I", "v1model", "--p4runtime-files", out+".p4info.txtpb", "-o", out+".json", source)
+	info := out + ".p4info.txtpb"
+	cmd := exec.Command(V1ModelCompiler, "--Werror", "-I", "v1model", "--p4runtime-files", info, "-o", out+".json", source)
 	cmd.Dir = root
-	if output, err := cmd.CombinedOutput(); err != nil {
+	output, err := cmd.CombinedOutput()
+	if err != nil {
 		return fmt.Errorf("%s: %w\n%s", V1ModelCompiler, err, output)
 	}
 	return dropSourceInfo(out + ".json")
@@ -54,23 +56,25 @@ func dropSourceInfo(path string) error {
 	if err := json.Unmarshal(text, &program); err != nil {
 		return err
 	}
-	var drop func(any)
-	drop = func(node any) {
-		switch node := node.(type) {
-		case map[string]any:
-			delete(node, "source_info")
-			for _, child := range node {
-				drop(child)
-			}
-		case []any:
-			for _, child := range node {
-				drop(child)
-			}
-		}
-	}
-	drop(program)
-	if text, err = json.Marshal(program); err != nil {
+	deleteKey(program, "source_info")
+	text, err = json.Marshal(program)
+	if err != nil {
 		return err
 	}
 	return os.WriteFile(path, append(text, '\n'), 0o644)
+}
+
+// deleteKey deletes a key from every object in a tree of JSON.
+func deleteKey(node any, key string) {
+	switch node := node.(type) {
+	case map[string]any:
+		delete(node, key)
+		for _, child := range node {
+			deleteKey(child, key)
+		}
+	case []any:
+		for _, child := range node {
+			deleteKey(child, key)
+		}
+	}
 }

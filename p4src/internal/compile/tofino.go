@@ -24,16 +24,21 @@ func Tofino(root string) ([]byte, error) {
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
-	if !bytes.Equal(bytes.Replace(infos[1], []byte(`"t2na"`), []byte(`"tna"`), 1), infos[0]) {
+	asTNA := bytes.Replace(infos[1], []byte(`"t2na"`), []byte(`"tna"`), 1) // they may differ in the architecture's name
+	if !bytes.Equal(asTNA, infos[0]) {
 		return nil, errors.New("the two chips' P4Infos differ")
 	}
 	return infos[0], nil
 }
 
-// fit leaves the compiler's output in build/TARGET below root, where a controller's config can name it.
+// fit compiles for one chip, and returns the P4Info. It leaves the compiler's output
+// in build/TARGET below root, where a controller's config can name it.
 func fit(root, target, arch string) ([]byte, error) {
 	out := filepath.Join("build", target)
-	if err := errors.Join(os.RemoveAll(filepath.Join(root, out)), os.MkdirAll(filepath.Join(root, out), 0o755)); err != nil {
+	if err := os.RemoveAll(filepath.Join(root, out)); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(filepath.Join(root, out), 0o755); err != nil {
 		return nil, err
 	}
 	info := filepath.Join(out, "p4info.txtpb")

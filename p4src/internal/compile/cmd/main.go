@@ -3,7 +3,6 @@ package main
 
 import (
 	"bytes"
-	"errors"
 	"log"
 	"os"
 	"path/filepath"
@@ -20,11 +19,14 @@ func main() {
 
 	// Fitting the chips takes minutes, so it is done only after a change.
 	hash := hashOf("tna")
-	if built, _ := os.ReadFile("build/tna.sha256"); !bytes.Equal(built, hash) {
-		info, err := compile.Tofino(".")
-		check(err)
-		check(errors.Join(os.WriteFile("build/tna.p4info.txtpb", info, 0o644), os.WriteFile("build/tna.sha256", hash, 0o644)))
+	built, _ := os.ReadFile("build/tna.sha256")
+	if bytes.Equal(built, hash) {
+		return
 	}
+	info, err := compile.Tofino(".")
+	check(err)
+	check(os.WriteFile("build/tna.p4info.txtpb", info, 0o644))
+	check(os.WriteFile("build/tna.sha256", hash, 0o644))
 }
 
 func hashOf(arch string) []byte {
