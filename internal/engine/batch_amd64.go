@@ -20,7 +20,7 @@ func (b *fastBatch) list() *[fastBatchSize][]byte {
 	return (*[fastBatchSize][]byte)(unsafe.Pointer(&b.packets))
 }
 
-// These do what their twins in batch_other.go say.
+// The assembly versions of the functions in batch_other.go, which says what they do.
 
 func matchFrames(b *fastBatch, rc *Receiver, qps *[MaxQueuePairs]*softQP, frames [][]byte, end int, form roce.Form) int
 

@@ -22,11 +22,13 @@ func matchFrames(b *fastBatch, rc *Receiver, qps *[MaxQueuePairs]*softQP, frames
 		if len(frame) < end+icrcSize {
 			return n
 		}
-		q := qps[binary.BigEndian.Uint16(frame[end-backBTH+6:])%MaxQueuePairs]
+		lowQP := binary.BigEndian.Uint16(frame[end-backBTH+6:]) // the low 16 bits of the BTH's destination QP
+		q := qps[lowQP%MaxQueuePairs]
 		if q == nil || q.owner != rc || q.template.end != end || q.template.form != form {
 			return n
 		}
-		t, head := &q.template, (*[templateSize]byte)(frame)
+		t := &q.template
+		head := (*[templateSize]byte)(frame)
 		var differs uint64
 		for i := range t.want {
 			differs |= (binary.LittleEndian.Uint64(head[8*i:]) ^ t.want[i]) & t.mask[i]
@@ -34,23 +36,36 @@ func matchFrames(b *fastBatch, rc *Receiver, qps *[MaxQueuePairs]*softQP, frames
 		if differs != 0 {
 			return n
 		}
-		b.packets[n], b.qps[n] = frame[t.start:end], q
+		b.packets[n] = frame[t.start:end]
+		b.qps[n] = q
 	}
 	return len(frames)
 }
 
-// writeRecords writes b's records from i up to n. It stops at one that is out of the ordinary, and returns where it stopped.
+// writeRecords writes b's records from i up to n. It stops at one that needs the
+// full checks, and returns where it stopped.
 func writeRecords(b *fastBatch, i, n int) int {
 	for ; i < n; i++ {
-		q, packet := b.qps[i], b.packets[i]
+		q := b.qps[i]
+		if q.awaiting || q.failure != nil {
+			break
+		}
+		// The tail runs from the PSN's word through the ICRC, which lies just past the packet's end.
+		packet := b.packets[i]
 		tail := (*[backPSN + icrcSize]byte)(packet[len(packet)-backPSN : len(packet)+icrcSize])
+		if binary.LittleEndian.Uint32(tail[backPSN:]) != b.sums[i] {
+			break
+		}
+		if roce.PSN(binary.BigEndian.Uint32(tail[:])) != q.nextPSN {
+			break
+		}
 		offset := binary.BigEndian.Uint64(tail[backPSN-backVA:]) - q.endpoint.VA
-		if binary.LittleEndian.Uint32(tail[backPSN:]) != b.sums[i] || roce.PSN(binary.BigEndian.Uint32(tail[:])) != q.nextPSN ||
-			offset > uint64(len(q.region)-recordSize) || q.awaiting || q.failure != nil {
+		if offset > uint64(len(q.region)-recordSize) {
 			break
 		}
 		copy(q.region[offset:], tail[backPSN-backRecord:backPSN])
-		q.nextPSN, q.messages = q.nextPSN.Add(1), q.messages+1
+		q.nextPSN = q.nextPSN.Add(1)
+		q.messages++
 	}
 	return i
 }

@@ -58,7 +58,8 @@ type Region struct {
 	Epoch uint32
 }
 
-// Pinnable reports whether a NIC could write to the region and have a file show it.
+// Pinnable reports whether a NIC can write to the region. That is so for anonymous memory,
+// and for a file only if its file system shows such writes in the file.
 func (r Region) Pinnable() bool {
 	if r.Path == "" {
 		return true
@@ -87,7 +88,7 @@ type Endpoint struct {
 	FirstPSN roce.PSN
 }
 
-// Causes counts the frames of one queue pair that were out of the ordinary.
+// Causes counts the frames of one queue pair that were damaged, repeated, late or refused.
 type Causes struct {
 	BadICRC   uint64
 	Duplicate uint64
@@ -107,6 +108,11 @@ func Random() uint32 {
 	var b [4]byte
 	_, _ = rand.Read(b[:]) // never fails
 	return binary.LittleEndian.Uint32(b[:])
+}
+
+// randomPSN returns the PSN that a new queue pair starts from.
+func randomPSN() roce.PSN {
+	return roce.PSN(Random()).Add(0) // Add keeps the low 24 bits
 }
 
 // ChooseVA returns a virtual address for a region: aligned to 4 GiB or to the

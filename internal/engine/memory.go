@@ -48,13 +48,21 @@ type chunk struct {
 func NewMemory(queueSize int, wait bool) *Memory {
 	chunks := max(queueSize/chunkSize, 1)
 	m := &Memory{
-		queue: make(chan *chunk, chunks), free: make(chan struct{}, chunks), wait: wait,
-		stop: make(chan struct{}), stopped: make(chan struct{}),
+		queue:   make(chan *chunk, chunks),
+		free:    make(chan struct{}, chunks),
+		wait:    wait,
+		stop:    make(chan struct{}),
+		stopped: make(chan struct{}),
 	}
 	for range chunks {
 		m.free <- struct{}{}
-		if !wait { // a page fault while the queue grows would make it grow further
-			m.spare = append(m.spare, &chunk{data: bytes.Repeat([]byte{1}, chunkSize), frames: make([][]byte, 0, chunkSize/recordSize)})
+		// A queue that drops gets all its memory now, already touched: a page fault
+		// while the queue fills would make it fill further.
+		if !wait {
+			m.spare = append(m.spare, &chunk{
+				data:   bytes.Repeat([]byte{1}, chunkSize),
+				frames: make([][]byte, 0, chunkSize/recordSize),
+			})
 		}
 	}
 	go m.run()
@@ -73,15 +81,20 @@ func (m *Memory) Send(frames [][]byte) {
 			return
 		}
 		data := c.data[:0]
-		for len(frames) > 0 && (len(data) == 0 || len(data)+len(frames[0]) <= chunkSize) {
+		for len(frames) > 0 {
+			if len(data) > 0 && len(data)+len(frames[0]) > chunkSize {
+				break // the first frame is taken whatever its size
+			}
 			start := len(data)
 			data = append(data, frames[0]...)
-			c.frames, frames = append(c.frames, data[start:]), frames[1:]
+			c.frames = append(c.frames, data[start:])
+			frames = frames[1:]
 		}
 		m.enqueue(c)
 	}
 }
 
+// take returns an empty chunk. It returns nil if the queue is full and drops frames, or if the engine stops.
 func (m *Memory) take() *chunk {
 	select {
 	case <-m.free:
@@ -116,7 +129,8 @@ func (m *Memory) enqueue(c *chunk) {
 func (m *Memory) run() {
 	defer close(m.stopped)
 	receiver := m.responder.NewReceiver(func(frame []byte) {
-		if reply := m.reply.Load(); reply != nil {
+		reply := m.reply.Load()
+		if reply != nil {
 			(*reply)(frame)
 		}
 	})

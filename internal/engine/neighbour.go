@@ -14,9 +14,12 @@ import (
 	"github.com/ringtap/ringtap/roce"
 )
 
-// From linux/neighbour.h. Together they mark an entry as a collector's, so that
-// one left by a collector that was killed is taken over and removed in the end.
-const neighbourPermanent, neighbourExternal = 0x80, 0x10
+// A state and a flag from linux/neighbour.h. Together they mark an entry as a collector's,
+// so that the next collector takes over, and later removes, one that a killed collector left.
+const (
+	neighbourPermanent = 0x80
+	neighbourExternal  = 0x10
+)
 
 // neighbours keeps an entry for each switch that has a stream, since a switch answers no ARP.
 type neighbours struct {
@@ -24,7 +27,8 @@ type neighbours struct {
 	held []*netlink.Neigh // one for each stream
 }
 
-// NeighbourNeed says how the kernel stands to a switch's address on an interface.
+// NeighbourNeed says whether the kernel can already find the MAC for a switch's address
+// on an interface. If neither field is set, it needs a neighbour entry.
 type NeighbourNeed struct {
 	// Router is the next hop, if there is one. It answers for itself.
 	Router netip.Addr
@@ -37,13 +41,15 @@ func FindNeighbour(ifc *net.Interface, addr netip.Addr) (need NeighbourNeed, err
 	if !addr.IsLinkLocalUnicast() {
 		routes, err := netlink.RouteGet(addr.AsSlice())
 		if err != nil || len(routes) == 0 || routes[0].LinkIndex != ifc.Index {
-			return need, fmt.Errorf("the route to the switch's address %v does not leave by %s: give the switch an ip on that subnet, or run `ip route add %[1]v dev %[2]s`", addr, ifc.Name)
+			remedy := fmt.Sprintf("give the switch an ip on that subnet, or run `ip route add %v dev %s`", addr, ifc.Name)
+			return need, fmt.Errorf("the route to the switch's address %v does not leave by %s: %s", addr, ifc.Name, remedy)
 		}
 		need.Router, _ = netip.AddrFromSlice(routes[0].Gw)
 	}
-	entries, _ := netlink.NeighList(ifc.Index, 0) // without the list, installing finds out
+	entries, _ := netlink.NeighList(ifc.Index, 0) // if this fails, so does installing an entry, which reports it
 	for _, e := range entries {
-		if e.IP.Equal(addr.AsSlice()) && e.State == neighbourPermanent && e.Flags&neighbourExternal == 0 {
+		byOperator := e.State == neighbourPermanent && e.Flags&neighbourExternal == 0
+		if byOperator && e.IP.Equal(addr.AsSlice()) {
 			need.Static = e.HardwareAddr
 		}
 	}
@@ -63,29 +69,44 @@ func (n *neighbours) hold(ifc *net.Interface, peer Peer) (release func() error, 
 	}
 	need, err := FindNeighbour(ifc, peer.Addr)
 	switch {
-	case err != nil || need.Router.IsValid() || slices.Equal(need.Static, peer.MAC[:]):
+	case err != nil:
 		return nothing, err
+	case need.Router.IsValid(), slices.Equal(need.Static, peer.MAC[:]):
+		return nothing, nil
 	case need.Static != nil:
-		return nothing, fmt.Errorf("a neighbour entry gives %v the MAC %v, and the switch has %v: run `ip neighbour delete %[1]v dev %[4]s`", peer.Addr, need.Static, peer.MAC, ifc.Name)
+		conflict := fmt.Sprintf("a neighbour entry gives %v the MAC %v, and the switch has %v", peer.Addr, need.Static, peer.MAC)
+		return nothing, fmt.Errorf("%s: run `ip neighbour delete %v dev %s`", conflict, peer.Addr, ifc.Name)
 	}
-	entry := &netlink.Neigh{LinkIndex: ifc.Index, IP: peer.Addr.AsSlice(), HardwareAddr: peer.MAC[:], State: neighbourPermanent, Flags: neighbourExternal}
+
+	entry := &netlink.Neigh{
+		LinkIndex:    ifc.Index,
+		IP:           peer.Addr.AsSlice(),
+		HardwareAddr: peer.MAC[:],
+		State:        neighbourPermanent,
+		Flags:        neighbourExternal,
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if err := netlink.NeighSet(entry); err != nil {
-		return nothing, fmt.Errorf("cannot add a neighbour entry for the switch (%w): %s", err, NeighbourRemedy(ifc.Name, peer.Addr, peer.MAC))
+		remedy := NeighbourRemedy(ifc.Name, peer.Addr, peer.MAC)
+		return nothing, fmt.Errorf("cannot add a neighbour entry for the switch (%w): %s", err, remedy)
 	}
 	n.held = append(n.held, entry)
 	return func() error { return n.release(entry) }, nil
 }
 
+// release removes an entry from the kernel, unless another stream holds it too.
 func (n *neighbours) release(entry *netlink.Neigh) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.held = slices.DeleteFunc(n.held, func(e *netlink.Neigh) bool { return e == entry })
-	if slices.ContainsFunc(n.held, func(e *netlink.Neigh) bool { return e.LinkIndex == entry.LinkIndex && e.IP.Equal(entry.IP) }) {
+	sameSwitch := func(e *netlink.Neigh) bool { return e.LinkIndex == entry.LinkIndex && e.IP.Equal(entry.IP) }
+	if slices.ContainsFunc(n.held, sameSwitch) {
 		return nil
 	}
-	if err := netlink.NeighDel(entry); err != nil && !errors.Is(err, syscall.ENOENT) && !errors.Is(err, syscall.ENODEV) {
+	err := netlink.NeighDel(entry)
+	alreadyGone := errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ENODEV)
+	if err != nil && !alreadyGone {
 		return fmt.Errorf("cannot remove the neighbour entry of %v: %w", entry.IP, err)
 	}
 	return nil

@@ -13,25 +13,28 @@ import (
 	"github.com/ringtap/ringtap/roce"
 )
 
-const packetRingSize = 32 << 20
+const packetRingSize = 32 << 20 // the bytes of the socket's receive ring
 
 // roceFilter passes RoCE v1, and UDP to port 4791 over IPv4 or IPv6.
 var roceFilter = []bpf.Instruction{
-	bpf.LoadAbsolute{Off: 12, Size: 2},
-	bpf.JumpIf{Val: roce.EtherTypeV1, SkipTrue: 11},
-	bpf.JumpIf{Val: 0x0800, SkipFalse: 5},
-	bpf.LoadAbsolute{Off: 14 + 9, Size: 1},
-	bpf.JumpIf{Val: 17, SkipFalse: 9},
-	bpf.LoadMemShift{Off: 14},
-	bpf.LoadIndirect{Off: 14 + 2, Size: 2},
-	bpf.Jump{Skip: 4},
-	bpf.JumpIf{Val: 0x86dd, SkipFalse: 5},
-	bpf.LoadAbsolute{Off: 14 + 6, Size: 1},
-	bpf.JumpIf{Val: 17, SkipFalse: 3},
-	bpf.LoadAbsolute{Off: 14 + 40 + 2, Size: 2},
+	bpf.LoadAbsolute{Off: 12, Size: 2},              // the EtherType
+	bpf.JumpIf{Val: roce.EtherTypeV1, SkipTrue: 11}, // to pass
+
+	bpf.JumpIf{Val: 0x0800, SkipFalse: 5},  // if not IPv4, to IPv6
+	bpf.LoadAbsolute{Off: 14 + 9, Size: 1}, // the protocol
+	bpf.JumpIf{Val: 17, SkipFalse: 9},      // if not UDP, to drop
+	bpf.LoadMemShift{Off: 14},              // the IP header's length
+	bpf.LoadIndirect{Off: 14 + 2, Size: 2}, // the destination port
+	bpf.Jump{Skip: 4},                      // to the port's test
+
+	bpf.JumpIf{Val: 0x86dd, SkipFalse: 5},       // if not IPv6, to drop
+	bpf.LoadAbsolute{Off: 14 + 6, Size: 1},      // the next header
+	bpf.JumpIf{Val: 17, SkipFalse: 3},           // if not UDP, to drop
+	bpf.LoadAbsolute{Off: 14 + 40 + 2, Size: 2}, // the destination port
+
 	bpf.JumpIf{Val: roce.UDPPort, SkipFalse: 1},
-	bpf.RetConstant{Val: 1 << 16},
-	bpf.RetConstant{Val: 0},
+	bpf.RetConstant{Val: 1 << 16}, // pass
+	bpf.RetConstant{Val: 0},       // drop
 }
 
 // Packet is the software responder behind a packet socket's TPACKET_V3 ring.
@@ -47,7 +50,7 @@ type Packet struct {
 
 // ListenPacket starts an engine on port. It needs CAP_NET_RAW.
 func ListenPacket(port Port, cpus host.CPUs) (*Packet, error) {
-	socket, err := afpacket.Open(port.Interface, afpacket.Options{RingSize: packetRingSize, Filter: roceFilter, Thrifty: true})
+	socket, err := afpacket.Open(port.Interface, afpacket.Options{RingSize: packetRingSize, Filter: roceFilter, FewerWakeUps: true})
 	if err != nil {
 		return nil, err
 	}
@@ -60,6 +63,7 @@ func ListenPacket(port Port, cpus host.CPUs) (*Packet, error) {
 	return p, nil
 }
 
+// replyBy returns a function that sends one frame on socket, with no allocation.
 func replyBy(socket *afpacket.Socket) func(frame []byte) {
 	var one [1][]byte
 	return func(frame []byte) {
@@ -93,9 +97,12 @@ func (p *Packet) sink(addr netip.Addr) {
 		return
 	}
 	p.sinks[addr] = conn
-	if raw, err := conn.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { _ = afpacket.AttachFilter(int(fd), []bpf.Instruction{bpf.RetConstant{Val: 0}}) })
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return
 	}
+	dropAll := []bpf.Instruction{bpf.RetConstant{Val: 0}}
+	_ = raw.Control(func(fd uintptr) { _ = afpacket.AttachFilter(int(fd), dropAll) })
 }
 
 // Notify implements Notifier.

@@ -48,7 +48,8 @@ func (p Port) AddrFor(peer Peer) (netip.Addr, error) {
 		}
 	}
 	if !first.IsValid() {
-		return first, fmt.Errorf("interface %s has no address for RoCE %v: add one with `ip address add ADDRESS/LENGTH dev %s`", p.Name, peer.Form, p.Name)
+		remedy := fmt.Sprintf("add one with `ip address add ADDRESS/LENGTH dev %s`", p.Name)
+		return first, fmt.Errorf("interface %s has no address for RoCE %v: %s", p.Name, peer.Form, remedy)
 	}
 	return first, nil
 }
@@ -56,7 +57,8 @@ func (p Port) AddrFor(peer Peer) (netip.Addr, error) {
 func prefixesOf(ifc *net.Interface) (prefixes []netip.Prefix) {
 	addrs, _ := ifc.Addrs() // an interface that has gone has no addresses
 	for _, a := range addrs {
-		if prefix, err := netip.ParsePrefix(a.String()); err == nil {
+		prefix, err := netip.ParsePrefix(a.String())
+		if err == nil {
 			prefixes = append(prefixes, prefix)
 		}
 	}

@@ -30,10 +30,12 @@ type probeQP struct {
 	connection *rdma.Accepted // nil until a probe comes
 }
 
-// ListenForProbes takes inner over, and closes it if it fails.
-func ListenForProbes(inner Engine, addr netip.AddrPort, log *slog.Logger) (_ *Probes, err error) {
+// ListenForProbes wraps inner, and listens for probes at addr. If it fails, it closes inner.
+func ListenForProbes(inner Engine, addr netip.AddrPort, log *slog.Logger) (*Probes, error) {
 	p := &Probes{Engine: inner, log: log, streams: map[probe.Ticket]*probeQP{}}
-	if p.listener, err = rdma.Listen(addr, p.admit); err != nil {
+	var err error
+	p.listener, err = rdma.Listen(addr, p.admit)
+	if err != nil {
 		return nil, errors.Join(err, inner.Close())
 	}
 	return p, nil
@@ -49,32 +51,44 @@ func (p *Probes) Open(peer Peer, region Region) (QueuePair, error) {
 		return nil, err
 	}
 	e := inner.Endpoint()
-	q := &probeQP{QueuePair: inner, engine: p, region: region.Bytes, ticket: probe.Ticket{Epoch: region.Epoch, QP: e.QP, RKey: e.RKey, FirstPSN: uint32(e.FirstPSN), VA: e.VA}}
+	ticket := probe.Ticket{Epoch: region.Epoch, QP: e.QP, RKey: e.RKey, FirstPSN: uint32(e.FirstPSN), VA: e.VA}
+	q := &probeQP{QueuePair: inner, engine: p, region: region.Bytes, ticket: ticket}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.streams[q.ticket] = q
 	return q, nil
 }
 
-// admit puts a new connection in the place of a stream's old one, whose end may not have been heard of.
+// admit decides on a probe's request, and counts a refusal.
 func (p *Probes) admit(req *rdma.Request) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	ticket, err := probe.Decode[probe.Ticket](req.Private)
-	q := p.streams[ticket]
-	if err == nil && q == nil {
-		err = errors.New("no such stream is open here: run the controller, with this collector in its config")
-	}
-	if err == nil {
-		err = q.disconnect()
-	}
-	if err == nil {
-		q.connection, err = req.Accept(q.region, func(va uint64, rkey uint32) []byte {
-			return probe.Encode(probe.Grant{VA: va, Slots: uint64(len(q.region) / recordSize), RKey: rkey})
-		})
-	}
-	if err != nil {
+	if err := p.connect(req); err != nil {
 		p.refused++
+		return err
+	}
+	return nil
+}
+
+// connect accepts a request that has the ticket of an open stream. The caller holds mu.
+func (p *Probes) connect(req *rdma.Request) error {
+	ticket, err := probe.Decode[probe.Ticket](req.Private)
+	if err != nil {
+		return err
+	}
+	q := p.streams[ticket]
+	if q == nil {
+		return errors.New("no such stream is open here: run the controller, with this collector in its config")
+	}
+
+	// The stream's old connection may have ended without this side hearing of it.
+	if err := q.disconnect(); err != nil {
+		return err
+	}
+	q.connection, err = req.Accept(q.region, func(va uint64, rkey uint32) []byte {
+		return probe.Encode(probe.Grant{VA: va, Slots: uint64(len(q.region) / recordSize), RKey: rkey})
+	})
+	if err != nil {
 		return err
 	}
 	p.log.Info("a probe is connected", "from", q.connection.Peer())

@@ -9,12 +9,12 @@ import (
 	"github.com/ringtap/ringtap/roce"
 )
 
-// Responder does in software what an RDMA NIC does with incoming frames. It is
-// held to Linux's Soft-RoCE frame for frame, except that WRITE ONLY is the one
-// operation that it serves.
+// Responder does in software what an RDMA NIC does with incoming frames. A test
+// compares it with Linux's Soft-RoCE frame for frame. It differs in that WRITE ONLY
+// is the one operation that it serves.
 type Responder struct {
-	// mu is read-locked for a whole batch of frames. A queue pair's state
-	// belongs to its owner under that lock, and to anyone under the write lock.
+	// mu is read-locked for a whole batch of frames. Under the read lock, only the Receiver
+	// that owns a queue pair may use its state. Under the write lock, anyone may.
 	mu  sync.RWMutex
 	qps [MaxQueuePairs]*softQP // by the low bits of their numbers
 
@@ -32,11 +32,16 @@ func (r *Responder) Open(peer Peer, region []byte, mac roce.MAC, addr netip.Addr
 			continue
 		}
 		// The random part keeps a late frame of a closed stream out of the next one.
-		number := (Random()%(1<<24/MaxQueuePairs-2)+1)*MaxQueuePairs + uint32(i)
-		q := &softQP{responder: r, peer: peer, region: region, endpoint: Endpoint{
-			MAC: mac, Addr: addr, QP: number, RKey: Random(), VA: ChooseVA(len(region)), FirstPSN: roce.PSN(Random()).Add(0),
-		}}
-		q.nextPSN = q.endpoint.FirstPSN
+		random := Random()%(1<<24/MaxQueuePairs-2) + 1
+		endpoint := Endpoint{
+			MAC:      mac,
+			Addr:     addr,
+			QP:       random*MaxQueuePairs + uint32(i),
+			RKey:     Random(),
+			VA:       ChooseVA(len(region)),
+			FirstPSN: randomPSN(),
+		}
+		q := &softQP{responder: r, peer: peer, region: region, endpoint: endpoint, nextPSN: endpoint.FirstPSN}
 		r.qps[i] = q
 		return q, nil
 	}
@@ -80,14 +85,16 @@ func (rc *Receiver) Handle(frames [][]byte) {
 	}
 	r.mu.RUnlock()
 	r.frames.Add(uint64(len(frames)))
-	if notify := r.notify.Load(); notify != nil {
+	notify := r.notify.Load()
+	if notify != nil {
 		(*notify)(len(frames))
 	}
 }
 
 // handleOne takes any frame through every check.
 func (rc *Receiver) handleOne(frame []byte) {
-	r, f := rc.responder, &rc.frame
+	r := rc.responder
+	f := &rc.frame
 	err := f.Parse(frame)
 	if f.BTH == nil {
 		if f.Form != 0 {
@@ -97,12 +104,14 @@ func (rc *Receiver) handleOne(frame []byte) {
 	}
 	q := r.lookup(f.BTH.DestQP())
 	if q != nil && q.owner != rc {
-		// The stream has come to this receive queue, which happens about once.
+		// The stream's frames have started to come to this Receiver, which happens about once.
+		// Taking the queue pair over needs the write lock. On return, the read lock is held again.
 		r.mu.RUnlock()
 		r.mu.Lock()
 		defer r.mu.RLock()
 		defer r.mu.Unlock()
-		if q = r.lookup(f.BTH.DestQP()); q != nil {
+		q = r.lookup(f.BTH.DestQP()) // it may have been closed while no lock was held
+		if q != nil {
 			q.owner = rc
 		}
 	}
@@ -117,7 +126,8 @@ func (rc *Receiver) handleOne(frame []byte) {
 }
 
 func (r *Responder) lookup(number uint32) *softQP {
-	if q := r.qps[number%MaxQueuePairs]; q != nil && q.endpoint.QP == number {
+	q := r.qps[number%MaxQueuePairs]
+	if q != nil && q.endpoint.QP == number {
 		return q
 	}
 	return nil

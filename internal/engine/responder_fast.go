@@ -35,18 +35,28 @@ type template struct {
 	start, end int // of the packet in the frame, without the ICRC; end is 0 until one is learned
 }
 
+// learn makes a frame that has passed every check the template, if it is a plain WRITE of one record.
 func (t *template) learn(frame []byte, f *roce.Frame) {
-	start := cap(frame) - cap(f.Packet)
-	end := start + len(f.Packet)
-	if len(f.Payload) != recordSize || f.RETH.Length() != recordSize || f.BTH.AckRequest() || end-backRecord > templateSize {
+	if len(f.Payload) != recordSize || f.RETH.Length() != recordSize || f.BTH.AckRequest() {
 		return
 	}
+	start := cap(frame) - cap(f.Packet) // f.Packet is a slice of frame
+	end := start + len(f.Packet)
+	headerSize := end - backRecord
+	if headerSize > templateSize {
+		return
+	}
+
+	// The mask covers all the headers but the PSN and the address, which lie side by side.
 	var mask [templateSize]byte
-	for i := range end - backRecord {
+	for i := range headerSize {
 		mask[i] = 0xff
 	}
 	clear(mask[end-backPSN+1 : end-backVA+8])
-	t.form, t.start, t.end = f.Form, start, end
+
+	t.form = f.Form
+	t.start = start
+	t.end = end
 	for i := range t.mask {
 		t.mask[i] = binary.LittleEndian.Uint64(mask[8*i:])
 		t.want[i] = binary.LittleEndian.Uint64(frame[8*i:])
@@ -56,16 +66,18 @@ func (t *template) learn(frame []byte, f *roce.Frame) {
 // guessBTH returns where a usual frame has its BTH. A wrong guess does no harm,
 // because a template covers all the headers.
 func guessBTH(head *[templateSize]byte) (at int, form roce.Form) {
-	if at = 12; head[at] == 0x81 {
+	// The first byte of an EtherType tells the usual ones apart.
+	at = 12
+	if head[at] == 0x81 { // a VLAN tag
 		at += 4
 	}
 	switch head[at] {
 	case 0x08:
-		return at + 2 + 28, roce.V2IPv4
+		return at + 2 + 28, roce.V2IPv4 // past the EtherType, IPv4 and UDP
 	case 0x86:
-		return at + 2 + 48, roce.V2IPv6
+		return at + 2 + 48, roce.V2IPv6 // past the EtherType, IPv6 and UDP
 	}
-	return at + 2 + 40, roce.V1
+	return at + 2 + 40, roce.V1 // past the EtherType and the GRH
 }
 
 // handleFast takes the leading frames that match their templates and have one
@@ -76,10 +88,15 @@ func (rc *Receiver) handleFast(frames [][]byte) int {
 	}
 	b := &rc.batch
 	bth, form := guessBTH((*[templateSize]byte)(frames[0]))
-	n := matchFrames(b, rc, &rc.responder.qps, frames[:min(len(frames), fastBatchSize)], bth+backBTH, form)
+	candidates := frames[:min(len(frames), fastBatchSize)]
+	n := matchFrames(b, rc, &rc.responder.qps, candidates, bth+backBTH, form)
 	icrc.Checksums(b.sums[:n], form, b.list()[:n])
-	for i := writeRecords(b, 0, n); i < n; i = writeRecords(b, i+1, n) {
-		rc.handleOne(frames[i])
+
+	// Each frame at which writeRecords stops goes through the full checks.
+	stopped := writeRecords(b, 0, n)
+	for stopped < n {
+		rc.handleOne(frames[stopped])
+		stopped = writeRecords(b, stopped+1, n)
 	}
 	return n
 }

@@ -50,8 +50,9 @@ func (q *softQP) Close() error {
 	r := q.responder
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if slot := &r.qps[q.endpoint.QP%MaxQueuePairs]; *slot == q {
-		*slot = nil
+	slot := q.endpoint.QP % MaxQueuePairs
+	if r.qps[slot] == q {
+		r.qps[slot] = nil
 	}
 	return nil
 }
@@ -91,20 +92,29 @@ func (q *softQP) receive(frame []byte, f *roce.Frame) {
 // and would have passed the network stack on its way.
 func (q *softQP) addressedBy(f *roce.Frame) bool {
 	const partitionMask = 0x7fff // the top bit says "full member"
+	if f.Form != q.peer.Form || f.Src != q.peer.Addr || f.Dst != q.endpoint.Addr {
+		return false
+	}
+	if q.endpoint.MAC != (roce.MAC{}) && f.DstMAC != q.endpoint.MAC {
+		return false
+	}
+	if !validIP(f) {
+		return false
+	}
 	opcode := f.BTH.Opcode()
-	return f.Form == q.peer.Form && f.Src == q.peer.Addr && f.Dst == q.endpoint.Addr &&
-		(q.endpoint.MAC == roce.MAC{} || f.DstMAC == q.endpoint.MAC) && soundIP(f) &&
-		opcode.Transport() == q.peer.Transport && !opcode.IsResponse() &&
-		f.BTH.Version() == 0 && f.BTH.PartitionKey()&partitionMask == partitionMask
+	if opcode.Transport() != q.peer.Transport || opcode.IsResponse() {
+		return false
+	}
+	return f.BTH.Version() == 0 && f.BTH.PartitionKey()&partitionMask == partitionMask
 }
 
-// soundIP checks what the ICRC does not: the IPv4 header's checksum, and that
+// validIP checks what the ICRC does not: the IPv4 header's checksum, and that
 // UDP and IP agree on the length. Like a NIC, it ignores the UDP checksum.
-func soundIP(f *roce.Frame) bool {
-	udp := 40
+func validIP(f *roce.Frame) bool {
+	udp := 40 // the offset of the UDP header
 	switch f.Form {
 	case roce.V1:
-		return f.Packet[0]>>4 == 6 && f.Packet[6] == 0x1b
+		return f.Packet[0]>>4 == 6 && f.Packet[6] == 0x1b // the GRH's version, and a BTH as its next header
 	case roce.V2IPv4:
 		udp = int(f.Packet[0]&0x0f) * 4
 		sum := 0
@@ -116,12 +126,14 @@ func soundIP(f *roce.Frame) bool {
 		}
 	default:
 	}
-	return int(binary.BigEndian.Uint16(f.Packet[udp+4:])) == len(f.Packet)+icrcSize-udp
+	udpLength := int(binary.BigEndian.Uint16(f.Packet[udp+4:]))
+	return udpLength == len(f.Packet)+icrcSize-udp
 }
 
 // inSequence applies RC's rule: only the expected PSN is taken.
 func (q *softQP) inSequence(f *roce.Frame) bool {
-	switch ahead := f.BTH.PSN().Sub(q.nextPSN); {
+	ahead := f.BTH.PSN().Sub(q.nextPSN)
+	switch {
 	case ahead < 0:
 		q.causes.Duplicate++
 		q.answer(f, q.nextPSN.Add(-1), roce.Ack)
@@ -143,18 +155,22 @@ func (q *softQP) locate(f *roce.Frame) (target []byte, refusal roce.Syndrome) {
 	if f.BTH.Opcode().Operation() != roce.WriteOnly || len(f.Payload) > PathMTU {
 		return nil, roce.NAKInvalidRequest
 	}
-	length, offset := uint64(f.RETH.Length()), f.RETH.VA()-q.endpoint.VA
-	switch size := uint64(len(q.region)); {
+	length := uint64(f.RETH.Length())
+	offset := f.RETH.VA() - q.endpoint.VA
+	size := uint64(len(q.region))
+	pad := -len(f.Payload) & 3
+	switch {
 	case length == 0:
 		return nil, 0 // it touches no memory, so it needs no key
 	case f.RETH.RKey() != q.endpoint.RKey || offset > size || length > size-offset:
 		return nil, roce.NAKRemoteAccess
-	case length != uint64(len(f.Payload)) || f.BTH.Pad() != -len(f.Payload)&3:
+	case length != uint64(len(f.Payload)) || f.BTH.Pad() != pad:
 		return nil, roce.NAKInvalidRequest
 	}
 	return q.region[offset:][:length], 0
 }
 
+// fail stops an RC queue pair for good, and sends the peer a NAK.
 func (q *softQP) fail(f *roce.Frame, why roce.Syndrome) {
 	q.failure = errInvalidRequest
 	if why == roce.NAKRemoteAccess {
@@ -167,21 +183,23 @@ func (q *softQP) answer(f *roce.Frame, psn roce.PSN, syndrome roce.Syndrome) {
 	rc := q.owner
 	back := f.Reverse()
 	if !back.Tagged && q.peer.VLAN != 0 { // the NIC took the tag off
-		back.Tagged, back.TCI = true, q.peer.VLAN
+		back.Tagged = true
+		back.TCI = q.peer.VLAN
 	}
 	rc.replyBuf = back.AppendAck(rc.replyBuf[:0], q.peer.QP, psn, syndrome, q.messages)
 	rc.reply(rc.replyBuf)
 }
 
-// advance notes a PSN that was written. UC takes any PSN, and a late one is
-// either a frame that was missed or one that came before.
+// advance notes a PSN that was written. UC takes any PSN. One that is behind was
+// reordered if it fills a gap, and is a duplicate otherwise.
 func (q *softQP) advance(psn roce.PSN) {
-	// No network holds a frame this long, so the PSN has come round in an outage.
-	const latest = -1 << 16
-	switch ahead := psn.Sub(q.nextPSN); {
+	// No network delays a frame by this many others. A PSN further behind has wrapped during an outage.
+	const maxBehind = 1 << 16
+	ahead := psn.Sub(q.nextPSN)
+	switch {
 	case ahead > 0:
 		q.gaps.add(q.nextPSN, ahead)
-	case ahead < latest:
+	case ahead < -maxBehind:
 		q.gaps = recentGaps{}
 	case ahead < 0 && q.gaps.fill(psn):
 		q.causes.Reordered++
@@ -195,16 +213,17 @@ func (q *softQP) advance(psn roce.PSN) {
 
 // recentGaps remembers the latest runs of PSNs that were skipped.
 type recentGaps struct {
-	runs [64]struct {
-		first roce.PSN
-		count int
-	}
-	next int
+	runs [64]psnRun
+	next int // counts the runs ever added; the oldest is overwritten
+}
+
+type psnRun struct {
+	first roce.PSN
+	count int
 }
 
 func (g *recentGaps) add(first roce.PSN, count int) {
-	run := &g.runs[g.next%len(g.runs)]
-	run.first, run.count = first, count
+	g.runs[g.next%len(g.runs)] = psnRun{first: first, count: count}
 	g.next++
 }
 
@@ -218,8 +237,12 @@ func (g *recentGaps) fill(psn roce.PSN) bool {
 		}
 		after := run.count - at - 1
 		if at == 0 {
-			run.first, run.count = psn.Add(1), after
-		} else if run.count = at; after > 0 {
+			*run = psnRun{first: psn.Add(1), count: after}
+			return true
+		}
+		// The run keeps the PSNs before psn, and those after it become a new one.
+		run.count = at
+		if after > 0 {
 			g.add(psn.Add(1), after)
 		}
 		return true

@@ -23,7 +23,8 @@ type pair struct {
 
 func newPair(t testing.TB, form roce.Form, transport roce.Transport, size int) *pair {
 	p := &pair{region: make([]byte, size), payload: bytes.Repeat([]byte{7}, recordSize)}
-	p.path = roce.Path{Form: form, SrcMAC: roce.MAC{2, 1}, DstMAC: memoryMAC, Src: netip.MustParseAddr("2001:db8::1"), Dst: memoryIPv6}
+	p.path = roce.Path{Form: form, SrcMAC: roce.MAC{2, 1}, DstMAC: memoryMAC}
+	p.path.Src, p.path.Dst = netip.MustParseAddr("2001:db8::1"), memoryIPv6
 	if form == roce.V2IPv4 {
 		p.path.Src, p.path.Dst = netip.MustParseAddr("192.0.2.1"), memoryIPv4
 	}
@@ -44,7 +45,8 @@ func newPair(t testing.TB, form roce.Form, transport roce.Transport, size int) *
 // frame returns the WRITE with the n-th PSN, to slot n.
 func (p *pair) frame(n int) []byte {
 	w := p.write
-	w.PSN, w.VA = w.PSN.Add(n), w.VA+uint64(n*recordSize)
+	w.PSN = w.PSN.Add(n)
+	w.VA += uint64(n * recordSize)
 	return p.path.AppendWrite(nil, w, p.payload)
 }
 
@@ -65,7 +67,10 @@ func (p *pair) written() (slots []int) {
 	return slots
 }
 
-func (p *pair) causes() Causes { c, _ := p.qp.Causes(); return c }
+func (p *pair) causes() Causes {
+	c, _ := p.qp.Causes()
+	return c
+}
 
 func TestAWrongFrameWritesNothingAndIsCounted(t *testing.T) {
 	faults := map[string]func(p *pair){
@@ -79,7 +84,7 @@ func TestAWrongFrameWritesNothingAndIsCounted(t *testing.T) {
 		"across the end": func(p *pair) { p.write.VA += 14*recordSize + 1 },
 		"round 2^64":     func(p *pair) { p.write.VA = 1<<64 - recordSize - 64 },
 		"past the MTU":   func(p *pair) { p.payload = bytes.Repeat([]byte{7}, PathMTU+4) },
-		"length":         nil,
+		"length":         nil, // these two are made in the built frame
 		"ICRC":           nil,
 	}
 	for name, fault := range faults {
@@ -98,7 +103,11 @@ func TestAWrongFrameWritesNothingAndIsCounted(t *testing.T) {
 					frame[len(frame)-9] ^= 1
 				}
 				p.Handle([][]byte{frame})
-				if c := p.causes(); !slices.Equal(p.written(), []int{0}) || c.Refused+c.BadICRC+p.responder.Counters()["unknown_qp"] != 1 || (c.BadICRC == 1) != (name == "ICRC") {
+
+				c := p.causes()
+				counted := c.Refused + c.BadICRC + p.responder.Counters()["unknown_qp"]
+				rightCause := (c.BadICRC == 1) == (name == "ICRC")
+				if !slices.Equal(p.written(), []int{0}) || counted != 1 || !rightCause {
 					t.Errorf("%s, %v %v: wrote %v, counted %+v", name, form, transport, p.written(), c)
 				}
 			}
@@ -120,13 +129,16 @@ func TestRCSendsOneNAKAndWaits(t *testing.T) {
 	if !slices.Equal(p.written(), []int{0, 1, 2, 3}) || len(p.replies) != 1 {
 		t.Fatalf("wrote %v, with %d replies", p.written(), len(p.replies))
 	}
-	if nak := p.replies[0]; nak.AETH.Syndrome() != roce.NAKSequence || nak.BTH.PSN() != p.write.PSN.Add(2) || nak.BTH.DestQP() != 9 || !nak.ICRCGood() {
+	nak := p.replies[0]
+	asksForThird := nak.AETH.Syndrome() == roce.NAKSequence && nak.BTH.PSN() == p.write.PSN.Add(2)
+	if !asksForThird || nak.BTH.DestQP() != 9 || !nak.ICRCGood() {
 		t.Errorf("the NAK is %+v", nak)
 	}
 	p.write.RKey++
 	p.send(4)
 	p.write.RKey--
-	if p.send(4); len(p.written()) != 4 || p.qp.Err() == nil || p.replies[1].AETH.Syndrome() != roce.NAKRemoteAccess {
+	p.send(4)
+	if len(p.written()) != 4 || p.qp.Err() == nil || p.replies[1].AETH.Syndrome() != roce.NAKRemoteAccess {
 		t.Errorf("after a wrong rkey it wrote %v, with error %v", p.written(), p.qp.Err())
 	}
 }
@@ -135,7 +147,8 @@ func TestAClosedQueuePairTakesNothing(t *testing.T) {
 	p := newPair(t, roce.V1, roce.UC, 16*recordSize)
 	p.send(0)
 	testkit.Check(t, p.qp.Close())
-	if p.send(1); len(p.written()) != 1 {
+	p.send(1)
+	if len(p.written()) != 1 {
 		t.Error(p.written())
 	}
 }
@@ -154,7 +167,8 @@ func (p *pair) lap() func() {
 
 func TestResponderAllocatesNothing(t *testing.T) {
 	p := newPair(t, roce.V2IPv4, roce.UC, 256*recordSize)
-	if allocs := testing.AllocsPerRun(100, p.lap()); allocs != 0 || len(p.written()) != 256 {
+	allocs := testing.AllocsPerRun(100, p.lap())
+	if allocs != 0 || len(p.written()) != 256 {
 		t.Errorf("%v allocations for %d frames", allocs, len(p.written()))
 	}
 }
@@ -173,20 +187,31 @@ func FuzzResponder(f *testing.F) {
 		f.Add(at, []byte{1 << (at % 8)}, at, uint8(255))
 	}
 	f.Fuzz(func(t *testing.T, at uint8, change []byte, mode, length uint8) {
-		form, transport := roce.Form(1+mode%3), roce.Transport(mode/3%2)*roce.UC
-		fast, slow := newPair(t, form, transport, 4*recordSize), newPair(t, form, transport, 4*recordSize)
+		form := roce.Form(1 + mode%3)
+		transport := roce.Transport(mode/3%2) * roce.UC
+		mendICRC := mode&64 == 0
+
+		// Two responders with the same queue pair.
+		fast := newPair(t, form, transport, 4*recordSize)
+		slow := newPair(t, form, transport, 4*recordSize)
 		twin := slow.qp.(*softQP)
-		twin.endpoint, twin.nextPSN, slow.write = fast.qp.Endpoint(), fast.write.PSN, fast.write
+		twin.endpoint = fast.qp.Endpoint()
+		twin.nextPSN = fast.write.PSN
+		slow.write = fast.write
+
 		frame := fast.frame(1)
-		for i := range min(len(change), len(frame)-min(int(at), len(frame))) {
-			frame[int(at)+i] ^= change[i]
+		changed := frame[min(int(at), len(frame)):]
+		for i := range min(len(change), len(changed)) {
+			changed[i] ^= change[i]
 		}
-		if frame = frame[:min(int(length), len(frame))]; mode&64 == 0 {
+		frame = frame[:min(int(length), len(frame))]
+		if mendICRC {
 			frame = testkit.EditRoCE(frame, func(*roce.Frame) {})
 		}
+
 		fast.send(0)
 		slow.send(0)
-		twin.template = template{}
+		twin.template = template{} // without one, a frame takes the full checks
 		fast.Handle([][]byte{frame})
 		slow.Handle([][]byte{frame})
 		if !bytes.Equal(fast.region, slow.region) || fast.causes() != slow.causes() || len(fast.replies) != len(slow.replies) {

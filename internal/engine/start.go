@@ -33,17 +33,24 @@ type Options struct {
 	Log    *slog.Logger
 }
 
+// frameEngines are the engines that take frames from an interface, the fastest first.
+var frameEngines = []string{"verbs", "xdp", "packet", "udp"}
+
 // Start starts the engine that opts asks for. For auto it takes the best that works, and says why.
 func Start(opts Options) (eng Engine, why string, err error) {
-	if eng, why, err = startForFrames(opts); err == nil && opts.Probes.IsValid() {
-		eng, err = ListenForProbes(eng, opts.Probes, opts.Log)
+	eng, why, err = startForFrames(opts)
+	if err != nil || !opts.Probes.IsValid() {
+		return eng, why, err
 	}
+	eng, err = ListenForProbes(eng, opts.Probes, opts.Log)
 	return eng, why, err
 }
 
+// startForFrames starts the engine that takes the frames of switches.
 func startForFrames(opts Options) (eng Engine, why string, err error) {
+	onlyProbes := opts.Probes.IsValid() && opts.Interface == "" && !opts.Addr.IsValid()
 	switch {
-	case opts.Kind == "auto" && opts.Probes.IsValid() && opts.Interface == "" && !opts.Addr.IsValid():
+	case opts.Kind == "auto" && onlyProbes:
 		return NewMemory(chunkSize, false), "with no --interface, only probes send here", nil
 	case opts.Kind == "memory":
 		return NewMemory(chunkSize, false), "", nil
@@ -64,9 +71,15 @@ func startForFrames(opts Options) (eng Engine, why string, err error) {
 		eng, err = startOn(port, opts.Kind, opts)
 		return eng, "", err
 	}
+	return startBest(port, opts)
+}
+
+// startBest starts the fastest engine that works on port, and says why each faster one does not.
+func startBest(port Port, opts Options) (eng Engine, why string, err error) {
 	var reasons []string
-	for _, kind := range Kinds[1 : len(Kinds)-1] {
-		if eng, err = startOn(port, kind, opts); err == nil {
+	for _, kind := range frameEngines {
+		eng, err = startOn(port, kind, opts)
+		if err == nil {
 			return eng, cmp.Or(strings.Join(reasons, "; "), port.Name+" has an RDMA device"), nil
 		}
 		reasons = append(reasons, fmt.Sprintf("not %s, because %v", kind, err))
@@ -77,11 +90,7 @@ func startForFrames(opts Options) (eng Engine, why string, err error) {
 func startOn(port Port, kind string, opts Options) (Engine, error) {
 	switch kind {
 	case "verbs":
-		v, err := OpenVerbs(port, opts.Log)
-		if limit, limited := host.LockLimit(); err == nil && limited && limit <= opts.RingSize {
-			err = errors.Join(rdma.LockError(opts.RingSize, limit), v.Close())
-		}
-		return v, err
+		return startVerbs(port, opts)
 	case "xdp":
 		return ListenXDP(port, opts.CPUs)
 	case "packet":
@@ -97,6 +106,19 @@ func startOn(port Port, kind string, opts Options) (Engine, error) {
 	return startUDP(opts)
 }
 
+// startVerbs fails if not even one ring could be locked in memory.
+func startVerbs(port Port, opts Options) (Engine, error) {
+	v, err := OpenVerbs(port, opts.Log)
+	limit, limited := host.LockLimit() // also raises the limit, which the xdp engine needs if this one fails
+	if err != nil {
+		return nil, err
+	}
+	if limited && limit <= opts.RingSize {
+		return nil, errors.Join(rdma.LockError(opts.RingSize, limit), v.Close())
+	}
+	return v, nil
+}
+
 func startUDP(opts Options) (Engine, error) {
 	if !opts.Addr.IsValid() {
 		opts.Addr = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), roce.UDPPort)
@@ -105,7 +127,8 @@ func startUDP(opts Options) (Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if granted, asked := u.Buffer(); granted < asked {
+	granted, asked := u.Buffer()
+	if granted < asked {
 		opts.Log.Warn("the socket's buffer is small, so bursts may be lost: raise the sysctl net.core.rmem_max",
 			"granted", units.Size(int64(granted)), "asked", units.Size(int64(asked)))
 	}

@@ -22,8 +22,8 @@ const ackSize = 20
 // UDP is the software responder behind an ordinary UDP socket. It needs no
 // privileges, and takes RoCE v2 only.
 //
-// The socket hides the headers that the ICRC covers, so the engine builds them
-// again as a stream fixes them: identification 0, don't fragment, port 4791.
+// The socket hides the IP and UDP headers, which the ICRC covers. So the engine builds
+// them again as every switch sends them: identification 0, don't fragment, port 4791.
 type UDP struct {
 	responder Responder
 	conn      *net.UDPConn
@@ -46,21 +46,33 @@ func ListenUDP(addr netip.AddrPort, cpus host.CPUs) (*UDP, error) {
 	conn, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(addr))
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
-		return nil, fmt.Errorf("UDP port %v is in use: stop what has it (another collector, or Soft-RoCE), or name another --address", addr)
+		const remedy = "stop what has it (another collector, or Soft-RoCE), or name another --address"
+		return nil, fmt.Errorf("UDP port %v is in use: %s", addr, remedy)
 	case errors.Is(err, syscall.EADDRNOTAVAIL):
 		return nil, fmt.Errorf("%v is no address of this host: name one that `ip address` lists", addr.Addr())
 	case err != nil:
 		return nil, fmt.Errorf("cannot listen for RoCE: %w", err)
 	}
-	u := &UDP{conn: conn, form: roce.V2IPv6, mac: macOf(addr.Addr()), stopped: make(chan struct{}), flushed: make(chan struct{}, 1)}
-	if u.addr, err = netip.ParseAddrPort(conn.LocalAddr().String()); err != nil {
+
+	u := &UDP{
+		conn:    conn,
+		form:    roce.V2IPv6,
+		mac:     macOf(addr.Addr()),
+		stopped: make(chan struct{}),
+		flushed: make(chan struct{}, 1),
+	}
+	u.addr, err = netip.ParseAddrPort(conn.LocalAddr().String())
+	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	if addr.Addr().Is4() {
 		u.form = roce.V2IPv4
 	}
 	u.buffer = TuneUDP(conn)
-	go func() { cpus.Pin(0); u.run() }()
+	go func() {
+		cpus.Pin(0)
+		u.run()
+	}()
 	return u, nil
 }
 
@@ -76,18 +88,19 @@ func (u *UDP) Frames() uint64 { return u.responder.Frames() }
 func (u *UDP) run() {
 	defer close(u.stopped)
 	var (
-		datagram, control = make([]byte, 1<<16), make([]byte, 128)
-		from              netip.AddrPort
-		path              = roce.Path{Form: u.form, DstMAC: u.mac, Dst: u.addr.Addr().WithZone("")}
-		built             []byte
-		frames            [][]byte
+		datagram = make([]byte, 1<<16)
+		control  = make([]byte, 128)
+		from     netip.AddrPort
+		path     = roce.Path{Form: u.form, DstMAC: u.mac, Dst: u.addr.Addr().WithZone("")}
+		built    []byte
+		frames   [][]byte
 	)
 	receiver := u.responder.NewReceiver(func(frame []byte) {
 		to := from // a soft switch on this host listens where it sends from
 		if !from.Addr().IsLoopback() {
 			to = netip.AddrPortFrom(from.Addr(), roce.UDPPort)
 		}
-		_, _ = u.conn.WriteToUDPAddrPort(frame[len(frame)-ackSize:], to) // as lossy as the wire
+		_, _ = u.conn.WriteToUDPAddrPort(frame[len(frame)-ackSize:], to) // a reply may be dropped here, as on the wire
 	})
 	for {
 		n, controlSize, _, sender, err := u.conn.ReadMsgUDPAddrPort(datagram, control)
@@ -96,24 +109,32 @@ func (u *UDP) run() {
 			return
 		case err != nil:
 			continue
-		case sender == u.addr:
+		case sender == u.addr: // Flush's marker
 			select {
 			case u.flushed <- struct{}{}:
 			default:
 			}
 			continue
 		}
-		from, path.Src, path.SrcPort = sender, sender.Addr().Unmap().WithZone(""), sender.Port()
-		built, frames = built[:0], frames[:0]
-		size, header := segmentSize(control[:controlSize], n), path.BTHOffset()
-		for rest := datagram[:n]; len(rest) > 0; rest = rest[min(size, len(rest)):] {
+		from = sender
+		path.Src = sender.Addr().Unmap().WithZone("")
+		path.SrcPort = sender.Port()
+
+		// The kernel may have merged several datagrams. All have one size, but the last may be shorter.
+		size := segmentSize(control[:controlSize], n)
+		headerSize := path.BTHOffset()
+		built = built[:0]
+		frames = frames[:0]
+		for rest := datagram[:n]; len(rest) > 0; {
+			segment := rest[:min(size, len(rest))]
+			rest = rest[len(segment):]
 			start := len(built)
-			if start == 0 || len(rest) < size {
-				built = path.AppendHeaders(built, min(size, len(rest)))
+			if start == 0 || len(segment) < size {
+				built = path.AppendHeaders(built, len(segment))
 			} else {
-				built = append(built, built[:header]...)
+				built = append(built, built[:headerSize]...) // the same as the first frame's
 			}
-			built = append(built, rest[:min(size, len(rest))]...)
+			built = append(built, segment...)
 			frames = append(frames, built[start:])
 		}
 		receiver.Handle(frames)
@@ -123,7 +144,8 @@ func (u *UDP) run() {
 // Open implements Engine.
 func (u *UDP) Open(peer Peer, region Region) (QueuePair, error) {
 	if peer.Form != u.form {
-		return nil, fmt.Errorf("the udp engine on %v takes RoCE %v, not %v: change the switch's roce, or start the collector with --interface", u.addr, u.form, peer.Form)
+		const remedy = "change the switch's roce, or start the collector with --interface"
+		return nil, fmt.Errorf("the udp engine on %v takes RoCE %v, not %v: %s", u.addr, u.form, peer.Form, remedy)
 	}
 	return u.responder.Open(peer, region.Bytes, u.mac, u.addr.Addr().WithZone(""))
 }
@@ -154,7 +176,8 @@ func (u *UDP) Flush() {
 // Device implements Engine.
 func (u *UDP) Device() Device {
 	counters := u.responder.Counters()
-	if dropped, ok := socketDrops(u.conn); ok {
+	dropped, ok := socketDrops(u.conn)
+	if ok {
 		counters["socket_dropped"] = dropped
 	}
 	return Device{Engine: "udp", Name: u.addr.String(), Counters: counters}

@@ -8,16 +8,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func control(conn *net.UDPConn, use func(fd int)) {
-	if raw, err := conn.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { use(int(fd)) }) // fails only once the socket is closed
+// withFD calls use with a socket's descriptor, unless the socket is closed.
+func withFD(conn *net.UDPConn, use func(fd int)) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return
 	}
+	_ = raw.Control(func(fd uintptr) { use(int(fd)) }) // fails only once the socket is closed
 }
 
-// TuneUDP sets what the kernel allows, and returns the buffer size that it granted.
+// TuneUDP sets a socket up for RoCE as far as the kernel allows, and returns the buffer size that it granted.
 func TuneUDP(conn *net.UDPConn) (granted int) {
-	control(conn, func(fd int) {
-		if unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, udpBuffer) != nil {
+	withFD(conn, func(fd int) {
+		if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, udpBuffer); err != nil {
 			_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, udpBuffer)
 		}
 		_ = unix.SetsockoptInt(fd, unix.SOL_UDP, unix.UDP_GRO, 1)
@@ -27,25 +30,31 @@ func TuneUDP(conn *net.UDPConn) (granted int) {
 	return granted / 2 // the kernel doubles it for its own bookkeeping
 }
 
-// segmentSize returns the size of the datagrams that the kernel merged into one of n bytes.
+// segmentSize returns the size of the datagrams that the kernel merged into one of n bytes. It is n if none were merged.
 func segmentSize(control []byte, n int) int {
-	if len(control) >= unix.CmsgLen(4) {
-		h := (*unix.Cmsghdr)(unsafe.Pointer(&control[0]))
-		if size := int(binary.NativeEndian.Uint32(control[unix.CmsgLen(0):])); h.Level == unix.SOL_UDP && h.Type == unix.UDP_GRO && size > 0 {
-			return size
-		}
+	if len(control) < unix.CmsgLen(4) {
+		return n
 	}
-	return n
+	h := (*unix.Cmsghdr)(unsafe.Pointer(&control[0]))
+	if h.Level != unix.SOL_UDP || h.Type != unix.UDP_GRO {
+		return n
+	}
+	size := int(binary.NativeEndian.Uint32(control[unix.CmsgLen(0):]))
+	if size <= 0 {
+		return n
+	}
+	return size
 }
 
 // socketDrops returns how many datagrams found the buffer full. Merged ones count once.
 func socketDrops(conn *net.UDPConn) (dropped uint64, ok bool) {
-	control(conn, func(fd int) {
+	withFD(conn, func(fd int) {
 		var info [unix.SK_MEMINFO_VARS]uint32
 		size := uint32(unsafe.Sizeof(info))
 		_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(fd), unix.SOL_SOCKET, unix.SO_MEMINFO,
 			uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
-		dropped, ok = uint64(info[unix.SK_MEMINFO_DROPS]), errno == 0
+		dropped = uint64(info[unix.SK_MEMINFO_DROPS])
+		ok = errno == 0
 	})
 	return dropped, ok
 }

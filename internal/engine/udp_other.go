@@ -4,9 +4,10 @@ package engine
 
 import "net"
 
-// TuneUDP returns the largest buffer that the system would grant.
+// TuneUDP asks for ever smaller buffers until the system grants one, and returns its size.
 func TuneUDP(conn *net.UDPConn) (granted int) {
-	for granted = udpBuffer; granted > 1<<16 && conn.SetReadBuffer(granted) != nil; {
+	granted = udpBuffer
+	for granted > 1<<16 && conn.SetReadBuffer(granted) != nil {
 		granted /= 2
 	}
 	return granted

@@ -25,15 +25,15 @@ type Verbs struct {
 	port       Port
 	log        *slog.Logger
 	neighbours neighbours
-	linkDowns  atomic.Uint64
+	portDowns  atomic.Uint64
 	watching   sync.WaitGroup
 
-	mu     sync.Mutex // held for every call on the device and its queue pairs
-	device *rdma.Device
-	number uint8             // of the device's port
-	before map[string]uint64 // its counters when it was opened
-	stop   func()
-	qps    []*verbsQP
+	mu             sync.Mutex // held for every call on the device and its queue pairs
+	device         *rdma.Device
+	devicePort     uint8
+	countersAtOpen map[string]uint64
+	stop           func() // ends the watch for the device's events
+	qps            []*verbsQP
 }
 
 // OpenVerbs starts an engine on the RDMA device of port.
@@ -54,29 +54,33 @@ func (v *Verbs) attach() error {
 	if err != nil {
 		return err
 	}
-	device, number, err := rdma.Open(port.Index, port.Name)
+	device, devicePort, err := rdma.Open(port.Index, port.Name)
 	if err != nil {
 		return err
 	}
+	v.port = port
+	v.device = device
+	v.devicePort = devicePort
+	v.countersAtOpen = device.Counters(devicePort)
+
 	ctx, stop := context.WithCancel(context.Background())
-	v.port, v.device, v.number, v.stop = port, device, number, stop
-	v.before = device.Counters(number)
-	v.watching.Go(func() { device.Watch(ctx, v.notice) })
+	v.stop = stop
+	v.watching.Go(func() { device.Watch(ctx, v.handleEvent) })
 	return nil
 }
 
-func (v *Verbs) notice(event rdma.Event) {
+func (v *Verbs) handleEvent(event rdma.Event) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	switch event {
 	case rdma.PortDown:
-		v.linkDowns.Add(1)
+		v.portDowns.Add(1)
 		v.log.Warn("the RDMA port is down", "interface", v.port.Name)
 	case rdma.PortUp:
 		v.log.Info("the RDMA port is up", "interface", v.port.Name)
 		v.neighbours.restore()
 	case rdma.DeviceFatal:
-		// The kernel waits for all this before it lets a device go.
+		// The kernel lets a device go only once its queue pairs and the device itself are closed.
 		v.log.Error(errNICGone.Error(), "interface", v.port.Name)
 		for _, q := range slices.Clone(v.qps) {
 			q.failure = errors.Join(errNICGone, q.release())
@@ -85,11 +89,13 @@ func (v *Verbs) notice(event rdma.Event) {
 	}
 }
 
+// detach closes the device, if it is open. The caller holds mu.
 func (v *Verbs) detach() error {
 	device := v.device
-	if v.device = nil; device == nil {
+	if device == nil {
 		return nil
 	}
+	v.device = nil
 	v.stop()
 	return device.Close()
 }
@@ -108,23 +114,28 @@ func (v *Verbs) Open(peer Peer, region Region) (QueuePair, error) {
 	if err != nil {
 		return nil, err
 	}
-	q := &verbsQP{engine: v, gid: gid, endpoint: Endpoint{
-		MAC: port.MAC(), Addr: gid.Addr, VA: ChooseVA(len(region.Bytes)), FirstPSN: roce.PSN(Random()).Add(0),
-	}}
-	if q.responder, err = rdma.NewResponder(v.device, region.Bytes, q.endpoint.VA, peer.Transport == roce.RC); err != nil {
-		if region.Path != "" && !errors.Is(err, rdma.ErrLockLimit) && !errors.Is(err, rdma.ErrNoUC) {
-			err = ErrCannotPin
+
+	endpoint := Endpoint{MAC: port.MAC(), Addr: gid.Addr, VA: ChooseVA(len(region.Bytes)), FirstPSN: randomPSN()}
+	responder, err := rdma.NewResponder(v.device, region.Bytes, endpoint.VA, peer.Transport == roce.RC)
+	if err != nil {
+		causeKnown := errors.Is(err, rdma.ErrLockLimit) || errors.Is(err, rdma.ErrNoUC)
+		if region.Path != "" && !causeKnown {
+			return nil, ErrCannotPin
 		}
 		return nil, err
 	}
+	endpoint.QP = responder.Number()
+	endpoint.RKey = responder.RKey()
+	q := &verbsQP{engine: v, gid: gid, endpoint: endpoint, responder: responder}
 	v.qps = append(v.qps, q)
-	if q.forget, err = v.neighbours.hold(port.Interface, peer); err == nil {
-		err = q.responder.Connect(gid, peer.Addr, peer.QP, uint32(q.endpoint.FirstPSN))
-	}
+
+	q.releaseNeighbour, err = v.neighbours.hold(port.Interface, peer)
 	if err != nil {
 		return nil, errors.Join(err, q.release())
 	}
-	q.endpoint.QP, q.endpoint.RKey = q.responder.Number(), q.responder.RKey()
+	if err := responder.Connect(gid, peer.Addr, peer.QP, uint32(endpoint.FirstPSN)); err != nil {
+		return nil, errors.Join(err, q.release())
+	}
 	return q, nil
 }
 
@@ -137,12 +148,13 @@ func (v *Verbs) Device() Device {
 	defer v.mu.Unlock()
 	d := Device{Engine: "verbs", Name: v.port.Name, Counters: map[string]uint64{}}
 	if v.device != nil {
-		d.Name, d.Counters = fmt.Sprintf("%s (%s)", v.device.Name(), v.port.Name), v.device.Counters(v.number)
+		d.Name = fmt.Sprintf("%s (%s)", v.device.Name(), v.port.Name)
+		d.Counters = v.device.Counters(v.devicePort)
 	}
 	for name, n := range d.Counters {
-		d.Counters[name] = n - min(n, v.before[name])
+		d.Counters[name] = n - min(n, v.countersAtOpen[name])
 	}
-	d.Counters["port_down_events"] = v.linkDowns.Load()
+	d.Counters["port_down_events"] = v.portDowns.Load()
 	return d
 }
 
@@ -158,12 +170,12 @@ func (v *Verbs) Close() error {
 }
 
 type verbsQP struct {
-	engine    *Verbs
-	endpoint  Endpoint
-	gid       rdma.GID
-	responder *rdma.Responder // nil once it is released
-	forget    func() error    // the neighbour
-	failure   error
+	engine           *Verbs
+	endpoint         Endpoint
+	gid              rdma.GID
+	responder        *rdma.Responder // nil once it is released
+	releaseNeighbour func() error
+	failure          error
 }
 
 func (q *verbsQP) Endpoint() Endpoint { return q.endpoint }
@@ -174,8 +186,10 @@ func (*verbsQP) Causes() (Causes, bool) { return Causes{}, false }
 func (q *verbsQP) Err() error {
 	q.engine.mu.Lock()
 	defer q.engine.mu.Unlock()
+	if q.failure != nil || q.responder == nil {
+		return q.failure
+	}
 	switch {
-	case q.failure != nil || q.responder == nil:
 	case q.responder.Failed():
 		q.failure = errQPFailed
 	case !q.engine.device.HasGID(q.gid):
@@ -190,11 +204,13 @@ func (q *verbsQP) Close() error {
 	return q.release()
 }
 
+// release destroys the queue pair, once. The caller holds the engine's mu.
 func (q *verbsQP) release() error {
 	responder := q.responder
-	if q.responder = nil; responder == nil {
+	if responder == nil {
 		return nil
 	}
+	q.responder = nil
 	q.engine.qps = slices.DeleteFunc(q.engine.qps, func(other *verbsQP) bool { return other == q })
-	return errors.Join(responder.Close(), q.forget())
+	return errors.Join(responder.Close(), q.releaseNeighbour())
 }

@@ -15,14 +15,19 @@ func (p Port) onVLAN(id uint16) (Port, error) {
 	if id == 0 {
 		return p, nil
 	}
-	links, _ := netlink.LinkList() // without the list, none is found
-	for _, link := range links {
-		if vlan, ok := link.(*netlink.Vlan); ok && vlan.VlanId == int(id) && (vlan.ParentIndex == p.Index || vlan.Index == p.Index) {
+	interfaces, _ := netlink.LinkList() // without the list, none is found
+	for _, candidate := range interfaces {
+		vlan, ok := candidate.(*netlink.Vlan)
+		if !ok || vlan.VlanId != int(id) {
+			continue
+		}
+		if vlan.ParentIndex == p.Index || vlan.Index == p.Index {
 			ifc, err := net.InterfaceByIndex(vlan.Index)
 			return Port{Interface: ifc, Addr: p.Addr}, err
 		}
 	}
-	return p, fmt.Errorf("%s has no interface for VLAN %d: run `ip link add link %[1]s name vlan%[2]d up type vlan id %[2]d`, and give it an address", p.Name, id)
+	command := fmt.Sprintf("ip link add link %s name vlan%d up type vlan id %d", p.Name, id, id)
+	return p, fmt.Errorf("%s has no interface for VLAN %d: run `%s`, and give it an address", p.Name, id, command)
 }
 
 // FindGID returns the GID that peer should send to, and the interface that has it.
@@ -36,16 +41,27 @@ func FindGID(device *rdma.Device, port Port, peer Peer) (rdma.GID, Port, error) 
 	if err != nil {
 		return rdma.GID{}, port, err
 	}
-	wantV2, hasVersion := peer.Form != roce.V1, false
+
+	wantV2 := peer.Form != roce.V1
+	hasVersion := false
 	for _, gid := range device.GIDs() {
-		if gid.V2 == wantV2 && gid.Addr == addr && gid.Interface == port.Index {
+		if gid.V2 != wantV2 {
+			continue
+		}
+		if gid.Addr == addr && gid.Interface == port.Index {
 			return gid, port, nil
 		}
-		hasVersion = hasVersion || gid.V2 == wantV2
+		hasVersion = true
 	}
+
 	if !hasVersion {
-		other := map[bool]string{true: "v1", false: "v2"}[wantV2]
-		return rdma.GID{}, port, fmt.Errorf("%s has no GID for RoCE %v: set `roce: %s` in the switch's telemetry", device.Name(), peer.Form, other)
+		other := "v2"
+		if wantV2 {
+			other = "v1"
+		}
+		remedy := fmt.Sprintf("set `roce: %s` in the switch's telemetry", other)
+		return rdma.GID{}, port, fmt.Errorf("%s has no GID for RoCE %v: %s", device.Name(), peer.Form, remedy)
 	}
-	return rdma.GID{}, port, fmt.Errorf("%s has no GID for %v: run `ip address add %[2]v/LENGTH dev %[3]s` and `ip link set %[3]s up`", device.Name(), addr, port.Name)
+	remedy := fmt.Sprintf("run `ip address add %v/LENGTH dev %s` and `ip link set %s up`", addr, port.Name, port.Name)
+	return rdma.GID{}, port, fmt.Errorf("%s has no GID for %v: %s", device.Name(), addr, remedy)
 }

@@ -25,10 +25,12 @@ func ListenXDP(port Port, cpus host.CPUs) (*XDP, error) {
 		return nil, err
 	}
 	x := &XDP{port: port, replies: replies}
-	x.listener, err = xdp.Listen(port.Interface, xdp.Options{QueuePairs: MaxQueuePairs, Run: func(queue int, receive func(func([][]byte))) {
+	run := func(queue int, receive func(handle func([][]byte))) {
 		cpus.Pin(queue)
-		receive(x.responder.NewReceiver(replyBy(replies)).Handle)
-	}})
+		receiver := x.responder.NewReceiver(replyBy(replies))
+		receive(receiver.Handle)
+	}
+	x.listener, err = xdp.Listen(port.Interface, xdp.Options{QueuePairs: MaxQueuePairs, Run: run})
 	if err != nil {
 		return nil, errors.Join(err, replies.Close())
 	}
@@ -49,7 +51,7 @@ func (x *XDP) Open(peer Peer, region Region) (QueuePair, error) {
 	if err := x.listener.Claim(claim); err != nil {
 		return nil, errors.Join(fmt.Errorf("the XDP program does not take the stream: %w", err), q.Close())
 	}
-	return closingAlso{q, func() error { return x.listener.Release(claim) }}, nil
+	return claimedQP{QueuePair: q, listener: x.listener, claim: claim}, nil
 }
 
 // Notify implements Notifier.
@@ -68,10 +70,13 @@ func (x *XDP) Device() Device {
 // Close implements Engine.
 func (x *XDP) Close() error { return errors.Join(x.listener.Close(), x.replies.Close()) }
 
-// closingAlso is a queue pair with something to undo before it closes.
-type closingAlso struct {
+// claimedQP is a queue pair whose frames the XDP program takes, until it is closed.
+type claimedQP struct {
 	QueuePair
-	undo func() error
+	listener *xdp.Listener
+	claim    xdp.Claim
 }
 
-func (q closingAlso) Close() error { return errors.Join(q.undo(), q.QueuePair.Close()) }
+func (q claimedQP) Close() error {
+	return errors.Join(q.listener.Release(q.claim), q.QueuePair.Close())
+}

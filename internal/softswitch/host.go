@@ -47,7 +47,7 @@ func NewHost(attachments []Attachment, failed func(error)) (*Host, error) {
 		ifc, err := afpacket.Interface(a.Interface)
 		opts := afpacket.Options{RingSize: interfaceRing, Promiscuous: true}
 		if a.Probe {
-			opts = afpacket.Options{RingSize: interfaceRing, Outgoing: true, Thrifty: true, Filter: []bpf.Instruction{bpf.RetConstant{Val: probeSnap}}}
+			opts = afpacket.Options{RingSize: interfaceRing, Outgoing: true, FewerWakeUps: true, Filter: []bpf.Instruction{bpf.RetConstant{Val: probeSnap}}}
 			h.probePorts = append(h.probePorts, a.Port)
 		}
 		if err == nil {

@@ -12,8 +12,8 @@ import (
 
 // Options configures a Socket.
 type Options struct {
-	// Thrifty lets a frame wait up to 10 ms in place of 2, so that more share one wake-up.
-	Thrifty bool
+	// FewerWakeUps lets a frame wait up to 10 ms in place of 2, so that more share one wake-up.
+	FewerWakeUps bool
 	// RingSize is the bytes of the receive ring. With 0 the socket only sends.
 	RingSize int
 	// Filter chooses the frames to receive. It sees them without their outer VLAN tag.
@@ -34,7 +34,8 @@ type Batch struct {
 
 // Interface finds a network interface, or says which ones there are.
 func Interface(name string) (*net.Interface, error) {
-	if ifc, err := net.InterfaceByName(name); err == nil {
+	ifc, err := net.InterfaceByName(name)
+	if err == nil {
 		return ifc, nil
 	}
 	all, _ := net.Interfaces()

@@ -17,22 +17,26 @@ import (
 	"github.com/ringtap/ringtap/internal/platform/host"
 )
 
-const vlanSize = 4
+const (
+	macsSize = 12 // the two addresses that come before a VLAN tag
+	vlanSize = 4
+)
 
-// pace is the size of the ring's blocks, and how long the kernel keeps one that is not full.
-type pace struct {
+// blocking is the size of the ring's blocks, and how long the kernel keeps one that is not full.
+type blocking struct {
 	blockSize    int
 	blockTimeout time.Duration
 }
 
 var (
-	prompt  = pace{128 << 10, 2 * time.Millisecond} // holds the largest frame that segmentation offload makes
-	thrifty = pace{1 << 20, 10 * time.Millisecond}
+	// Even a small block holds the largest frame that segmentation offload makes.
+	smallBlocks = blocking{blockSize: 128 << 10, blockTimeout: 2 * time.Millisecond}
+	largeBlocks = blocking{blockSize: 1 << 20, blockTimeout: 10 * time.Millisecond}
 )
 
 // Socket is a packet socket on one interface.
 type Socket struct {
-	pace
+	blocking
 	fd   int
 	file *os.File // a copy of fd, in Go's poller
 	ring []byte
@@ -56,13 +60,15 @@ type mmsghdr struct {
 func Open(ifc *net.Interface, opts Options) (*Socket, error) {
 	fd, err := unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0)
 	if errors.Is(err, unix.EPERM) {
-		return nil, fmt.Errorf("no permission for a packet socket on %s: run as root, or grant CAP_NET_RAW (setcap cap_net_raw+ep PROGRAM)", ifc.Name)
-	} else if err != nil {
+		const remedy = "run as root, or grant CAP_NET_RAW (setcap cap_net_raw+ep PROGRAM)"
+		return nil, fmt.Errorf("no permission for a packet socket on %s: %s", ifc.Name, remedy)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot open a packet socket on %s: %w", ifc.Name, err)
 	}
-	s := &Socket{pace: prompt, fd: fd}
-	if opts.Thrifty {
-		s.pace = thrifty
+	s := &Socket{blocking: smallBlocks, fd: fd}
+	if opts.FewerWakeUps {
+		s.blocking = largeBlocks
 	}
 	if err := s.setUp(ifc, opts); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot set up a packet socket on %s: %w", ifc.Name, err), s.Close())
@@ -70,54 +76,77 @@ func Open(ifc *net.Interface, opts Options) (*Socket, error) {
 	return s, nil
 }
 
-func (s *Socket) setUp(ifc *net.Interface, opts Options) (err error) {
+func (s *Socket) setUp(ifc *net.Interface, opts Options) error {
 	if opts.RingSize == 0 {
-		return unix.Bind(s.fd, &unix.SockaddrLinklayer{Ifindex: ifc.Index})
+		return unix.Bind(s.fd, &unix.SockaddrLinklayer{Ifindex: ifc.Index}) // with protocol 0 it receives nothing
 	}
-	set := func(option, value int) {
-		if err == nil {
-			err = unix.SetsockoptInt(s.fd, unix.SOL_PACKET, option, value)
-		}
-	}
-	set(unix.PACKET_VERSION, unix.TPACKET_V3)
-	set(unix.PACKET_RESERVE, vlanSize) // room to put a tag back
-	if !opts.Outgoing {
-		set(unix.PACKET_IGNORE_OUTGOING, 1)
-	}
-	if err == nil && opts.Filter != nil {
-		err = AttachFilter(s.fd, opts.Filter)
-	}
-	if err == nil && opts.Promiscuous {
-		err = unix.SetsockoptPacketMreq(s.fd, unix.SOL_PACKET, unix.PACKET_ADD_MEMBERSHIP,
-			&unix.PacketMreq{Ifindex: int32(ifc.Index), Type: unix.PACKET_MR_PROMISC})
-	}
-	if err != nil {
+	if err := s.chooseFrames(ifc, opts); err != nil {
 		return err
 	}
-	blocks := uint32(max(opts.RingSize/s.blockSize, 2))
-	if err := unix.SetsockoptTpacketReq3(s.fd, unix.SOL_PACKET, unix.PACKET_RX_RING, &unix.TpacketReq3{
-		Block_size: uint32(s.blockSize), Block_nr: blocks, Frame_size: uint32(s.blockSize), Frame_nr: blocks,
-		Retire_blk_tov: uint32(s.blockTimeout.Milliseconds()),
-	}); err != nil {
-		return err
-	}
-	if s.ring, err = unix.Mmap(s.fd, 0, int(blocks)*s.blockSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_POPULATE); err != nil {
+	if err := s.mapRing(opts.RingSize); err != nil {
 		return err
 	}
 	if err := s.joinPoller(); err != nil {
 		return err
 	}
-	all := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ALL))
+	all := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ALL)) // in network order
 	return unix.Bind(s.fd, &unix.SockaddrLinklayer{Protocol: all, Ifindex: ifc.Index})
 }
 
-// joinPoller lets Receive wait with no system call, which would wake the runtime's monitor thread each time.
+// chooseFrames tells the kernel which frames the socket receives.
+func (s *Socket) chooseFrames(ifc *net.Interface, opts Options) error {
+	if !opts.Outgoing {
+		if err := unix.SetsockoptInt(s.fd, unix.SOL_PACKET, unix.PACKET_IGNORE_OUTGOING, 1); err != nil {
+			return err
+		}
+	}
+	if opts.Filter != nil {
+		if err := AttachFilter(s.fd, opts.Filter); err != nil {
+			return err
+		}
+	}
+	if !opts.Promiscuous {
+		return nil
+	}
+	membership := &unix.PacketMreq{Ifindex: int32(ifc.Index), Type: unix.PACKET_MR_PROMISC}
+	return unix.SetsockoptPacketMreq(s.fd, unix.SOL_PACKET, unix.PACKET_ADD_MEMBERSHIP, membership)
+}
+
+// mapRing makes a receive ring of about size bytes, and maps it.
+func (s *Socket) mapRing(size int) error {
+	if err := unix.SetsockoptInt(s.fd, unix.SOL_PACKET, unix.PACKET_VERSION, unix.TPACKET_V3); err != nil {
+		return err
+	}
+	// Leave room before each frame to put its VLAN tag back.
+	if err := unix.SetsockoptInt(s.fd, unix.SOL_PACKET, unix.PACKET_RESERVE, vlanSize); err != nil {
+		return err
+	}
+
+	blocks := max(size/s.blockSize, 2)
+	request := &unix.TpacketReq3{
+		Block_size:     uint32(s.blockSize),
+		Block_nr:       uint32(blocks),
+		Frame_size:     uint32(s.blockSize),
+		Frame_nr:       uint32(blocks),
+		Retire_blk_tov: uint32(s.blockTimeout.Milliseconds()),
+	}
+	if err := unix.SetsockoptTpacketReq3(s.fd, unix.SOL_PACKET, unix.PACKET_RX_RING, request); err != nil {
+		return err
+	}
+
+	var err error
+	s.ring, err = unix.Mmap(s.fd, 0, blocks*s.blockSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_POPULATE)
+	return err
+}
+
+// joinPoller lets Receive wait in Go's poller. Waiting in a system call would wake the runtime's monitor thread each time.
 func (s *Socket) joinPoller() error {
 	fd, err := unix.FcntlInt(uintptr(s.fd), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
-	err = unix.SetNonblock(fd, true) // only while NewFile looks: Send must wait for room
+	// NewFile puts only a non-blocking descriptor in the poller. Afterwards it blocks again, since Send must wait for room.
+	err = unix.SetNonblock(fd, true)
 	s.file = os.NewFile(uintptr(fd), "packet socket")
 	return errors.Join(err, unix.SetNonblock(fd, false))
 }
@@ -132,15 +161,19 @@ func AttachFilter(fd int, filter []bpf.Instruction) error {
 	for i, in := range raw {
 		program[i] = unix.SockFilter{Code: in.Op, Jt: in.Jt, Jf: in.Jf, K: in.K}
 	}
-	return unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]})
+	fprog := &unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
+	return unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, fprog)
 }
 
 // block returns the n-th block that the kernel fills, and its header.
 func (s *Socket) block(n uint64) ([]byte, *unix.TpacketHdrV1) {
-	b := s.ring[n%uint64(len(s.ring)/s.blockSize)*uint64(s.blockSize):][:s.blockSize]
-	return b, (*unix.TpacketHdrV1)(unsafe.Pointer(&(*unix.TpacketBlockDesc)(unsafe.Pointer(&b[0])).Hdr))
+	index := n % uint64(len(s.ring)/s.blockSize)
+	b := s.ring[index*uint64(s.blockSize):][:s.blockSize]
+	descriptor := (*unix.TpacketBlockDesc)(unsafe.Pointer(&b[0]))
+	return b, (*unix.TpacketHdrV1)(unsafe.Pointer(&descriptor.Hdr))
 }
 
+// ready reports whether the kernel has handed a block over.
 func ready(h *unix.TpacketHdrV1) bool {
 	return atomic.LoadUint32(&h.Block_status)&unix.TP_STATUS_USER != 0
 }
@@ -154,13 +187,7 @@ func (s *Socket) Receive(handle func(*Batch)) {
 	raw, err := s.file.SyscallConn()
 	for err == nil && !s.closed.Load() {
 		err = raw.Read(func(uintptr) (done bool) {
-			for block, header := s.block(s.taken.Load()); ready(header) && !s.closed.Load(); block, header = s.block(s.taken.Add(1)) {
-				for at, left := header.Offset_to_first_pkt, int(header.Num_pkts); left > 0; left -= len(batch.Frames) {
-					at = batch.fill(block[:min(int(header.Blk_len), len(block))], at, left)
-					handle(&batch)
-				}
-				atomic.StoreUint32(&header.Block_status, unix.TP_STATUS_KERNEL)
-			}
+			s.drain(&batch, handle)
 			return s.closed.Load()
 		})
 		if err != nil && !s.closed.Load() { // the interface has gone down
@@ -170,20 +197,46 @@ func (s *Socket) Receive(handle func(*Batch)) {
 	}
 }
 
+// drain handles the blocks that are ready, and gives each back to the kernel.
+func (s *Socket) drain(batch *Batch, handle func(*Batch)) {
+	for !s.closed.Load() {
+		block, header := s.block(s.taken.Load())
+		if !ready(header) {
+			return
+		}
+		block = block[:min(int(header.Blk_len), len(block))]
+		at := header.Offset_to_first_pkt
+		for left := int(header.Num_pkts); left > 0; left -= len(batch.Frames) {
+			at = batch.fill(block, at, left)
+			handle(batch)
+		}
+		atomic.StoreUint32(&header.Block_status, unix.TP_STATUS_KERNEL)
+		s.taken.Add(1)
+	}
+}
+
 // fill takes up to count frames from offset at, as many as suit the cache, and returns the offset of the next.
 func (b *Batch) fill(block []byte, at uint32, count int) uint32 {
-	const reach = 64 << 10
-	fetched := min(at+reach, uint32(len(block)))
-	host.PrefetchRange(block[at:fetched]) // each header leads to the next, so their misses would not overlap
-	b.Frames, b.Lengths, b.Times = b.Frames[:0], b.Lengths[:0], b.Times[:0]
+	// Each header leads to the next, so without a prefetch their cache misses would come one after another.
+	const prefetchSize = 64 << 10
+	fetched := min(at+prefetchSize, uint32(len(block)))
+	host.PrefetchRange(block[at:fetched])
+
+	b.Frames = b.Frames[:0]
+	b.Lengths = b.Lengths[:0]
+	b.Times = b.Times[:0]
 	for ; count > 0 && at < fetched; count-- {
 		h := (*unix.Tpacket3Hdr)(unsafe.Pointer(&block[at]))
-		start, length := at+uint32(h.Mac), int(h.Len)
+		start := at + uint32(h.Mac)
 		end := start + h.Snaplen
+		length := int(h.Len)
 		if h.Status&unix.TP_STATUS_VLAN_VALID != 0 {
-			start, length = start-vlanSize, length+vlanSize
-			copy(block[start:], block[start+vlanSize:][:12])
-			binary.BigEndian.PutUint32(block[start+12:], uint32(h.Hv1.Vlan_tpid)<<16|h.Hv1.Vlan_tci&0xffff)
+			// The kernel took the tag off. Move the MACs forward, and put it back after them.
+			start -= vlanSize
+			length += vlanSize
+			copy(block[start:], block[start+vlanSize:][:macsSize])
+			tag := uint32(h.Hv1.Vlan_tpid)<<16 | h.Hv1.Vlan_tci&0xffff
+			binary.BigEndian.PutUint32(block[start+macsSize:], tag)
 		}
 		b.Frames = append(b.Frames, block[start:end])
 		b.Lengths = append(b.Lengths, length)
@@ -195,16 +248,22 @@ func (b *Batch) fill(block []byte, at uint32, count int) uint32 {
 
 // Flush waits until Receive has handled the frames that arrived before the call.
 func (s *Socket) Flush() {
-	time.Sleep(2*s.blockTimeout + 6*time.Millisecond) // a timer tick can be longer than the timeout
+	// Wait for the kernel to hand over the block that it is filling. Its timer's tick can be longer than the timeout.
+	time.Sleep(2*s.blockTimeout + 6*time.Millisecond)
 	s.inUse.RLock()
 	defer s.inUse.RUnlock()
 	if s.closed.Load() {
 		return
 	}
-	for lap := s.taken.Load() + uint64(len(s.ring)/s.blockSize); !s.closed.Load() && s.taken.Load() < lap; time.Sleep(time.Millisecond) {
-		if _, header := s.block(s.taken.Load()); !ready(header) {
+
+	// If frames keep coming, one whole lap of the ring covers all that were there.
+	oneLapOn := s.taken.Load() + uint64(len(s.ring)/s.blockSize)
+	for !s.closed.Load() && s.taken.Load() < oneLapOn {
+		_, header := s.block(s.taken.Load())
+		if !ready(header) {
 			return
 		}
+		time.Sleep(time.Millisecond)
 	}
 }
 
@@ -222,19 +281,24 @@ func (s *Socket) Send(frames [][]byte) (sent int) {
 	s.sendMu.Lock()
 	defer s.sendMu.Unlock()
 	if len(s.messages) < len(frames) {
-		s.messages, s.vectors = make([]mmsghdr, len(frames)), make([]unix.Iovec, len(frames))
+		s.messages = make([]mmsghdr, len(frames))
+		s.vectors = make([]unix.Iovec, len(frames))
 	}
 	for i, frame := range frames {
 		s.vectors[i].Base = unsafe.SliceData(frame)
 		s.vectors[i].SetLen(len(frame))
-		s.messages[i].Iov, s.messages[i].Iovlen = &s.vectors[i], 1
+		s.messages[i].Iov = &s.vectors[i]
+		s.messages[i].Iovlen = 1
 	}
+
 	for at := 0; at < len(frames); {
-		n, _, errno := unix.Syscall6(unix.SYS_SENDMMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&s.messages[at])), uintptr(len(frames)-at), 0, 0, 0)
+		first := unsafe.Pointer(&s.messages[at])
+		n, _, errno := unix.Syscall6(unix.SYS_SENDMMSG, uintptr(s.fd), uintptr(first), uintptr(len(frames)-at), 0, 0, 0)
 		switch errno {
 		case 0:
-			at, sent = at+int(n), sent+int(n)
-		case unix.EINTR:
+			at += int(n)
+			sent += int(n)
+		case unix.EINTR: // try the same frame again
 		default:
 			at++
 		}
@@ -247,7 +311,8 @@ func (s *Socket) Dropped() uint64 {
 	s.inUse.RLock()
 	defer s.inUse.RUnlock()
 	if !s.closed.Load() {
-		if stats, err := unix.GetsockoptTpacketStatsV3(s.fd, unix.SOL_PACKET, unix.PACKET_STATISTICS); err == nil {
+		stats, err := unix.GetsockoptTpacketStatsV3(s.fd, unix.SOL_PACKET, unix.PACKET_STATISTICS)
+		if err == nil {
 			s.dropped.Add(uint64(stats.Drops)) // the kernel counts from 0 again
 		}
 	}

@@ -48,7 +48,7 @@ var errnoLocation = sync.OnceValue(func() Func {
 })
 
 func (f Func) callWithErrno(args []uintptr) (uintptr, syscall.Errno) {
-	runtime.LockOSThread()
+	runtime.LockOSThread() // each thread has its own errno
 	defer runtime.UnlockOSThread()
 	errno := At[int32](errnoLocation().Call())
 	*errno = int32(syscall.EIO) // for a function that fails and does not say why
@@ -71,15 +71,17 @@ func (f Func) Make(args ...uintptr) (uintptr, error) {
 //
 //go:uintptrescapes
 func (f Func) Do(args ...uintptr) error {
-	switch result, errno := f.callWithErrno(args); int32(result) {
+	result, errno := f.callWithErrno(args)
+	code := int32(result)
+	switch code {
 	case 0:
 		return nil
 	case -1:
 		return errno
 	default:
-		return syscall.Errno(max(int32(result), -int32(result)))
+		return syscall.Errno(max(code, -code)) // some drivers return the number negated
 	}
 }
 
-// At returns a pointer that C gave.
+// At turns an address that C returned into a Go pointer.
 func At[T any](address uintptr) *T { return *(**T)(unsafe.Pointer(&address)) }

@@ -4,6 +4,7 @@ package probe
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 )
 
 // magic starts the private data in both directions, and names its version.
@@ -24,7 +25,7 @@ type Grant struct {
 
 // Encode returns a Ticket or a Grant as private data.
 func Encode[T Ticket | Grant](v T) []byte {
-	b, _ := binary.Append(magic[:len(magic):len(magic)], binary.BigEndian, v) // both have a fixed size
+	b, _ := binary.Append(slices.Clone(magic[:]), binary.BigEndian, v) // never fails: both types have a fixed size
 	return b
 }
 

@@ -17,8 +17,8 @@ import (
 
 const (
 	retryEvery = 250 * time.Millisecond
-	// lastWrites is how long the writes under way get when a stream ends.
-	lastWrites = time.Second
+	// drainTimeout is how long the writes under way get when a stream ends.
+	drainTimeout = time.Second
 )
 
 // Probe keeps a connection for each stream of a soft switch. A record that finds
@@ -28,49 +28,53 @@ type Probe struct {
 	log        *slog.Logger
 	running    sync.WaitGroup
 
-	mu    sync.Mutex
-	links map[uint32]*link // by epoch
+	mu      sync.Mutex
+	streams map[uint32]*stream // by epoch
 }
 
-type link struct {
-	stop func()
+// stream is the state of one stream's connection.
+type stream struct {
+	stop func() // ends the stream for good
 
-	mu     sync.Mutex
-	writer *rdma.Writer // nil while there is no connection
-	grant  Grant
-	broken context.CancelCauseFunc
+	mu         sync.Mutex
+	writer     *rdma.Writer // nil while there is no connection
+	grant      Grant
+	disconnect context.CancelCauseFunc // ends the present connection, so that a new one is made
 }
 
 // New returns a probe that offers each stream to the collectors in turn.
 func New(collectors []netip.AddrPort, log *slog.Logger) (*Probe, error) {
-	return &Probe{collectors: collectors, log: log, links: map[uint32]*link{}}, rdma.CheckCM()
+	return &Probe{collectors: collectors, log: log, streams: map[uint32]*stream{}}, rdma.CheckCM()
 }
 
-// Streams connects those that are new, and ends those that are gone. It does not wait.
+// Streams takes the tickets of all the streams. It connects those that are new,
+// and ends those that are gone. It does not wait.
 func (p *Probe) Streams(tickets []Ticket) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for epoch, l := range p.links {
+	for epoch, s := range p.streams {
 		if !slices.ContainsFunc(tickets, func(t Ticket) bool { return t.Epoch == epoch }) {
-			l.stop()
-			delete(p.links, epoch)
+			s.stop()
+			delete(p.streams, epoch)
 		}
 	}
 	for _, t := range tickets {
-		if p.links[t.Epoch] == nil {
-			ctx, stop := context.WithCancel(context.Background())
-			l := &link{stop: stop}
-			p.links[t.Epoch] = l
-			p.running.Go(func() { p.keep(ctx, l, t) })
+		if p.streams[t.Epoch] != nil {
+			continue
 		}
+		ctx, stop := context.WithCancel(context.Background())
+		s := &stream{stop: stop}
+		p.streams[t.Epoch] = s
+		p.running.Go(func() { p.keepConnected(ctx, s, t) })
 	}
 }
 
-// keep connects again whenever it must, until ctx ends. It logs each kind of failure once.
-func (p *Probe) keep(ctx context.Context, l *link, t Ticket) {
+// keepConnected connects again whenever it must, until ctx ends. Between two connections, it logs each kind of failure once.
+func (p *Probe) keepConnected(ctx context.Context, s *stream, t Ticket) {
 	logged := map[string]bool{}
 	for try := 0; ctx.Err() == nil; try++ {
-		connected, err := p.serve(ctx, l, t, p.collectors[try%len(p.collectors)])
+		collector := p.collectors[try%len(p.collectors)]
+		connected, err := p.serve(ctx, s, t, collector)
 		if connected {
 			clear(logged)
 		}
@@ -82,7 +86,8 @@ func (p *Probe) keep(ctx context.Context, l *link, t Ticket) {
 	}
 }
 
-func (p *Probe) serve(ctx context.Context, l *link, t Ticket, collector netip.AddrPort) (connected bool, err error) {
+// serve makes one connection and holds it until it ends. The error says why it ended or failed, and is never nil.
+func (p *Probe) serve(ctx context.Context, s *stream, t Ticket, collector netip.AddrPort) (connected bool, err error) {
 	w, err := rdma.Dial(ctx, collector, Encode(t))
 	if err != nil {
 		return false, err
@@ -92,57 +97,72 @@ func (p *Probe) serve(ctx context.Context, l *link, t Ticket, collector netip.Ad
 	if err != nil || grant.Slots == 0 {
 		return false, fmt.Errorf("%v gives no ring: %w", collector, err)
 	}
-	alive, broken := context.WithCancelCause(ctx)
-	defer broken(nil)
-	l.mu.Lock()
-	l.writer, l.grant, l.broken = w, grant, broken
-	l.mu.Unlock()
+
+	alive, disconnect := context.WithCancelCause(ctx)
+	defer disconnect(nil)
+	s.mu.Lock()
+	s.writer = w
+	s.grant = grant
+	s.disconnect = disconnect
+	s.mu.Unlock()
 	p.log.Info("the probe is connected", "to", w.Describe())
 
 	w.AwaitEnd(alive)
-	broken(errors.New("the collector ended the connection"))
-	l.mu.Lock()
-	l.writer = nil
-	l.mu.Unlock()
-	for start := time.Now(); ctx.Err() != nil && time.Since(start) < lastWrites; time.Sleep(time.Millisecond) {
-		if pending, _ := w.Pending(); pending == 0 {
-			break
-		}
+	disconnect(errors.New("the collector ended the connection")) // an earlier cause stays
+	s.mu.Lock()
+	s.writer = nil
+	s.mu.Unlock()
+	if ctx.Err() != nil {
+		drain(w) // the stream has ended, and the connection may still be good
 	}
 	return true, context.Cause(alive)
 }
 
-func (p *Probe) link(epoch uint32) *link {
+// drain waits until no write is under way, or for drainTimeout.
+func drain(w *rdma.Writer) {
+	start := time.Now()
+	for time.Since(start) < drainTimeout {
+		pending, _ := w.Pending() // 0 if the connection has failed
+		if pending == 0 {
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
+
+func (p *Probe) stream(epoch uint32) *stream {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.links[epoch]
+	return p.streams[epoch]
 }
 
 // Connected reports whether a stream has a connection.
 func (p *Probe) Connected(epoch uint32) bool {
-	l := p.link(epoch)
-	if l == nil {
+	s := p.stream(epoch)
+	if s == nil {
 		return false
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.writer != nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.writer != nil
 }
 
 // Write sends consecutive sealed records of a stream, in as few WRITEs as the ring allows. It never waits.
 func (p *Probe) Write(epoch uint32, records []byte) {
-	l := p.link(epoch)
-	if l == nil {
+	s := p.stream(epoch)
+	if s == nil {
 		return
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for g := l.grant; l.writer != nil && len(records) > 0; {
-		slot := uint64((*store.Record)(records).Seq()) % g.Slots
-		n := min(uint64(len(records)), (g.Slots-slot)*store.RecordSize, rdma.MaxWrite)
-		if err := l.writer.Write(g.VA+slot*store.RecordSize, g.RKey, records[:n]); err != nil && !errors.Is(err, rdma.ErrBusy) {
-			l.broken(err)
-			l.writer = nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.writer != nil && len(records) > 0 {
+		slot := uint64((*store.Record)(records).Seq()) % s.grant.Slots
+		toRingEnd := (s.grant.Slots - slot) * store.RecordSize
+		n := min(uint64(len(records)), toRingEnd, rdma.MaxWrite)
+		err := s.writer.Write(s.grant.VA+slot*store.RecordSize, s.grant.RKey, records[:n])
+		if err != nil && !errors.Is(err, rdma.ErrBusy) {
+			s.disconnect(err)
+			s.writer = nil
 		}
 		records = records[n:]
 	}

@@ -150,11 +150,15 @@ type rdmaCMEvent struct {
 const (
 	rdmaPSTCP = 0x106
 
-	rdmaEventAddrResolved, rdmaEventRouteResolved, rdmaEventConnectRequest, rdmaEventEstablished = 0, 2, 4, 9
+	rdmaEventAddrResolved   = 0
+	rdmaEventRouteResolved  = 2
+	rdmaEventConnectRequest = 4
+	rdmaEventEstablished    = 9
 )
 
 const (
-	ibvWRRDMAWrite, ibvSendSignaled = 0, 2
+	ibvWRRDMAWrite  = 0
+	ibvSendSignaled = 2
 
 	ibvTransportIWARP = 1
 	ibvPortActive     = 4
@@ -162,9 +166,12 @@ const (
 
 	ibvGIDTypeRoCEV2 = 2
 
-	ibvQPTRC, ibvQPTUC = 2, 3
+	ibvQPTRC = 2
+	ibvQPTUC = 3
 
-	ibvQPSInit, ibvQPSRTR, ibvQPSErr = 1, 2, 6
+	ibvQPSInit = 1
+	ibvQPSRTR  = 2
+	ibvQPSErr  = 6
 
 	ibvAccessLocalWrite      = 1 << 0
 	ibvAccessRemoteWrite     = 1 << 1

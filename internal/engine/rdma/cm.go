@@ -17,9 +17,15 @@ import (
 // This file is what both ends of the RDMA connection manager share. They use only
 // what iWARP and RoCE have in common: RC, plain WRITEs, and private data.
 
+// cm holds the functions of librdmacm.
 var cm struct {
-	createChannel, destroyChannel, getEvent, ackEvent, createID, destroyID,
-	bind, listen, accept, reject, resolveAddr, resolveRoute, connect, disconnect, createQP, destroyQP clib.Func
+	createChannel, destroyChannel clib.Func
+	getEvent, ackEvent            clib.Func
+	createID, destroyID           clib.Func
+	bind, listen, accept, reject  clib.Func
+	resolveAddr, resolveRoute     clib.Func
+	connect, disconnect           clib.Func
+	createQP, destroyQP           clib.Func
 }
 
 var loadCM = sync.OnceValue(func() error {
@@ -27,11 +33,22 @@ var loadCM = sync.OnceValue(func() error {
 		return err
 	}
 	err := clib.Load("librdmacm.so.1", map[string]*clib.Func{
-		"rdma_create_event_channel": &cm.createChannel, "rdma_destroy_event_channel": &cm.destroyChannel,
-		"rdma_get_cm_event": &cm.getEvent, "rdma_ack_cm_event": &cm.ackEvent, "rdma_create_id": &cm.createID, "rdma_destroy_id": &cm.destroyID,
-		"rdma_bind_addr": &cm.bind, "rdma_listen": &cm.listen, "rdma_accept": &cm.accept, "rdma_reject": &cm.reject,
-		"rdma_resolve_addr": &cm.resolveAddr, "rdma_resolve_route": &cm.resolveRoute, "rdma_connect": &cm.connect, "rdma_disconnect": &cm.disconnect,
-		"rdma_create_qp": &cm.createQP, "rdma_destroy_qp": &cm.destroyQP,
+		"rdma_create_event_channel":  &cm.createChannel,
+		"rdma_destroy_event_channel": &cm.destroyChannel,
+		"rdma_get_cm_event":          &cm.getEvent,
+		"rdma_ack_cm_event":          &cm.ackEvent,
+		"rdma_create_id":             &cm.createID,
+		"rdma_destroy_id":            &cm.destroyID,
+		"rdma_bind_addr":             &cm.bind,
+		"rdma_listen":                &cm.listen,
+		"rdma_accept":                &cm.accept,
+		"rdma_reject":                &cm.reject,
+		"rdma_resolve_addr":          &cm.resolveAddr,
+		"rdma_resolve_route":         &cm.resolveRoute,
+		"rdma_connect":               &cm.connect,
+		"rdma_disconnect":            &cm.disconnect,
+		"rdma_create_qp":             &cm.createQP,
+		"rdma_destroy_qp":            &cm.destroyQP,
 	})
 	if err != nil {
 		return fmt.Errorf("%w: run `apt install librdmacm1`", err)
@@ -40,18 +57,20 @@ var loadCM = sync.OnceValue(func() error {
 })
 
 // deviceRemedy says how to get a device for the connection manager.
-const deviceRemedy = "see `rdma link`, or add one with `modprobe rdma_ucm` and `rdma link add rdma0 type rxe netdev INTERFACE` (type siw for iWARP)"
+const deviceRemedy = "see `rdma link`, or add one with `modprobe rdma_ucm` and " +
+	"`rdma link add rdma0 type rxe netdev INTERFACE` (type siw for iWARP)"
 
 // CheckCM says why the connection manager cannot be used here, or is nil.
 func CheckCM() error {
 	c, err := openChannel()
-	if err == nil {
-		c.close()
+	if err != nil {
+		return err
 	}
-	return err
+	c.destroy()
+	return nil
 }
 
-// channel delivers the events of some ids.
+// channel is a struct rdma_event_channel. It delivers the events of the ids that were made on it.
 type channel uintptr
 
 func openChannel() (channel, error) {
@@ -61,7 +80,8 @@ func openChannel() (channel, error) {
 	c, err := cm.createChannel.Make()
 	if errors.Is(err, unix.EACCES) {
 		return 0, errors.New("the RDMA connection manager is closed to this user: let it read and write /dev/infiniband/rdma_cm")
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, errors.New("this host has no RDMA device with a connection manager: " + deviceRemedy)
 	}
 	return channel(c), nil
@@ -69,8 +89,9 @@ func openChannel() (channel, error) {
 
 func (c channel) fd() int32 { return *clib.At[int32](uintptr(c)) }
 
-func (c channel) close() { cm.destroyChannel.Call(uintptr(c)) }
+func (c channel) destroy() { cm.destroyChannel.Call(uintptr(c)) }
 
+// newID makes an id, which is to the connection manager what a socket is to TCP.
 func (c channel) newID() (uintptr, error) {
 	id := new(uintptr)
 	err := cm.createID.Do(uintptr(c), uintptr(unsafe.Pointer(id)), 0, rdmaPSTCP)
@@ -87,7 +108,7 @@ type cmEvent struct {
 // next returns an event, once awaitReadable has seen one.
 func (c channel) next() (cmEvent, bool) {
 	address := new(uintptr)
-	if cm.getEvent.Do(uintptr(c), uintptr(unsafe.Pointer(address))) != nil {
+	if err := cm.getEvent.Do(uintptr(c), uintptr(unsafe.Pointer(address))); err != nil {
 		return cmEvent{}, false
 	}
 	defer cm.ackEvent.Call(*address)
@@ -116,8 +137,8 @@ func newSockaddr(a netip.AddrPort) *sockaddr {
 	return s
 }
 
-// newConnParam sets ORD and IRD, which an iWARP peer must agree on. Nothing is
-// read, but some NICs start a connection with a READ of no bytes.
+// newConnParam allows one RDMA READ under way in each direction (ORD and IRD), which an iWARP
+// peer must agree on. ringtap reads nothing, but some NICs start a connection with a READ of no bytes.
 func newConnParam(private []byte) *rdmaConnParam {
 	const retries = 6
 	return &rdmaConnParam{private: &private[0], privateLen: uint8(len(private)), ird: 1, ord: 1, retries: retries}
@@ -129,23 +150,31 @@ type connection struct {
 	id uintptr
 }
 
-func (c *connection) c() *rdmaCMID { return clib.At[rdmaCMID](c.id) }
+// raw returns the library's struct for the id.
+func (c *connection) raw() *rdmaCMID { return clib.At[rdmaCMID](c.id) }
+
+// addressOf returns where memory starts. It must lie outside the Go heap.
+func addressOf(memory []byte) uint64 { return uint64(uintptr(unsafe.Pointer(&memory[0]))) }
 
 // setUp registers memory at its own address, since not every iWARP driver takes another.
 func (c *connection) setUp(memory []byte, access uintptr, sends uint32) error {
-	if err := c.open(&Device{c.c().context}, memory, uint64(uintptr(unsafe.Pointer(&memory[0]))), access, int(sends)+1); err != nil {
+	device := &Device{context: c.raw().context}
+	if err := c.open(device, memory, addressOf(memory), access, int(sends)+1); err != nil {
 		return err
 	}
-	return explainCreate(cm.createQP.Do(c.id, c.pd, uintptr(unsafe.Pointer(c.initAttr(ibvQPTRC, sends)))), c.device.Name(), true)
+	attr := c.initAttr(ibvQPTRC, sends)
+	err := cm.createQP.Do(c.id, c.pd, uintptr(unsafe.Pointer(attr)))
+	return explainCreate(err, device.Name(), true)
 }
 
 // describe names the peer, the protocol and the device.
 func (c *connection) describe() string {
-	peer, protocol := c.c().peer, "RoCE"
+	peer := c.raw().peer // a sockaddr
 	addr := netip.AddrFrom16([16]byte(peer[8:]))
 	if binary.NativeEndian.Uint16(peer[:]) == unix.AF_INET {
 		addr = netip.AddrFrom4([4]byte(peer[4:]))
 	}
+	protocol := "RoCE"
 	if c.device.IsIWARP() {
 		protocol = "iWARP"
 	}
@@ -154,9 +183,9 @@ func (c *connection) describe() string {
 
 // destroy returns once the NIC has let go of the memory. A second call does nothing.
 func (c *connection) destroy() error {
-	if c.id != 0 && c.c().qp != 0 {
+	if c.id != 0 && c.raw().qp != 0 {
 		cm.disconnect.Call(c.id)
 		cm.destroyQP.Call(c.id)
 	}
-	return errors.Join(c.close(), release(cm.destroyID, &c.id))
+	return errors.Join(c.free(), release(cm.destroyID, &c.id))
 }

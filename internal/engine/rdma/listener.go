@@ -38,43 +38,61 @@ type Accepted struct {
 // Listen calls decide for each request, one at a time. A request that it does
 // not accept is rejected, and the peer is given the error's text.
 func Listen(addr netip.AddrPort, decide func(*Request) error) (*Listener, error) {
-	const backlog = 64
 	c, err := openChannel()
 	if err != nil {
 		return nil, err
 	}
 	l := &Listener{channel: c, stop: func() {}, accepted: map[uintptr]*Accepted{}}
-	if l.id, err = c.newID(); err == nil {
-		err = cm.bind.Do(l.id, uintptr(unsafe.Pointer(newSockaddr(addr))))
-	}
-	if err == nil {
-		err = cm.listen.Do(l.id, backlog)
-	}
+	err = l.listen(addr)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, errors.Join(fmt.Errorf("RDMA port %v is in use: listen on another", addr), l.Close())
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("no RDMA device listens at %v (%w): %s", addr, err, deviceRemedy), l.Close())
 	}
-	var ctx context.Context
-	ctx, l.stop = context.WithCancel(context.Background())
-	l.running.Go(func() {
-		for awaitReadable(ctx, c.fd()) {
-			if req := l.takeEvent(); req != nil {
-				req.conclude(decide(req))
-			}
-		}
-	})
+
+	ctx, stop := context.WithCancel(context.Background())
+	l.stop = stop
+	l.running.Go(func() { l.serve(ctx, decide) })
 	return l, nil
 }
 
-// takeEvent deals with any event but a request, which it returns.
+func (l *Listener) listen(addr netip.AddrPort) (err error) {
+	const backlog = 64
+	l.id, err = l.channel.newID()
+	if err != nil {
+		return err
+	}
+	if err := cm.bind.Do(l.id, uintptr(unsafe.Pointer(newSockaddr(addr)))); err != nil {
+		return err
+	}
+	return cm.listen.Do(l.id, backlog)
+}
+
+// serve handles the channel's events until ctx ends.
+func (l *Listener) serve(ctx context.Context, decide func(*Request) error) {
+	for awaitReadable(ctx, l.channel.fd()) {
+		req := l.takeEvent()
+		if req == nil {
+			continue
+		}
+		if err := decide(req); err != nil {
+			req.reject(err)
+		}
+	}
+}
+
+// takeEvent reads one event. It returns a request to connect, and handles any other event itself.
 func (l *Listener) takeEvent() *Request {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch e, ok := l.channel.next(); {
-	case !ok || e.kind == rdmaEventEstablished:
+	e, ok := l.channel.next()
+	if !ok || e.kind == rdmaEventEstablished {
+		return nil
+	}
+	switch {
 	case e.kind == rdmaEventConnectRequest:
-		return &Request{e.private, &Accepted{connection: connection{id: e.id}, listener: l}}
+		return &Request{Private: e.private, accepted: &Accepted{connection: connection{id: e.id}, listener: l}}
 	case l.accepted[e.id] != nil:
 		_ = l.accepted[e.id].release() // the peer has gone, and there is nobody to tell
 	}
@@ -89,20 +107,21 @@ func (r *Request) Accept(memory []byte, reply func(va uint64, rkey uint32) []byt
 	if err := a.setUp(memory, ringAccess, 1); err != nil {
 		return nil, err
 	}
-	if err := cm.accept.Do(a.id, uintptr(unsafe.Pointer(newConnParam(reply(uint64(uintptr(unsafe.Pointer(&memory[0]))), a.RKey()))))); err != nil {
+	param := newConnParam(reply(addressOf(memory), a.RKey()))
+	if err := cm.accept.Do(a.id, uintptr(unsafe.Pointer(param))); err != nil {
 		return nil, fmt.Errorf("%s cannot accept the connection: %w", a.device.Name(), err)
 	}
-	a.peer, a.listener.accepted[a.id] = a.describe(), a
+	a.peer = a.describe()
+	a.listener.accepted[a.id] = a
 	return a, nil
 }
 
-func (r *Request) conclude(refusal error) {
+// reject refuses the connection, and sends the peer the reason.
+func (r *Request) reject(reason error) {
 	const longest = 148 // what RoCE's rejection holds
-	if refusal != nil {
-		text := []byte(refusal.Error())
-		cm.reject.Call(r.accepted.id, uintptr(unsafe.Pointer(&text[0])), uintptr(min(len(text), longest)))
-		_ = r.accepted.Close() // nothing was written
-	}
+	text := []byte(reason.Error())
+	cm.reject.Call(r.accepted.id, uintptr(unsafe.Pointer(&text[0])), uintptr(min(len(text), longest)))
+	_ = r.accepted.Close() // nothing was written
 }
 
 // Peer describes the other end. It is empty once the connection has ended.
@@ -129,6 +148,6 @@ func (a *Accepted) release() error {
 func (l *Listener) Close() error {
 	l.stop()
 	l.running.Wait()
-	defer l.channel.close()
+	defer l.channel.destroy()
 	return release(cm.destroyID, &l.id)
 }

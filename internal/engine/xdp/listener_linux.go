@@ -22,7 +22,7 @@ import (
 type Listener struct {
 	claims  *ebpf.Map
 	sockets []*socket
-	held    []io.Closer
+	held    []io.Closer // all that Close must close, in the order it was made
 	mode    string
 
 	closed  atomic.Bool
@@ -36,7 +36,8 @@ func Listen(ifc *net.Interface, opts Options) (*Listener, error) {
 		remedy := "use the packet engine"
 		switch {
 		case errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES):
-			err, remedy = unix.EPERM, "run as root, or grant CAP_BPF, CAP_PERFMON, CAP_NET_ADMIN and CAP_NET_RAW"
+			err = unix.EPERM // in place of the library's longer text
+			remedy = "run as root, or grant CAP_BPF, CAP_PERFMON, CAP_NET_ADMIN and CAP_NET_RAW"
 		case errors.Is(err, unix.EBUSY) || errors.Is(err, unix.EEXIST):
 			remedy = "stop the other XDP program there, or " + remedy
 		case errors.Is(err, unix.ENOBUFS):
@@ -45,15 +46,19 @@ func Listen(ifc *net.Interface, opts Options) (*Listener, error) {
 		return nil, errors.Join(fmt.Errorf("AF_XDP cannot start on %s (%w): %s", ifc.Name, err, remedy), l.Close())
 	}
 	for queue, s := range l.sockets {
-		l.running.Go(func() { opts.Run(queue, func(handle func([][]byte)) { s.receive(&l.closed, handle) }) })
+		receive := func(handle func([][]byte)) { s.receive(&l.closed, handle) }
+		l.running.Go(func() { opts.Run(queue, receive) })
 	}
 	return l, nil
 }
 
 func (l *Listener) setUp(ifc *net.Interface, opts Options) (err error) {
-	host.LockLimit()
+	host.LockLimit() // raises the locked-memory limit as far as it may go
 	queues := host.ReceiveQueues(ifc.Name)
-	if l.claims, err = ebpf.NewMap(&ebpf.MapSpec{Type: ebpf.Array, KeySize: 4, ValueSize: uint32(unsafe.Sizeof(claimValue{})), MaxEntries: opts.QueuePairs}); err != nil {
+
+	claimSize := uint32(unsafe.Sizeof(claimValue{}))
+	l.claims, err = ebpf.NewMap(&ebpf.MapSpec{Type: ebpf.Array, KeySize: 4, ValueSize: claimSize, MaxEntries: opts.QueuePairs})
+	if err != nil {
 		return err
 	}
 	l.held = append(l.held, l.claims)
@@ -62,25 +67,26 @@ func (l *Listener) setUp(ifc *net.Interface, opts Options) (err error) {
 		return err
 	}
 	l.held = append(l.held, sockets)
-	filter, err := ebpf.NewProgram(&ebpf.ProgramSpec{Name: "ringtap", Type: ebpf.XDP, Instructions: program(l.claims, sockets), License: "Apache-2.0"})
+
+	spec := &ebpf.ProgramSpec{Name: "ringtap", Type: ebpf.XDP, Instructions: program(l.claims, sockets), License: "Apache-2.0"}
+	filter, err := ebpf.NewProgram(spec)
 	if err != nil {
 		return err
 	}
 	l.held = append(l.held, filter)
-	attached, err := link.AttachXDP(link.XDPOptions{Program: filter, Interface: ifc.Index, Flags: link.XDPDriverMode})
-	native := err == nil
-	if !native {
-		if attached, err = link.AttachXDP(link.XDPOptions{Program: filter, Interface: ifc.Index, Flags: link.XDPGenericMode}); err != nil {
-			return err
-		}
+	attached, native, err := attach(filter, ifc.Index)
+	if err != nil {
+		return err
 	}
 	l.held = append(l.held, attached)
+
 	for queue := range uint32(queues) {
 		s, err := openSocket(ifc.Index, queue, framesFor(queues), native)
 		if err != nil {
 			return err
 		}
-		l.sockets, l.held = append(l.sockets, s), append(l.held, s)
+		l.sockets = append(l.sockets, s)
+		l.held = append(l.held, s)
 		if err := sockets.Put(queue, uint32(s.fd)); err != nil {
 			return err
 		}
@@ -96,7 +102,17 @@ func (l *Listener) setUp(ifc *net.Interface, opts Options) (err error) {
 	return nil
 }
 
-// framesFor gives a few queues 16 MiB each, and many 4 MiB.
+// attach runs the program in the interface's driver (native), or else in the kernel's generic hook.
+func attach(filter *ebpf.Program, ifindex int) (attached io.Closer, native bool, err error) {
+	attached, err = link.AttachXDP(link.XDPOptions{Program: filter, Interface: ifindex, Flags: link.XDPDriverMode})
+	if err == nil {
+		return attached, true, nil
+	}
+	attached, err = link.AttachXDP(link.XDPOptions{Program: filter, Interface: ifindex, Flags: link.XDPGenericMode})
+	return attached, false, err
+}
+
+// framesFor returns how many frame buffers each queue gets: 16 MiB of them if the queues are few, and otherwise 4 MiB.
 func framesFor(queues int) uint32 {
 	if queues <= 4 {
 		return 8192
@@ -111,9 +127,10 @@ func (l *Listener) Claim(c Claim) error {
 	return l.claims.Put(c.QP%l.claims.MaxEntries(), value)
 }
 
-// Release leaves them to the kernel again.
+// Release leaves the frames of a queue pair to the kernel again.
 func (l *Listener) Release(c Claim) error {
-	return l.claims.Put(c.QP%l.claims.MaxEntries(), claimValue{QP: 1 << 24})
+	const noQP = 1 << 24 // a queue pair's number has 24 bits
+	return l.claims.Put(c.QP%l.claims.MaxEntries(), claimValue{QP: noQP})
 }
 
 // Describe says how frames come in.
@@ -130,7 +147,8 @@ func (l *Listener) Dropped() (dropped uint64) {
 // Flush waits until the frames that had arrived before the call are handled.
 func (l *Listener) Flush() {
 	for _, s := range l.sockets {
-		for arrived := s.rx.producer.Load(); int32(arrived-s.rx.consumer.Load()) > 0 && !l.closed.Load(); {
+		arrived := s.rx.producer.Load()
+		for int32(arrived-s.rx.consumer.Load()) > 0 && !l.closed.Load() {
 			time.Sleep(time.Millisecond)
 		}
 	}
@@ -143,6 +161,7 @@ func (l *Listener) Close() (err error) {
 	for _, held := range slices.Backward(l.held) {
 		err = errors.Join(err, held.Close())
 	}
-	l.held, l.sockets = nil, nil
+	l.held = nil
+	l.sockets = nil
 	return err
 }

@@ -17,13 +17,14 @@ const (
 
 	// A busy socket naps between batches, so that frames share one wake-up. The nap
 	// shortens as the rate rises, to keep the ring from filling.
-	minNap, maxNap = 20 * time.Microsecond, time.Millisecond
+	minNap = 20 * time.Microsecond
+	maxNap = time.Millisecond
 
-	// A queue that another process has just closed stays busy until the kernel gets round to it.
-	busyPatience = 2 * time.Second
+	// A queue that another process has just closed stays busy until the kernel has cleaned up. This is how long to wait for that.
+	busyTimeout = 2 * time.Second
 )
 
-// ring is shared with the kernel.
+// ring is one of AF_XDP's ring buffers, shared with the kernel.
 type ring[T any] struct {
 	producer, consumer, flags *atomic.Uint32
 	entries                   []T
@@ -35,12 +36,14 @@ type socket struct {
 	zeroCopy bool
 	memory   []byte
 	mappings [][]byte
-	rx       ring[unix.XDPDesc]
-	fill     ring[uint64]
+	rx       ring[unix.XDPDesc] // frames that have arrived
+	fill     ring[uint64]       // buffers that the kernel may fill, as offsets in memory
 }
 
+// openSocket falls back to copy mode if the driver refuses zero-copy.
 func openSocket(ifindex int, queue, frames uint32, tryZeroCopy bool) (*socket, error) {
-	for start := time.Now(); ; {
+	start := time.Now()
+	for {
 		s := &socket{zeroCopy: tryZeroCopy}
 		err := s.setUp(ifindex, queue, frames)
 		if err == nil {
@@ -48,7 +51,7 @@ func openSocket(ifindex int, queue, frames uint32, tryZeroCopy bool) (*socket, e
 		}
 		err = errors.Join(err, s.Close())
 		switch {
-		case errors.Is(err, unix.EBUSY) && time.Since(start) < busyPatience:
+		case errors.Is(err, unix.EBUSY) && time.Since(start) < busyTimeout:
 			time.Sleep(20 * time.Millisecond)
 		case tryZeroCopy:
 			tryZeroCopy = false
@@ -58,6 +61,7 @@ func openSocket(ifindex int, queue, frames uint32, tryZeroCopy bool) (*socket, e
 	}
 }
 
+// option sets or gets a socket option that is a struct. call is SYS_SETSOCKOPT or SYS_GETSOCKOPT.
 func (s *socket) option(call uintptr, name int, value unsafe.Pointer, size uintptr) error {
 	length := uint32(size)
 	var errno unix.Errno
@@ -73,32 +77,23 @@ func (s *socket) option(call uintptr, name int, value unsafe.Pointer, size uintp
 }
 
 func (s *socket) setUp(ifindex int, queue, frames uint32) (err error) {
-	if s.fd, err = unix.Socket(unix.AF_XDP, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0); err != nil {
+	s.fd, err = unix.Socket(unix.AF_XDP, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
 		return err
 	}
-	if s.memory, err = unix.Mmap(-1, 0, int(frames*frameSize), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE); err != nil {
+	if err := s.registerMemory(frames); err != nil {
 		return err
 	}
-	s.mappings = append(s.mappings, s.memory)
-	_ = unix.Madvise(s.memory, unix.MADV_HUGEPAGE) // a hint
-	umem := unix.XDPUmemReg{Addr: uint64(uintptr(unsafe.Pointer(&s.memory[0]))), Len: uint64(len(s.memory)), Size: frameSize}
-	var offsets unix.XDPMmapOffsets
-	if err := errors.Join(
-		s.option(unix.SYS_SETSOCKOPT, unix.XDP_UMEM_REG, unsafe.Pointer(&umem), unsafe.Sizeof(umem)),
-		unix.SetsockoptInt(s.fd, unix.SOL_XDP, unix.XDP_UMEM_FILL_RING, int(frames)),
-		unix.SetsockoptInt(s.fd, unix.SOL_XDP, unix.XDP_UMEM_COMPLETION_RING, 1), // required, though nothing is sent
-		unix.SetsockoptInt(s.fd, unix.SOL_XDP, unix.XDP_RX_RING, int(frames)),
-		s.option(unix.SYS_GETSOCKOPT, unix.XDP_MMAP_OFFSETS, unsafe.Pointer(&offsets), unsafe.Sizeof(offsets)),
-	); err != nil {
+	if err := s.mapRings(frames); err != nil {
 		return err
 	}
-	if err := errors.Join(s.rx.open(s, unix.XDP_PGOFF_RX_RING, offsets.Rx, frames), s.fill.open(s, unix.XDP_UMEM_PGOFF_FILL_RING, offsets.Fr, frames)); err != nil {
-		return err
-	}
+
+	// Give the kernel all the buffers.
 	for i := range s.fill.entries {
 		s.fill.entries[i] = uint64(i) * frameSize
 	}
 	s.fill.producer.Store(frames)
+
 	flags := uint16(unix.XDP_USE_NEED_WAKEUP | unix.XDP_COPY)
 	if s.zeroCopy {
 		flags = unix.XDP_USE_NEED_WAKEUP | unix.XDP_ZEROCOPY
@@ -106,25 +101,72 @@ func (s *socket) setUp(ifindex int, queue, frames uint32) (err error) {
 	return unix.Bind(s.fd, &unix.SockaddrXDP{Flags: flags, Ifindex: uint32(ifindex), QueueID: queue})
 }
 
+// registerMemory makes the buffers that frames arrive in.
+func (s *socket) registerMemory(frames uint32) (err error) {
+	s.memory, err = unix.Mmap(-1, 0, int(frames*frameSize), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+	if err != nil {
+		return err
+	}
+	s.mappings = append(s.mappings, s.memory)
+	_ = unix.Madvise(s.memory, unix.MADV_HUGEPAGE) // a hint
+
+	umem := unix.XDPUmemReg{Addr: uint64(uintptr(unsafe.Pointer(&s.memory[0]))), Len: uint64(len(s.memory)), Size: frameSize}
+	return s.option(unix.SYS_SETSOCKOPT, unix.XDP_UMEM_REG, unsafe.Pointer(&umem), unsafe.Sizeof(umem))
+}
+
+// mapRings makes the receive and fill rings, each with an entry for every buffer.
+func (s *socket) mapRings(frames uint32) error {
+	if err := unix.SetsockoptInt(s.fd, unix.SOL_XDP, unix.XDP_UMEM_FILL_RING, int(frames)); err != nil {
+		return err
+	}
+	// The kernel requires a completion ring, though nothing is sent.
+	if err := unix.SetsockoptInt(s.fd, unix.SOL_XDP, unix.XDP_UMEM_COMPLETION_RING, 1); err != nil {
+		return err
+	}
+	if err := unix.SetsockoptInt(s.fd, unix.SOL_XDP, unix.XDP_RX_RING, int(frames)); err != nil {
+		return err
+	}
+
+	var offsets unix.XDPMmapOffsets
+	if err := s.option(unix.SYS_GETSOCKOPT, unix.XDP_MMAP_OFFSETS, unsafe.Pointer(&offsets), unsafe.Sizeof(offsets)); err != nil {
+		return err
+	}
+	if err := s.rx.open(s, unix.XDP_PGOFF_RX_RING, offsets.Rx, frames); err != nil {
+		return err
+	}
+	return s.fill.open(s, unix.XDP_UMEM_PGOFF_FILL_RING, offsets.Fr, frames)
+}
+
+// open maps a ring of size entries. at says where its parts lie in the mapping.
 func (r *ring[T]) open(s *socket, page int64, at unix.XDPRingOffset, size uint32) error {
-	m, err := unix.Mmap(s.fd, page, int(at.Desc)+int(size)*int(unsafe.Sizeof(*new(T))), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_POPULATE)
+	var entry T
+	length := int(at.Desc) + int(size)*int(unsafe.Sizeof(entry))
+	m, err := unix.Mmap(s.fd, page, length, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_POPULATE)
 	if err != nil {
 		return err
 	}
 	s.mappings = append(s.mappings, m)
+
 	word := func(offset uint64) *atomic.Uint32 { return (*atomic.Uint32)(unsafe.Pointer(&m[offset])) }
-	*r = ring[T]{word(at.Producer), word(at.Consumer), word(at.Flags), unsafe.Slice((*T)(unsafe.Pointer(&m[at.Desc])), size)}
+	r.producer = word(at.Producer)
+	r.consumer = word(at.Consumer)
+	r.flags = word(at.Flags)
+	r.entries = unsafe.Slice((*T)(unsafe.Pointer(&m[at.Desc])), size)
 	return nil
 }
 
-// receive returns within a tenth of a second of closed being set.
+// receive calls handle with each batch of frames. It returns within a tenth of a second of closed being set.
 func (s *socket) receive(closed *atomic.Bool, handle func([][]byte)) {
-	frames, nap := make([][]byte, batchSize), minNap
+	frames := make([][]byte, batchSize)
 	readable := []unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLIN}}
-	for size := len(s.rx.entries); !closed.Load(); {
-		switch n := s.drain(frames, handle); {
+	size := len(s.rx.entries)
+	nap := minNap
+	for !closed.Load() {
+		n := s.drain(frames, handle)
+		switch {
 		case n == 0:
-			if _, err := unix.Poll(readable, 100); err == nil && readable[0].Revents&^unix.POLLIN != 0 {
+			_, err := unix.Poll(readable, 100)
+			if err == nil && readable[0].Revents&^unix.POLLIN != 0 {
 				time.Sleep(100 * time.Millisecond) // the interface has gone
 			}
 			nap = minNap
@@ -145,16 +187,20 @@ func (s *socket) receive(closed *atomic.Bool, handle func([][]byte)) {
 // drain handles the frames that are waiting, gives their buffers back, and returns how many there were.
 func (s *socket) drain(frames [][]byte, handle func([][]byte)) int {
 	mask := uint32(len(s.rx.entries) - 1)
-	first, end, free := s.rx.consumer.Load(), s.rx.producer.Load(), s.fill.producer.Load()
+	first := s.rx.consumer.Load()
+	end := s.rx.producer.Load()
+	free := s.fill.producer.Load()
 	for next := first; next != end; {
 		n := min(end-next, batchSize)
 		for i := range n {
 			d := &s.rx.entries[(next+i)&mask]
-			frames[i], s.fill.entries[(free+i)&mask] = s.memory[d.Addr:][:d.Len], d.Addr&^(frameSize-1)
+			frames[i] = s.memory[d.Addr:][:d.Len]
+			s.fill.entries[(free+i)&mask] = d.Addr &^ (frameSize - 1) // the kernel sees it only once producer moves
 		}
 		host.Prefetch(frames[:n])
 		handle(frames[:n])
-		next, free = next+n, free+n
+		next += n
+		free += n
 		s.rx.consumer.Store(next)
 		s.fill.producer.Store(free)
 	}
