@@ -61,11 +61,13 @@ with no interface goes through a UDP socket, which needs no privileges.`,
 	f.StringVar(&a.listen, "listen", "127.0.0.1:9559", "the `HOST:PORT` of the P4Runtime service")
 	f.Uint64Var(&a.deviceID, "device-id", 0, "the P4Runtime device `id`")
 	f.StringVar(&a.probe, "interface", "", "take a copy of all that this `interface` receives and sends, on port 1")
-	cli.Flag(f, &a.rdma, "rdma", "", "write records through an RDMA NIC to the collector's --rdma-listen at `HOST:PORT`; commas part several", cli.List(rpc.Resolve))
+	const rdmaUsage = "write records through an RDMA NIC to the collector's --rdma-listen at `HOST:PORT`; commas part several"
+	cli.Flag(f, &a.rdma, "rdma", "", rdmaUsage, cli.List(rpc.Resolve))
 	f.StringArrayVar(&a.ports, "port", nil, "join a port to an interface, as `NUMBER=INTERFACE`; repeat it for more")
 	cli.Flag(f, &a.capture, "pcap", "", "play this capture `file` once (- for standard input), from port 1", cli.Path)
 	f.BoolVar(&a.generate, "generate", false, "generate flows between ports 1 and 2")
-	cli.Flag(f, &a.play.Rate, "rate", "100k", "the `rate` of a capture or the generator in packets a second, or max", units.ParseRateOrMax)
+	const rateUsage = "the `rate` of a capture or the generator in packets a second, or max"
+	cli.Flag(f, &a.play.Rate, "rate", "100k", rateUsage, units.ParseRateOrMax)
 	cli.Flag(f, &a.rateFile, "rate-file", "", "generate at the rate that this `file` holds, and follow its changes; 0 pauses", cli.Path)
 	cli.Flag(f, &a.play.Count, "count", "", "play at most this `number` of packets", units.ParseCount)
 	f.Uint64Var(&a.seed, "seed", 1, "the `number` that generated traffic follows from")
@@ -79,14 +81,15 @@ func (a *app) attachments() (list []softswitch.Attachment, err error) {
 		list = append(list, softswitch.Attachment{Port: 1, Interface: a.probe, Probe: true})
 	}
 	for _, text := range a.ports {
-		number, name, _ := strings.Cut(strings.Replace(text, "@", "=", 1), "=")
+		number, name, _ := strings.Cut(strings.Replace(text, "@", "=", 1), "=") // BMv2's NUMBER@INTERFACE works too
 		port, err := conf.ParseUint(number, 0, p4src.MaxPort)
 		if err != nil || name == "" {
 			return nil, fmt.Errorf("--port %q: use a port up to %d and an interface, such as 1=eth0", text, p4src.MaxPort)
 		}
 		for _, other := range list {
 			if other.Port == uint16(port) || other.Interface == name {
-				return nil, fmt.Errorf("--port %s: port %d is joined to %s already; give each port one interface of its own", text, other.Port, other.Interface)
+				const remedy = "give each port one interface of its own"
+				return nil, fmt.Errorf("--port %s: port %d is joined to %s already; %s", text, other.Port, other.Interface, remedy)
 			}
 		}
 		list = append(list, softswitch.Attachment{Port: uint16(port), Interface: name})
@@ -104,9 +107,10 @@ func (a *app) openSource() error {
 		a.play.Source = softswitch.NewGenerator(a.seed)
 	case a.capture != "":
 		reader, err := capture.Open(a.capture) // stays open for as long as the process
-		if err == nil {
-			a.play.Source, err = softswitch.NewReplay(reader, false)
+		if err != nil {
+			return err
 		}
+		a.play.Source, err = softswitch.NewReplay(reader, false)
 		return err
 	}
 	return nil
@@ -156,22 +160,25 @@ func (a *app) run(ctx context.Context) (err error) {
 		}()
 	}
 	err = cli.Serve(ctx, server, listener)
-	if dropped := sw.Dropped(); dropped > 0 {
+
+	dropped := sw.Dropped()
+	if dropped > 0 {
 		log.Warn("the interfaces dropped packets before the switch saw them", "packets", dropped)
 	}
-	if cause := context.Cause(ctx); !errors.Is(cause, context.Canceled) {
+	cause := context.Cause(ctx)
+	if !errors.Is(cause, context.Canceled) {
 		err = errors.Join(err, cause)
 	}
 	return errors.Join(err, sw.Close())
 }
 
-// playOnce waits for a controller to finish, so that no packet goes by unwatched.
+// playOnce plays the source. It first waits until a controller has set the switch up, so that no packet goes by unwatched.
 func (a *app) playOnce(ctx context.Context, sw *softswitch.Host, log *slog.Logger) error {
 	for !sw.Tapping(300*time.Millisecond) && ctx.Err() == nil {
 		time.Sleep(20 * time.Millisecond)
 	}
 	if a.rateFile != "" {
-		sw.PlayAsTold(ctx, a.play.Source, a.rateFile)
+		sw.PlayAtFileRate(ctx, a.play.Source, a.rateFile)
 		return nil
 	}
 	played, err := sw.Play(ctx, a.play)
@@ -180,6 +187,7 @@ func (a *app) playOnce(ctx context.Context, sw *softswitch.Host, log *slog.Logge
 			log.Warn(warning)
 		}
 	}
-	log.Info("played", "packets", played.Packets, "rate", units.Rate(float64(played.Packets)/max(played.Elapsed.Seconds(), 1e-9)))
+	rate := float64(played.Packets) / max(played.Elapsed.Seconds(), 1e-9)
+	log.Info("played", "packets", played.Packets, "rate", units.Rate(rate))
 	return err
 }

@@ -1,11 +1,11 @@
 package softswitch
 
 import (
-	"encoding/binary"
 	"net/netip"
 
 	"github.com/ringtap/ringtap/internal/engine/probe"
 	"github.com/ringtap/ringtap/internal/p4rt"
+	"github.com/ringtap/ringtap/internal/source"
 	"github.com/ringtap/ringtap/internal/source/ipproto"
 	"github.com/ringtap/ringtap/roce"
 	"github.com/ringtap/ringtap/store"
@@ -13,8 +13,9 @@ import (
 
 // Direct takes a switch's records as they are, with no frame round each. Its methods must not wait.
 type Direct interface {
-	// Streams is told of all the streams, whenever the tables have changed.
+	// Streams gets the tickets of all the streams, whenever the tables have changed.
 	Streams([]probe.Ticket)
+	// Connected reports whether a stream's records can reach its collector.
 	Connected(epoch uint32) bool
 	// Write gets consecutive sealed records of one stream, and must not keep them.
 	Write(epoch uint32, records []byte)
@@ -27,25 +28,31 @@ func (s *Switch) SendDirect(d Direct, collectors []netip.AddrPort) {
 	defer s.mu.Unlock()
 	s.clones.direct = d
 	for _, c := range collectors {
-		s.ownTraffic = append(s.ownTraffic, ownTraffic{addressOf(p4rt.Addr(c.Addr())), c.Port()})
+		s.ownTraffic = append(s.ownTraffic, ownTraffic{addr: addressOf(p4rt.Addr(c.Addr())), port: c.Port()})
 	}
 }
 
-// ownTraffic is RoCE with an address, or iWARP's TCP with a port there.
+// ownTraffic describes the switch's own RDMA traffic with one collector: any RoCE
+// to or from addr, and iWARP, which is TCP to or from addr and port.
 type ownTraffic struct {
-	addr address
+	addr source.Address
 	port uint16
 }
 
-func (s *Switch) isOwnTraffic(h *headers) bool {
+func (s *Switch) isOwnTraffic(h *source.Headers) bool {
 	for i := range s.ownTraffic {
 		own := &s.ownTraffic[i]
-		from, to := h.src.low == own.addr.low && h.src.high == own.addr.high, h.dst.low == own.addr.low && h.dst.high == own.addr.high
+		from := h.Src.Low == own.addr.Low && h.Src.High == own.addr.High
+		to := h.Dst.Low == own.addr.Low && h.Dst.High == own.addr.High
 		if !from && !to {
 			continue
 		}
-		sport, dport, _ := h.ports()
-		if h.proto == ipproto.UDP && dport == roce.UDPPort || h.proto == ipproto.TCP && (from && sport == own.port || to && dport == own.port) {
+		sport, dport, _ := h.Ports()
+		if h.Proto == ipproto.UDP && dport == roce.UDPPort {
+			return true
+		}
+		atOwnPort := (from && sport == own.port) || (to && dport == own.port)
+		if h.Proto == ipproto.TCP && atOwnPort {
 			return true
 		}
 	}
@@ -57,8 +64,10 @@ func (b *clones) sendDirect() {
 	first := 0
 	for i := range b.count {
 		end := (i + 1) * store.RecordSize
-		binary.LittleEndian.PutUint32(b.records[end-4:], b.seals[i])
-		if to := b.routes[i].stream; i+1 == b.count || b.routes[i+1].stream != to {
+		le.PutUint32(b.records[i*store.RecordSize+sealAt:], b.seals[i])
+		to := b.routes[i].stream
+		lastForStream := i+1 == b.count || b.routes[i+1].stream != to
+		if lastForStream {
 			b.direct.Write(to.epoch, b.records[first:end])
 			first = end
 		}

@@ -2,7 +2,6 @@ package softswitch
 
 import (
 	"context"
-	"encoding/binary"
 	"slices"
 	"time"
 
@@ -12,7 +11,7 @@ import (
 )
 
 // This file lets a benchmark send faster than the pipeline parses, as a chip would.
-// Both ways use the first lane's stream, and count as the pipeline does.
+// CountAsSent and Flood both use the first lane's stream, and count as the pipeline does.
 
 // CountAsSent counts n packets as recorded, for a caller that places the records
 // itself. It returns the first one's number.
@@ -26,38 +25,49 @@ func (s *Switch) CountAsSent(n uint64) (first uint64) {
 func (s *Switch) count(to *stream, n uint64) (before cell) {
 	c := s.cell(to)
 	before = *c
-	s.matched, s.cloned, s.sent[to.cell%p4src.Cells] = s.matched+n, s.cloned+n, s.sent[to.cell%p4src.Cells]+n
-	c.seq, c.psn = c.seq+n, c.psn.Add(int(n))
+	s.matched += n
+	s.cloned += n
+	s.sent[to.cell%p4src.Cells] += n
+	c.seq += n
+	c.psn = c.psn.Add(int(n))
 	return before
 }
 
 // Flood sends one batch of frames of generated records over and over, each time with new numbers,
 // times, PSNs, addresses, seals and ICRCs. The stream and its port must not change meanwhile.
 func (s *Switch) Flood(ctx context.Context, rate float64, count uint64) Played {
-	const timeAt, timeEnd, sealAt = 10, 16, store.RecordSize - 4
-	l, le := s.tables.Load().lanes[0], binary.LittleEndian
-	to, records := l.stream, make([]byte, BatchSize*store.RecordSize)
+	const timeAt, timeEnd = 10, 16 // the switch's time in a record
+	l := s.tables.Load().lanes[0]
+	to := l.stream
+
+	records := make([]byte, BatchSize*store.RecordSize)
 	NewGenerator(1).Records(records, 0, 0, to.epoch)
 	var frames [BatchSize][]byte
-	var seals [BatchSize]uint32 // for number 0 at time 0
+	var seals [BatchSize]uint32 // what each record's seal would be with number 0 and time 0
 	for i := range frames {
 		r := records[i*store.RecordSize:][:store.RecordSize]
-		frames[i], seals[i] = slices.Concat(to.head[:to.headLen], r, make([]byte, 4)), le.Uint32(r[sealAt:])^crcsum.Seq(uint32(i))
+		frames[i] = slices.Concat(to.head[:to.headLen], r, make([]byte, icrcSize))
+		seals[i] = le.Uint32(r[sealAt:]) ^ crcsum.Seq(uint32(i))
 	}
+
 	played, _ := Pace(ctx, rate, count, BatchSize, func(n int) (int, error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		now := [timeEnd - timeAt]byte(be.AppendUint64(nil, Clock(time.Now()))[2:])
-		first, byTime := s.count(to, uint64(n)), crcsum.Part(now[:], sealAt-timeEnd)
+		clock := be.AppendUint64(nil, Clock(time.Now()))
+		now := [timeEnd - timeAt]byte(clock[2:])
+		timeCRC := crcsum.Part(now[:], sealAt-timeEnd)
+		first := s.count(to, uint64(n))
 		for i, frame := range frames[:n] {
-			seq, psn := uint32(first.seq)+uint32(i), first.psn.Add(i)
-			tail, va := (*[backPSN + store.RecordSize + 4]byte)(frame[to.headLen-backPSN:]), to.address(seq)
-			be.PutUint32(tail[0:], uint32(psn))
-			be.PutUint64(tail[backPSN-backVA:], va)
-			be.PutUint32(tail[backPSN:], seq)
-			*(*[len(now)]byte)(tail[backPSN+timeAt:]) = now
-			le.PutUint32(tail[backPSN+sealAt:], seals[i]^byTime^crcsum.Seq(seq))
-			le.PutUint32(tail[backPSN+store.RecordSize:], to.icrc^crcsum.PSNAndVA(psn, va))
+			seq := uint32(first.seq) + uint32(i)
+			psn := first.psn.Add(i)
+			va := to.address(seq)
+			tail := (*[tailSize]byte)(frame[to.headLen-tailRecord:])
+			be.PutUint32(tail[tailPSN:], uint32(psn))
+			be.PutUint64(tail[tailVA:], va)
+			be.PutUint32(tail[tailRecord:], seq)
+			*(*[len(now)]byte)(tail[tailRecord+timeAt:]) = now
+			le.PutUint32(tail[tailRecord+sealAt:], seals[i]^timeCRC^crcsum.Seq(seq))
+			le.PutUint32(tail[tailICRC:], to.icrc^crcsum.PSNAndVA(psn, va))
 		}
 		s.ports.Send(l.ports[0], frames[:n])
 		return n, nil

@@ -12,14 +12,15 @@ import (
 	"github.com/ringtap/ringtap/internal/engine/afpacket"
 )
 
-const interfaceRing = 16 << 20
+// receiveBuffer is the bytes in which an interface's packets wait for the pipeline.
+const receiveBuffer = 16 << 20
 
 // probeSnap is how much of a packet the kernel copies for a probe.
 const probeSnap = 320
 
 // Host is a switch whose ports are this host's interfaces. Telemetry that
-// leaves by a port with no interface goes through UDP sockets; packets that are
-// forwarded to one end there.
+// leaves by a port with no interface goes through UDP sockets. A packet that is
+// forwarded to such a port is discarded.
 type Host struct {
 	*Switch
 	sockets [numPorts]*afpacket.Socket
@@ -37,27 +38,16 @@ type Attachment struct {
 	Probe bool
 }
 
-// NewHost opens the interfaces and starts to take their packets. failed is told
-// of telemetry that cannot be sent.
+// NewHost opens the interfaces and starts to take their packets. failed gets the
+// reason when telemetry cannot be sent.
 func NewHost(attachments []Attachment, failed func(error)) (*Host, error) {
 	h := new(Host)
 	h.Switch = New(h)
 	h.udp = UDPPort{Failed: failed, Reply: func(frame []byte) { h.Reply(uint16(h.udpPort.Load()), frame) }}
 	for _, a := range attachments {
-		ifc, err := afpacket.Interface(a.Interface)
-		opts := afpacket.Options{RingSize: interfaceRing, Promiscuous: true}
-		if a.Probe {
-			opts = afpacket.Options{RingSize: interfaceRing, Outgoing: true, FewerWakeUps: true, Filter: []bpf.Instruction{bpf.RetConstant{Val: probeSnap}}}
-			h.probePorts = append(h.probePorts, a.Port)
-		}
-		if err == nil {
-			opts.Outgoing = opts.Outgoing && ifc.Flags&net.FlagLoopback == 0 // there, each packet also comes in
-			h.sockets[a.Port], err = afpacket.Open(ifc, opts)
-		}
-		if err != nil {
+		if err := h.attach(a); err != nil {
 			return nil, errors.Join(err, h.Close())
 		}
-		h.probes[a.Port] = a.Probe
 	}
 	for port, socket := range h.sockets {
 		if socket != nil {
@@ -67,23 +57,56 @@ func NewHost(attachments []Attachment, failed func(error)) (*Host, error) {
 	return h, nil
 }
 
+func (h *Host) attach(a Attachment) error {
+	ifc, err := afpacket.Interface(a.Interface)
+	if err != nil {
+		return err
+	}
+	opts := afpacket.Options{RingSize: receiveBuffer, Promiscuous: true}
+	if a.Probe {
+		opts = afpacket.Options{
+			RingSize:     receiveBuffer,
+			Outgoing:     ifc.Flags&net.FlagLoopback == 0, // on loopback, each packet that goes out also comes in
+			FewerWakeUps: true,
+			Filter:       []bpf.Instruction{bpf.RetConstant{Val: probeSnap}},
+		}
+		h.probes[a.Port] = true
+		h.probePorts = append(h.probePorts, a.Port)
+	}
+	h.sockets[a.Port], err = afpacket.Open(ifc, opts)
+	return err
+}
+
+// receiver returns the function that takes a port's frames through the pipeline.
 func (h *Host) receiver(port uint16) func(*afpacket.Batch) {
 	var packets []Packet
 	return func(b *afpacket.Batch) {
 		now := time.Now()
-		offset := Clock(now) - uint64(now.UnixNano())
+		offset := Clock(now) - uint64(now.UnixNano()) // from wall time to the switch's clock
 		packets = slices.Grow(packets[:0], len(b.Frames))[:len(b.Frames)]
 		for i, frame := range b.Frames {
 			p := &packets[i]
-			p.Data, p.Length, p.Time, p.Port = frame, b.Lengths[i], uint64(b.Times[i])+offset, port
+			p.Data = frame
+			p.Length = b.Lengths[i]
+			p.Time = uint64(b.Times[i]) + offset
+			p.Port = port
 		}
 		h.Process(packets)
 	}
 }
 
+// outSocket returns the socket that a port sends on, or nil if it has no interface or is a probe.
+func (h *Host) outSocket(port uint16) *afpacket.Socket {
+	if h.probes[port] {
+		return nil
+	}
+	return h.sockets[port]
+}
+
 // Send implements Ports.
 func (h *Host) Send(port uint16, frames [][]byte) {
-	if socket := h.sockets[port]; socket != nil && !h.probes[port] {
+	socket := h.outSocket(port)
+	if socket != nil {
 		socket.Send(frames)
 		return
 	}
@@ -93,10 +116,14 @@ func (h *Host) Send(port uint16, frames [][]byte) {
 
 // Forward implements Ports. Zeros stand in for what a packet's Data lacks.
 func (h *Host) Forward(port uint16, p *Packet) {
-	if socket := h.sockets[port]; socket != nil && !h.probes[port] {
-		h.padded = append(append(h.padded[:0], p.Data...), make([]byte, min(max(p.Length-len(p.Data), 0), 1<<16))...)
-		socket.Send([][]byte{h.padded})
+	socket := h.outSocket(port)
+	if socket == nil {
+		return
 	}
+	lacking := min(max(p.Length-len(p.Data), 0), 1<<16)
+	h.padded = append(h.padded[:0], p.Data...)
+	h.padded = append(h.padded, make([]byte, lacking)...)
+	socket.Send([][]byte{h.padded})
 }
 
 // Dropped returns how many packets the interfaces had no room for, before the pipeline saw them.

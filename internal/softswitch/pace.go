@@ -15,16 +15,21 @@ import (
 func Pace(ctx context.Context, rate float64, count uint64, batch int, send func(n int) (int, error)) (done Played, err error) {
 	const minNap, maxNap = 50 * time.Microsecond, 50 * time.Millisecond
 	start := time.Now()
-	for ctx.Err() == nil && err == nil && (count == 0 || done.Packets < count) {
+	for ctx.Err() == nil && err == nil {
+		if count > 0 && done.Packets >= count {
+			break
+		}
 		room := uint64(batch)
 		if count > 0 {
 			room = min(room, count-done.Packets)
 		}
 		if rate > 0 {
-			// What comes due within the shortest nap goes together.
-			least, due := min(float64(room), 1+rate*minNap.Seconds()), rate*time.Since(start).Seconds()-float64(done.Packets)
+			due := rate*time.Since(start).Seconds() - float64(done.Packets)
+			// Wait for as many packets as come due in the shortest nap, so that they go together.
+			least := min(float64(room), 1+rate*minNap.Seconds())
 			if due < least {
-				host.Nap(min(time.Duration((least-due)/rate*1e9), maxNap))
+				wait := time.Duration((least - due) / rate * 1e9)
+				host.Nap(min(wait, maxNap))
 				continue
 			}
 			room = min(room, uint64(due))
@@ -33,7 +38,8 @@ func Pace(ctx context.Context, rate float64, count uint64, batch int, send func(
 		n, err = send(int(room))
 		done.Packets += uint64(n)
 	}
-	if done.Elapsed = time.Since(start); errors.Is(err, io.EOF) {
+	done.Elapsed = time.Since(start)
+	if errors.Is(err, io.EOF) {
 		err = nil
 	}
 	return done, err

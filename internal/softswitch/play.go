@@ -33,7 +33,7 @@ type Play struct {
 	Between func(played uint64)
 }
 
-// Played is what a play came to.
+// Played says how many packets were sent, and how long that took.
 type Played struct {
 	Packets uint64
 	Elapsed time.Duration
@@ -47,21 +47,23 @@ func Clock(t time.Time) uint64 { return uint64(t.Sub(powerOn)) }
 // Play runs until the source or the count is used up, or ctx ends.
 func (s *Switch) Play(ctx context.Context, play Play) (Played, error) {
 	batch := make([]Packet, min(cmp.Or(play.Batch, BatchSize), BatchSize))
-	last, played := Clock(time.Now()), uint64(0)
+	last := Clock(time.Now())
+	var played uint64
 	return Pace(ctx, play.Rate, play.Count, len(batch), func(room int) (int, error) {
 		n, err := play.Source.Next(batch[:room])
 		if !play.KeepTimes {
 			last = spread(batch[:n], last, Clock(time.Now()))
 		}
 		s.Process(batch[:n])
-		if played += uint64(n); play.Between != nil {
+		played += uint64(n)
+		if play.Between != nil {
 			play.Between(played)
 		}
 		return n, err
 	})
 }
 
-// spread times packets evenly after from, up to to. It returns to.
+// spread gives packets evenly spaced times after from, the last of them at to. It returns to.
 func spread(packets []Packet, from, to uint64) uint64 {
 	step := (to - from) / uint64(max(len(packets), 1))
 	for i := range packets {
@@ -70,25 +72,29 @@ func spread(packets []Packet, from, to uint64) uint64 {
 	return to
 }
 
-// PlayAsTold plays an endless source at the rate that a file holds, until ctx
+// PlayAtFileRate plays an endless source at the rate that a file holds, until ctx
 // ends. It pauses while the file holds no rate, or 0.
-func (s *Switch) PlayAsTold(ctx context.Context, source Source, path string) {
+func (s *Switch) PlayAtFileRate(ctx context.Context, source Source, path string) {
 	const interval = 20 * time.Millisecond
-	told := func() float64 {
-		text, _ := os.ReadFile(path)
-		rate, _ := units.ParseRate(string(text))
-		return rate
-	}
 	for host.Sleep(ctx, interval) {
-		if rate := told(); rate > 0 {
-			playing, stop := context.WithCancel(ctx)
-			go func() {
-				defer stop()
-				for told() == rate && ctx.Err() == nil {
-					time.Sleep(interval)
-				}
-			}()
-			_, _ = s.Play(playing, Play{Source: source, Rate: rate}) // an endless source never fails
+		rate := readRate(path)
+		if rate <= 0 {
+			continue
 		}
+		playing, stop := context.WithCancel(ctx)
+		go func() {
+			defer stop()
+			for readRate(path) == rate && ctx.Err() == nil {
+				time.Sleep(interval)
+			}
+		}()
+		_, _ = s.Play(playing, Play{Source: source, Rate: rate}) // an endless source never fails
 	}
+}
+
+// readRate returns the rate that a file holds, or 0 if it holds none.
+func readRate(path string) float64 {
+	text, _ := os.ReadFile(path)
+	rate, _ := units.ParseRate(string(text))
+	return rate
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ringtap/ringtap/internal/source"
 	"github.com/ringtap/ringtap/internal/source/capture"
 	"github.com/ringtap/ringtap/p4src"
 	"github.com/ringtap/ringtap/store"
@@ -27,7 +28,7 @@ type Replay struct {
 
 	// Times in ns since the Unix epoch. The switch's clock reads 0 at origin.
 	origin, previous int64
-	shown            atomic.Int64 // the last packet's time on the switch
+	shown            atomic.Int64 // the time that the last packet was given; previous is its time in the capture
 	jumps            int
 	notIP            uint64
 }
@@ -36,52 +37,69 @@ type Replay struct {
 // the packets that cannot make a record.
 func NewReplay(reader *capture.Reader, ipOnly bool) (*Replay, error) {
 	r := &Replay{reader: reader, ipOnly: ipOnly}
-	if r.advance(); r.err != nil && !errors.Is(r.err, io.EOF) {
+	r.advance()
+	if r.err != nil && !errors.Is(r.err, io.EOF) {
 		return nil, r.err
 	}
-	r.origin, r.previous = r.next.Time, r.next.Time
+	r.origin = r.next.Time
+	r.previous = r.next.Time
 	r.shown.Store(r.origin)
 	return r, nil
 }
 
+// advance reads until next holds a packet to play, or the capture ends.
 func (r *Replay) advance() {
-	var h headers
+	var h source.Headers
 	for !r.held && r.err == nil {
-		if r.err = r.reader.Next(&r.next); r.err != nil {
+		r.err = r.reader.Next(&r.next)
+		if r.err != nil {
 			return
 		}
-		h.parse(r.next.Data, r.next.Length)
-		if r.held = h.ip != nil || !r.ipOnly && r.next.Data != nil; h.ip == nil {
-			r.notIP++
+		h.Parse(r.next.Data, r.next.Length)
+		if h.IP != nil {
+			r.held = true
+			return
 		}
+		r.notIP++
+		r.held = !r.ipOnly && r.next.Data != nil
 	}
 }
 
 // Next implements Source.
 func (r *Replay) Next(batch []Packet) (n int, err error) {
-	const enough = 1 << 20
+	const maxBatchBytes = 1 << 20
 	r.data = r.data[:0]
-	// Packets from a pipe are not kept waiting for more.
-	for ; n < len(batch) && len(r.data) < enough && (n == 0 || !r.reader.Waiting()); n++ {
-		if r.advance(); !r.held {
+	for ; n < len(batch) && len(r.data) < maxBatchBytes; n++ {
+		if n > 0 && r.reader.Waiting() {
+			break // packets from a pipe are not kept waiting for more
+		}
+		r.advance()
+		if !r.held {
 			return n, r.err
 		}
+		r.held = false
+
 		start := len(r.data)
-		r.data, r.held = append(r.data, r.next.Data...), false
+		r.data = append(r.data, r.next.Data...)
 		batch[n] = Packet{
-			Data: r.data[start:], Length: r.next.Length, Time: uint64(r.show(r.next.Time) - r.origin),
-			Port: uint16(1 + r.next.Interface%(p4src.MaxPort-1)),
+			Data:   r.data[start:],
+			Length: r.next.Length,
+			Time:   uint64(r.show(r.next.Time) - r.origin),
+			Port:   uint16(1 + r.next.Interface%(p4src.MaxPort-1)),
 		}
 	}
 	return n, nil
 }
 
-// show returns the time that a packet gets: its own, whenever the clock can reach that.
+// show returns the time to give a packet that was captured at t. That is t itself,
+// if the switch's clock can reach it from the last packet's time. Otherwise the packet
+// keeps its distance from the one before, and a distance that is out of reach too is shortened.
 func (r *Replay) show(t int64) int64 {
 	inReach := func(d time.Duration) bool { return d.Abs() < store.ClockReach-time.Hour }
 	since := func(earlier int64) time.Duration { return time.Unix(0, t).Sub(time.Unix(0, earlier)) }
 	shown := r.shown.Load()
-	switch step := since(r.previous); {
+	step := since(r.previous)
+	switch {
 	case inReach(since(shown)):
 		shown = t
 	case inReach(step):
@@ -98,8 +116,10 @@ func (r *Replay) show(t int64) int64 {
 // ClockZero returns the wall time nearest to the last packet at which the
 // switch's clock read 0. It may be called while the replay runs.
 func (r *Replay) ClockZero() time.Time {
-	const turn = 2 * int64(store.ClockReach)
-	return time.Unix(0, r.origin+(r.shown.Load()-r.origin+turn/2)&^(turn-1))
+	const turn = 2 * int64(store.ClockReach) // the clock wraps after this, which is a power of two
+	elapsed := r.shown.Load() - r.origin
+	wholeTurns := (elapsed + turn/2) &^ (turn - 1)
+	return time.Unix(0, r.origin+wholeTurns)
 }
 
 // NotIP returns how many packets so far could make no record.
@@ -109,8 +129,9 @@ func (r *Replay) NotIP() uint64 { return r.notIP }
 func (r *Replay) Warnings() []string {
 	warnings := r.reader.Warnings()
 	if r.jumps > 0 {
-		warnings = append(warnings, fmt.Sprintf("%s: its time jumps further than a switch's clock can carry, %d times; each jump was shortened to 24 hours, which shifts the times after it",
-			r.reader.Name(), r.jumps))
+		const format = "%s: its time jumps further than a switch's clock can carry, %d times; " +
+			"each jump was shortened to 24 hours, which shifts the times after it"
+		warnings = append(warnings, fmt.Sprintf(format, r.reader.Name(), r.jumps))
 	}
 	return warnings
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	p4config "github.com/p4lang/p4runtime/go/p4/config/v1"
 	p4 "github.com/p4lang/p4runtime/go/p4/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -31,12 +30,17 @@ type device struct{ *Switch }
 func (device) Verify(config *p4.ForwardingPipelineConfig) error {
 	own, _ := p4src.V1Model()
 	given := config.GetP4Info()
-	if !slices.EqualFunc(given.GetTables(), own.GetTables(), func(a, b *p4config.Table) bool { return proto.Equal(a, b) }) ||
-		!slices.EqualFunc(given.GetActions(), own.GetActions(), func(a, b *p4config.Action) bool { return proto.Equal(a, b) }) ||
-		!slices.EqualFunc(given.GetCounters(), own.GetCounters(), func(a, b *p4config.Counter) bool { return proto.Equal(a, b) }) {
+	same := equalMessages(given.GetTables(), own.GetTables()) &&
+		equalMessages(given.GetActions(), own.GetActions()) &&
+		equalMessages(given.GetCounters(), own.GetCounters())
+	if !same {
 		return status.Error(codes.InvalidArgument, "the soft switch runs only the v1model program that it was built with")
 	}
 	return nil
+}
+
+func equalMessages[M proto.Message](a, b []M) bool {
+	return slices.EqualFunc(a, b, func(x, y M) bool { return proto.Equal(x, y) })
 }
 
 func (device) CheckSession(session *p4.CloneSessionEntry) error {
@@ -52,25 +56,35 @@ func (device) CheckSession(session *p4.CloneSessionEntry) error {
 func (d device) Reset() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.cells, d.sent, d.matched, d.cloned = [p4src.Cells]cell{}, [p4src.Cells]uint64{}, 0, 0
+	clear(d.cells[:])
+	clear(d.sent[:])
+	d.matched = 0
+	d.cloned = 0
 }
 
 func (d device) Apply(state *p4server.State) {
+	// A watchlist entry that stays keeps its counter.
 	hits := map[string]*uint64{}
 	t := compile(state, func(key string) *uint64 {
-		if hits[key] = d.hits[key]; hits[key] == nil {
-			hits[key] = new(uint64)
+		counter := d.hits[key]
+		if counter == nil {
+			counter = new(uint64)
 		}
-		return hits[key]
+		hits[key] = counter
+		return counter
 	})
-	limit := bucket{rate: -1}
-	if c := state.Meters[p4server.Cell{Name: p4src.RateCap}]; c != nil {
-		limit = bucket{rate: float64(c.GetCir()), burst: float64(c.GetCburst())}
+	limit := tokenBucket{rate: -1}
+	meter := state.Meters[p4server.Cell{Name: p4src.RateCap}]
+	if meter != nil {
+		limit = tokenBucket{rate: float64(meter.GetCir()), burst: float64(meter.GetCburst())}
 	}
+
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, port := range d.probePorts {
-		t.ports[port].tapOnly = t.ports[port].tapOnly || t.ports[port].out == dropPort
+		if t.ports[port].out == dropPort {
+			t.ports[port].tapOnly = true
+		}
 	}
 	d.tables.Store(t)
 	if d.clones.direct != nil {
@@ -80,7 +94,10 @@ func (d device) Apply(state *p4server.State) {
 		}
 		d.clones.direct.Streams(tickets)
 	}
-	if d.hits, d.changed = hits, time.Now(); limit.rate != d.rateCap.rate || limit.burst != d.rateCap.burst {
+	d.hits = hits
+	d.changed = time.Now()
+	// A cap that has not changed keeps its tokens.
+	if limit.rate != d.rateCap.rate || limit.burst != d.rateCap.burst {
 		d.rateCap = limit
 	}
 }
@@ -88,13 +105,21 @@ func (d device) Apply(state *p4server.State) {
 func (d device) Counter(name string) []uint64 {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return map[string][]uint64{p4src.Matched: {d.matched}, p4src.Cloned: {d.cloned}, p4src.Sent: slices.Clone(d.sent[:])}[name]
+	switch name {
+	case p4src.Matched:
+		return []uint64{d.matched}
+	case p4src.Cloned:
+		return []uint64{d.cloned}
+	case p4src.Sent:
+		return slices.Clone(d.sent[:])
+	}
+	return nil
 }
 
 func (d device) Hits(key string) uint64 {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if hits := d.hits[key]; hits != nil {
+	if hits, ok := d.hits[key]; ok {
 		return *hits
 	}
 	return 0

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ringtap/ringtap/internal/source"
 	"github.com/ringtap/ringtap/p4src"
 	"github.com/ringtap/ringtap/roce"
 )
@@ -39,10 +40,10 @@ type Switch struct {
 	ports  Ports
 	tables atomic.Pointer[tables]
 
-	// A reply may come while a batch waits for the receiver that sends it, so it
-	// takes no lock. It leaves its PSN plus one here, for the next batch.
+	// A reply may come while Process holds mu and waits for the very receiver that sends
+	// the reply. So a reply takes no lock: it leaves its PSN plus one here, for the next batch.
 	rewinds   [p4src.Cells]atomic.Uint32
-	rewinding atomic.Bool
+	rewinding atomic.Bool // some entry of rewinds may be set
 
 	// mu is held for a whole batch, so counters and entries change between batches.
 	mu              sync.Mutex
@@ -50,12 +51,12 @@ type Switch struct {
 	sent            [p4src.Cells]uint64
 	matched, cloned uint64
 	hits            map[string]*uint64 // by the key of a watchlist entry
-	rateCap         bucket
+	rateCap         tokenBucket
 	changed         time.Time
 	clones          clones
-	flowKey         [18]byte
+	flowKey         [18]byte // scratch space for a flow's hash, which would escape to the heap as a local
 	ownTraffic      []ownTraffic
-	probePorts      []uint16 // tap-only unless they forward; set before the switch is programmed
+	probePorts      []uint16 // these are tap-only unless they forward; set before the switch is programmed
 }
 
 // New returns a switch with no program.
@@ -71,29 +72,43 @@ func (s *Switch) Process(packets []Packet) {
 	}
 	s.rateCap.refill()
 	s.takeRewinds()
-	var h headers
+	var h source.Headers
 	for i := range packets {
 		p := &packets[i]
-		h.parse(p.Data, p.Length)
-		if h.reply != nil && s.takeReply(t, &h, p.Port) {
+		h.Parse(p.Data, p.Length)
+		if h.RoCE != nil && s.takeReply(t, &h, p.Port) {
 			s.takeRewinds()
 			continue
 		}
+
 		rule := t.ports[p.Port%numPorts]
 		forwarded := rule.out != dropPort && !rule.tapOnly
 		if forwarded {
 			s.ports.Forward(rule.out, p)
 		}
-		if h.ip == nil || len(s.ownTraffic) > 0 && s.isOwnTraffic(&h) || !t.watched(&h, p.Port) {
+
+		if h.IP == nil {
+			continue
+		}
+		if len(s.ownTraffic) > 0 && s.isOwnTraffic(&h) {
+			continue
+		}
+		if !t.watched(&h, p.Port) {
 			continue
 		}
 		s.matched++
+
+		if !forwarded && !rule.tapOnly {
+			continue // a dropped packet never reaches egress, where clones are made
+		}
 		l := t.lane(&h, &s.flowKey)
-		if l == nil || !forwarded && !rule.tapOnly {
+		if l == nil {
 			continue
 		}
 		for _, port := range l.ports {
-			if s.cloned++; s.rateCap.take() && l.stream != nil {
+			s.cloned++
+			underCap := s.rateCap.take()
+			if underCap && l.stream != nil {
 				s.record(l.stream, port, p, &h, rule)
 			}
 		}
@@ -103,22 +118,25 @@ func (s *Switch) Process(packets []Packet) {
 
 // Reply takes a frame that a collector sent back. Unlike Process it never waits.
 func (s *Switch) Reply(port uint16, frame []byte) {
-	var h headers
-	h.parse(frame, len(frame))
-	if t := s.tables.Load(); t != nil && h.reply != nil {
+	var h source.Headers
+	h.Parse(frame, len(frame))
+	t := s.tables.Load()
+	if t != nil && h.RoCE != nil {
 		s.takeReply(t, &h, port)
 	}
 }
 
 // takeReply applies the replies table, and reports whether the packet hit it.
-func (s *Switch) takeReply(t *tables, h *headers, port uint16) bool {
-	bth, aeth := roce.BTH(h.reply), roce.AETH(h.reply[12:])
+func (s *Switch) takeReply(t *tables, h *source.Headers, port uint16) bool {
+	bth := roce.BTH(h.RoCE)
+	aeth := roce.AETH(h.RoCE[12:])
 	for i := range t.replies {
 		r := &t.replies[i]
-		if r.inPort != port || r.src != h.src || r.dst != h.dst || bth.DestQP()&r.qpMask != r.qp {
+		if r.inPort != port || r.src != h.Src || r.dst != h.Dst || bth.DestQP()&r.qpMask != r.qp {
 			continue
 		}
-		if r.rewind && bth.Opcode() == roce.RC.Opcode(roce.Acknowledge) && aeth.Syndrome() == roce.NAKSequence {
+		sequenceNAK := bth.Opcode() == roce.RC.Opcode(roce.Acknowledge) && aeth.Syndrome() == roce.NAKSequence
+		if r.rewind && sequenceNAK {
 			s.rewinds[r.cell%p4src.Cells].Store(uint32(bth.PSN()) + 1)
 			s.rewinding.Store(true)
 		}
@@ -127,14 +145,16 @@ func (s *Switch) takeReply(t *tables, h *headers, port uint16) bool {
 	return false
 }
 
-// takeRewinds sets PSNs back. The record numbers go on, so the loss can be counted.
+// takeRewinds sets each stream's PSN back to the one that a NAK asked for. The record
+// numbers go on, so that the collector can count the loss.
 func (s *Switch) takeRewinds() {
 	if !s.rewinding.Load() {
 		return
 	}
 	s.rewinding.Store(false)
 	for i := range s.rewinds {
-		if psn := s.rewinds[i].Swap(0); psn != 0 {
+		psn := s.rewinds[i].Swap(0)
+		if psn != 0 {
 			s.cells[i].psn = roce.PSN(psn - 1)
 		}
 	}
@@ -159,25 +179,36 @@ func (s *Switch) Tapping(quiet time.Duration) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t := s.tables.Load()
+	if t == nil || len(t.streams) == 0 || len(t.rules) == 0 {
+		return false
+	}
+	if time.Since(s.changed) < quiet {
+		return false
+	}
 	direct := s.clones.direct
-	return t != nil && len(t.streams) > 0 && len(t.rules) > 0 && time.Since(s.changed) >= quiet &&
-		(direct == nil || slices.ContainsFunc(t.streams, func(to *stream) bool { return direct.Connected(to.epoch) }))
+	if direct == nil {
+		return true
+	}
+	return slices.ContainsFunc(t.streams, func(to *stream) bool { return direct.Connected(to.epoch) })
 }
 
-// bucket is a meter. With a rate below 0 it passes everything.
-type bucket struct {
+// tokenBucket is a meter. With a rate below 0 it passes everything.
+type tokenBucket struct {
 	rate, burst, tokens float64
 	filled              time.Time
 }
 
-func (b *bucket) refill() {
-	if b.rate >= 0 {
-		now := time.Now()
-		b.tokens, b.filled = min(b.tokens+now.Sub(b.filled).Seconds()*b.rate, b.burst), now
+func (b *tokenBucket) refill() {
+	if b.rate < 0 {
+		return
 	}
+	now := time.Now()
+	earned := now.Sub(b.filled).Seconds() * b.rate
+	b.tokens = min(b.tokens+earned, b.burst)
+	b.filled = now
 }
 
-func (b *bucket) take() bool {
+func (b *tokenBucket) take() bool {
 	if b.rate < 0 {
 		return true
 	}

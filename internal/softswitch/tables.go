@@ -9,6 +9,7 @@ import (
 
 	"github.com/ringtap/ringtap/internal/p4rt"
 	p4server "github.com/ringtap/ringtap/internal/p4rt/server"
+	"github.com/ringtap/ringtap/internal/source"
 	"github.com/ringtap/ringtap/p4src"
 )
 
@@ -19,7 +20,7 @@ type tables struct {
 	rules   []rule
 	replies []replyRule
 	lanes   [p4src.Buckets]*lane // nil for a bucket that has no lane
-	oneLane bool                 // all buckets have the same
+	oneLane bool                 // all buckets have the same lane, so no flow need be hashed
 	streams []*stream
 }
 
@@ -39,39 +40,48 @@ type lane struct {
 	stream *stream // nil if there is none
 }
 
-// rule is a watchlist entry. Its ternary fields are packed as in key.
+// rule is a watchlist entry.
 type rule struct {
 	want, mask   key
-	sport, dport [2]uint16
+	sport, dport span
 	watch        bool
 	hits         *uint64
 }
 
+// span is the values from low to high, both included.
+type span struct{ low, high uint16 }
+
+// key holds the ternary fields of the watchlist.
 type key struct {
-	src, dst address
+	src, dst source.Address
 	small    uint64 // as packSmall makes it
 }
 
+// packSmall puts the key's short fields in one word, so that they are compared at once.
 func packSmall(version, proto, hasPorts, vlan, inPort uint64) uint64 {
 	return version<<48 | proto<<40 | hasPorts<<32 | vlan<<16 | inPort
 }
 
-func (r *rule) matches(k *headers, small uint64, sport, dport uint16) bool {
+func (r *rule) matches(h *source.Headers, small uint64, sport, dport uint16) bool {
 	differs := (small^r.want.small)&r.mask.small |
-		(k.src.high^r.want.src.high)&r.mask.src.high | (k.src.low^r.want.src.low)&r.mask.src.low |
-		(k.dst.high^r.want.dst.high)&r.mask.dst.high | (k.dst.low^r.want.dst.low)&r.mask.dst.low
-	return differs == 0 && sport >= r.sport[0] && sport <= r.sport[1] && dport >= r.dport[0] && dport <= r.dport[1]
+		(h.Src.High^r.want.src.High)&r.mask.src.High |
+		(h.Src.Low^r.want.src.Low)&r.mask.src.Low |
+		(h.Dst.High^r.want.dst.High)&r.mask.dst.High |
+		(h.Dst.Low^r.want.dst.Low)&r.mask.dst.Low
+	return differs == 0 &&
+		sport >= r.sport.low && sport <= r.sport.high &&
+		dport >= r.dport.low && dport <= r.dport.high
 }
 
 type replyRule struct {
 	inPort     uint16
-	src, dst   address
+	src, dst   source.Address
 	qp, qpMask uint32
 	rewind     bool
 	cell       uint8
 }
 
-// compile reads the state. hits gives the counter of the watchlist entry with a key.
+// compile turns the server's state into tables. hits gives the counter of the watchlist entry with a key.
 func compile(state *p4server.State, hits func(key string) *uint64) *tables {
 	t := new(tables)
 	for i := range t.ports {
@@ -87,15 +97,23 @@ func compile(state *p4server.State, hits func(key string) *uint64) *tables {
 	}
 	for _, e := range byPriority(state.Tables[p4src.Watchlist]) {
 		t.rules = append(t.rules, rule{
-			want: packKey(e, func(m p4rt.Match) p4rt.Value { return m.Value }), mask: packKey(e, func(m p4rt.Match) p4rt.Value { return m.Mask }),
-			sport: rangeOf(e, "sport"), dport: rangeOf(e, "dport"), watch: e.Action == p4src.Watch, hits: hits(e.Key()),
+			want:  packKey(e, func(m p4rt.Match) p4rt.Value { return m.Value }),
+			mask:  packKey(e, func(m p4rt.Match) p4rt.Value { return m.Mask }),
+			sport: rangeOf(e, "sport"),
+			dport: rangeOf(e, "dport"),
+			watch: e.Action == p4src.Watch,
+			hits:  hits(e.Key()),
 		})
 	}
 	for _, e := range byPriority(state.Tables[p4src.Replies]) {
 		t.replies = append(t.replies, replyRule{
-			inPort: uint16(e.Match["in_port"].Value.Uint()), src: addressOf(e.Match["src"].Value), dst: addressOf(e.Match["dst"].Value),
-			qp: uint32(e.Match["qp"].Value.Uint()), qpMask: uint32(e.Match["qp"].Mask.Uint()),
-			rewind: e.Action == p4src.Rewind, cell: uint8(e.Params["cell"].Uint()),
+			inPort: uint16(e.Match["in_port"].Value.Uint()),
+			src:    addressOf(e.Match["src"].Value),
+			dst:    addressOf(e.Match["dst"].Value),
+			qp:     uint32(e.Match["qp"].Value.Uint()),
+			qpMask: uint32(e.Match["qp"].Mask.Uint()),
+			rewind: e.Action == p4src.Rewind,
+			cell:   uint8(e.Params["cell"].Uint()),
 		})
 	}
 	t.compileLanes(state)
@@ -106,21 +124,26 @@ func (t *tables) compileLanes(state *p4server.State) {
 	streams := map[p4rt.Value]*stream{}
 	for _, e := range state.Tables[p4src.Streams] {
 		s := newStream(e)
-		streams[e.Match["lane"].Value], t.streams = s, append(t.streams, s)
+		streams[e.Match["lane"].Value] = s
+		t.streams = append(t.streams, s)
 	}
+
+	// The highest priority comes last, so that it overwrites the others.
 	for _, e := range slices.Backward(byPriority(state.Tables[p4src.Lanes])) {
 		l := &lane{stream: streams[e.Params["lane"]]}
-		for _, replica := range state.Sessions[uint32(e.Params["session"].Uint())].GetReplicas() {
+		session := state.Sessions[uint32(e.Params["session"].Uint())]
+		for _, replica := range session.GetReplicas() {
 			l.ports = append(l.ports, uint16(p4rt.ReplicaPort(replica)%numPorts))
 		}
 		buckets := rangeOf(e, "bucket")
-		for b := buckets[0]; b <= min(buckets[1], p4src.Buckets-1); b++ {
+		for b := buckets.low; b <= min(buckets.high, p4src.Buckets-1); b++ {
 			t.lanes[b] = l
 		}
 	}
 	t.oneLane = !slices.ContainsFunc(t.lanes[:], func(l *lane) bool { return l != t.lanes[0] })
 }
 
+// byPriority returns a table's entries, the highest priority first.
 func byPriority(entries map[string]p4rt.Entry) []p4rt.Entry {
 	keys := slices.SortedFunc(maps.Keys(entries), func(a, b string) int {
 		return cmp.Or(cmp.Compare(entries[b].Priority, entries[a].Priority), cmp.Compare(a, b))
@@ -132,33 +155,37 @@ func byPriority(entries map[string]p4rt.Entry) []p4rt.Entry {
 	return sorted
 }
 
-func addressOf(v p4rt.Value) address { return addressAt(v.Padded(16)) }
+func addressOf(v p4rt.Value) source.Address { return source.AddressAt(v.Padded(16)) }
 
+// packKey builds a key from one part of an entry's matches: their values, or their masks.
 func packKey(e p4rt.Entry, part func(p4rt.Match) p4rt.Value) key {
 	small := func(name string) uint64 { return part(e.Match[name]).Uint() }
 	return key{
-		src: addressOf(part(e.Match["src"])), dst: addressOf(part(e.Match["dst"])),
+		src:   addressOf(part(e.Match["src"])),
+		dst:   addressOf(part(e.Match["dst"])),
 		small: packSmall(small("ip_version"), small("proto"), small("has_ports"), small("vlan"), small("in_port")),
 	}
 }
 
-func rangeOf(e p4rt.Entry, name string) [2]uint16 {
+// rangeOf returns an entry's range match. One that is left out matches every value.
+func rangeOf(e p4rt.Entry, name string) span {
 	if m, ok := e.Match[name]; ok {
-		return [2]uint16{uint16(m.Value.Uint()), uint16(m.High.Uint())}
+		return span{low: uint16(m.Value.Uint()), high: uint16(m.High.Uint())}
 	}
-	return [2]uint16{0, 0xffff}
+	return span{low: 0, high: 0xffff}
 }
 
 // watched applies the watchlist.
-func (t *tables) watched(h *headers, inPort uint16) bool {
-	sport, dport, ok := h.ports()
+func (t *tables) watched(h *source.Headers, inPort uint16) bool {
+	sport, dport, ok := h.Ports()
 	hasPorts := uint64(0)
 	if ok {
 		hasPorts = 1
 	}
-	small := packSmall(uint64(h.version), uint64(h.proto), hasPorts, uint64(h.tci&0xfff), uint64(inPort))
+	small := packSmall(uint64(h.Version), uint64(h.Proto), hasPorts, uint64(h.TCI&0xfff), uint64(inPort))
 	for i := range t.rules {
-		if r := &t.rules[i]; r.matches(h, small, sport, dport) {
+		r := &t.rules[i]
+		if r.matches(h, small, sport, dport) {
 			*r.hits++
 			return r.watch
 		}
@@ -166,14 +193,15 @@ func (t *tables) watched(h *headers, inPort uint16) bool {
 	return false
 }
 
-// lane hashes a flow, with XOR so that both its directions get one bucket.
-func (t *tables) lane(h *headers, scratch *[18]byte) *lane {
+// lane returns a flow's lane, or nil. The hash is over the XOR of the flow's two
+// ends, so that both its directions get the same bucket.
+func (t *tables) lane(h *source.Headers, scratch *[18]byte) *lane {
 	if t.oneLane {
 		return t.lanes[0]
 	}
-	sport, dport, _ := h.ports()
-	be.PutUint64(scratch[0:], h.src.high^h.dst.high)
-	be.PutUint64(scratch[8:], h.src.low^h.dst.low)
+	sport, dport, _ := h.Ports()
+	be.PutUint64(scratch[0:], h.Src.High^h.Dst.High)
+	be.PutUint64(scratch[8:], h.Src.Low^h.Dst.Low)
 	be.PutUint16(scratch[16:], sport^dport)
 	return t.lanes[crc32.ChecksumIEEE(scratch[:])%p4src.Buckets]
 }

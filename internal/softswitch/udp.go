@@ -1,6 +1,8 @@
 package softswitch
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -19,7 +21,7 @@ const maxUDPSockets = 32
 type UDPPort struct {
 	// Reply gets each frame that a collector sends back.
 	Reply func(frame []byte)
-	// Failed is told why a stream's frames cannot be sent, once for each.
+	// Failed gets the reason why a stream's frames cannot be sent, once for each stream.
 	Failed func(error)
 	// To, if set, is the collector's UDP port in place of 4791.
 	To uint16
@@ -28,7 +30,7 @@ type UDPPort struct {
 	listeners sync.WaitGroup
 	frame     roce.Frame
 	datagram  []byte
-	noGSO     bool
+	noGSO     bool // the kernel has refused segmentation offload
 }
 
 type udpSocket struct {
@@ -40,7 +42,8 @@ type udpSocket struct {
 // its address. With port 0 it takes a free one.
 func (u *UDPPort) Bind(from netip.AddrPort) (netip.AddrPort, error) {
 	if len(u.sockets) == maxUDPSockets {
-		if oldest := u.sockets[0].conn; oldest != nil {
+		oldest := u.sockets[0].conn
+		if oldest != nil {
 			_ = oldest.Close() // only ends its listener
 		}
 		u.sockets = u.sockets[1:]
@@ -48,17 +51,19 @@ func (u *UDPPort) Bind(from netip.AddrPort) (netip.AddrPort, error) {
 	conn, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(from))
 	if err != nil {
 		u.sockets = append(u.sockets, udpSocket{from: from})
-		return from, fmt.Errorf("cannot send RoCE from %v: %w; make the switch's ip an address of this host, or give its telemetry port an interface with --port", from, err)
+		const remedy = "make the switch's ip an address of this host, or give its telemetry port an interface with --port"
+		return from, fmt.Errorf("cannot send RoCE from %v: %w; %s", from, err, remedy)
 	}
 	if local, ok := conn.LocalAddr().(*net.UDPAddr); ok {
 		from = netip.AddrPortFrom(from.Addr(), uint16(local.Port))
 	}
 	fixHeaders(conn, from.Addr().Is4())
-	u.sockets = append(u.sockets, udpSocket{from, conn})
+	u.sockets = append(u.sockets, udpSocket{from: from, conn: conn})
 	u.listeners.Go(func() { u.listen(conn, from) })
 	return from, nil
 }
 
+// listen passes each datagram to Reply, with the headers that the socket took off built again.
 func (u *UDPPort) listen(conn *net.UDPConn, local netip.AddrPort) {
 	datagram := make([]byte, 2048)
 	path := roce.Path{Form: roce.V2IPv6, Dst: local.Addr()}
@@ -70,59 +75,90 @@ func (u *UDPPort) listen(conn *net.UDPConn, local netip.AddrPort) {
 		n, sender, err := conn.ReadFromUDPAddrPort(datagram)
 		if errors.Is(err, net.ErrClosed) {
 			return
-		} else if err == nil {
-			path.Src, path.SrcPort = sender.Addr().Unmap(), sender.Port()
-			frame = append(path.AppendHeaders(frame[:0], n), datagram[:n]...)
-			u.Reply(frame)
 		}
+		if err != nil {
+			continue
+		}
+		path.Src = sender.Addr().Unmap()
+		path.SrcPort = sender.Port()
+		frame = path.AppendHeaders(frame[:0], n)
+		frame = append(frame, datagram[:n]...)
+		u.Reply(frame)
 	}
 }
 
-func (u *UDPPort) socket(from netip.AddrPort) *net.UDPConn {
+// socket returns the socket for frames from an address, or nil if there can be none.
+// A failure is remembered, so that it is reported once.
+func (u *UDPPort) socket(from netip.AddrPort, form roce.Form) *net.UDPConn {
 	for _, s := range u.sockets {
 		if s.from == from {
 			return s.conn
 		}
 	}
-	if u.frame.Form == roce.V1 {
+	if form == roce.V1 {
 		u.sockets = append(u.sockets, udpSocket{from: from})
 		u.Failed(errors.New("RoCE v1 cannot travel by UDP: use roce: v2, or give the telemetry port an interface with --port"))
-	} else if _, err := u.Bind(from); err != nil {
+		return nil
+	}
+	if _, err := u.Bind(from); err != nil {
 		u.Failed(err)
+		return nil
 	}
 	return u.sockets[len(u.sockets)-1].conn
 }
 
 // Send sends frames, and returns how many the kernel took.
 func (u *UDPPort) Send(frames [][]byte) (sent int) {
-	const maxSegments = 64 // the most that every kernel's UDP offload takes
-	for f := &u.frame; len(frames) > 0; {
-		run, first := 1, frames[0]
-		if f.Parse(first) != nil {
+	f := &u.frame
+	for len(frames) > 0 {
+		if err := f.Parse(frames[0]); err != nil {
 			frames = frames[1:]
 			continue
 		}
-		head, to := f.BTHOffset(), netip.AddrPortFrom(f.Dst, roce.UDPPort)
-		if u.To != 0 {
-			to = netip.AddrPortFrom(f.Dst, u.To)
+		conn := u.socket(netip.AddrPortFrom(f.Src, f.SrcPort), f.Form)
+		if conn == nil {
+			frames = frames[1:]
+			continue
 		}
-		// Offload numbers the IPv4 ids of its segments, which only a socket on this host cannot see.
-		u.datagram = append(u.datagram[:0], first[head:]...)
-		for ; canSegment && !u.noGSO && f.Dst.IsLoopback() && run < min(len(frames), maxSegments) &&
-			len(frames[run]) == len(first) && string(frames[run][:head]) == string(first[:head]); run++ {
-			u.datagram = append(u.datagram, frames[run][head:]...)
+
+		// Segmentation offload gives each segment its own IPv4 id, which the ICRC covers.
+		// So it is used only towards a socket on this host, which never sees the ids.
+		head := f.BTHOffset()
+		run := 1
+		if canSegment && !u.noGSO && f.Dst.IsLoopback() {
+			run = countAlike(frames, head)
 		}
-		if conn := u.socket(netip.AddrPortFrom(f.Src, f.SrcPort)); conn != nil {
-			if err := writeSegments(conn, u.datagram, len(first)-head, to); err == nil {
-				sent += run
-			} else if run > 1 {
-				u.noGSO = true
-				continue
-			}
+		u.datagram = u.datagram[:0]
+		for _, frame := range frames[:run] {
+			u.datagram = append(u.datagram, frame[head:]...)
+		}
+
+		to := netip.AddrPortFrom(f.Dst, cmp.Or(u.To, roce.UDPPort))
+		err := writeSegments(conn, u.datagram, len(frames[0])-head, to)
+		if err != nil && run > 1 {
+			u.noGSO = true
+			continue // with the same frames, one at a time
+		}
+		if err == nil {
+			sent += run
 		}
 		frames = frames[run:]
 	}
 	return sent
+}
+
+// countAlike returns how many leading frames can go in one offloaded send: those
+// with the same length as the first, and the same first head bytes.
+func countAlike(frames [][]byte, head int) int {
+	const maxSegments = 64 // the most that every kernel's UDP offload takes
+	first := frames[0]
+	limit := min(len(frames), maxSegments)
+	for n := 1; n < limit; n++ {
+		if len(frames[n]) != len(first) || !bytes.Equal(frames[n][:head], first[:head]) {
+			return n
+		}
+	}
+	return limit
 }
 
 // Close closes the sockets, and waits for their listeners.

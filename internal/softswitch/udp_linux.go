@@ -13,11 +13,16 @@ const canSegment = true
 
 // fixHeaders makes the kernel send "don't fragment" and, with it, identification 0.
 func fixHeaders(conn *net.UDPConn, ipv4 bool) {
-	if raw, err := conn.SyscallConn(); err == nil && ipv4 {
-		_ = raw.Control(func(fd uintptr) {
-			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_MTU_DISCOVER, unix.IP_PMTUDISC_DO) // every kernel has it
-		})
+	if !ipv4 {
+		return
 	}
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = raw.Control(func(fd uintptr) {
+		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_MTU_DISCOVER, unix.IP_PMTUDISC_DO) // every kernel has it
+	})
 }
 
 // writeSegments sends data as datagrams of size bytes each.
@@ -28,7 +33,8 @@ func writeSegments(conn *net.UDPConn, data []byte, size int, to netip.AddrPort) 
 		size   [8]byte
 	}
 	if len(data) > size {
-		space.header.Level, space.header.Type = unix.SOL_UDP, unix.UDP_SEGMENT
+		space.header.Level = unix.SOL_UDP
+		space.header.Type = unix.UDP_SEGMENT
 		space.header.SetLen(unix.CmsgLen(2))
 		binary.NativeEndian.PutUint16(space.size[:], uint16(size))
 		control = unsafe.Slice((*byte)(unsafe.Pointer(&space)), unix.CmsgSpace(2))

@@ -7,6 +7,7 @@ import (
 	"github.com/ringtap/ringtap/internal/engine/probe"
 	"github.com/ringtap/ringtap/internal/p4rt"
 	"github.com/ringtap/ringtap/internal/p4rt/crcsum"
+	"github.com/ringtap/ringtap/internal/source"
 	"github.com/ringtap/ringtap/p4src"
 	"github.com/ringtap/ringtap/roce"
 	"github.com/ringtap/ringtap/store"
@@ -16,11 +17,28 @@ import (
 
 const (
 	// headSize holds the longest headers: Ethernet, VLAN, IPv6, UDP, BTH and RETH.
-	headSize  = 96
+	headSize = 96
+	// frameRoom holds the longest frame.
 	frameRoom = 256
 
-	// Offsets back from the record.
-	backPSN, backVA = 20, 16
+	icrcSize = 4
+	// sealAt is the offset of the seal in a record.
+	sealAt = store.RecordSize - 4
+)
+
+// A frame's tail is the part that differs from one frame of a stream to the next.
+// It runs from the BTH's last word to the end, and these are the offsets in it.
+const (
+	tailPSN    = 0
+	tailVA     = 4
+	tailRecord = 20
+	tailICRC   = tailRecord + store.RecordSize
+	tailSize   = tailICRC + icrcSize
+)
+
+var (
+	be = binary.BigEndian
+	le = binary.LittleEndian
 )
 
 // stream is an entry of the streams table.
@@ -39,17 +57,28 @@ type stream struct {
 func newStream(e p4rt.Entry) *stream {
 	number := func(name string) uint64 { return e.Params[name].Uint() }
 	s := &stream{
-		epoch: uint32(number("epoch")), cell: uint8(number("cell")), firstPSN: roce.PSN(number("first_psn")),
-		slotMask: uint32(number("slot_mask")), va: number("va"),
+		epoch:    uint32(number("epoch")),
+		cell:     uint8(number("cell")),
+		firstPSN: roce.PSN(number("first_psn")),
+		slotMask: uint32(number("slot_mask")),
+		va:       number("va"),
 	}
-	s.ticket = probe.Ticket{Epoch: s.epoch, QP: uint32(number("qp")), RKey: uint32(number("rkey")), FirstPSN: uint32(s.firstPSN), VA: s.va}
+	s.ticket = probe.Ticket{
+		Epoch:    s.epoch,
+		QP:       uint32(number("qp")),
+		RKey:     uint32(number("rkey")),
+		FirstPSN: uint32(s.firstPSN),
+		VA:       s.va,
+	}
+
 	frame := crcsum.Frame(e)
-	s.headLen = copy(s.head[:], frame[:len(frame)-store.RecordSize-4])
-	s.icrc = binary.LittleEndian.Uint32(frame[len(frame)-4:])
+	icrcAt := len(frame) - icrcSize
+	s.headLen = copy(s.head[:], frame[:icrcAt-store.RecordSize])
+	s.icrc = le.Uint32(frame[icrcAt:])
 	return s
 }
 
-// address returns where a record goes.
+// address returns the virtual address of a record's slot.
 func (s *stream) address(seq uint32) uint64 { return s.va + uint64(seq&s.slotMask)*store.RecordSize }
 
 // cell is the registers of one stream.
@@ -59,19 +88,22 @@ type cell struct {
 	psn   roce.PSN
 }
 
+// route says how one record leaves the switch.
+type route struct {
+	stream *stream
+	psn    roce.PSN
+	port   uint16
+}
+
 // clones gathers a batch of records, so that their seals are computed together.
 type clones struct {
 	direct  Direct // nil if records leave in frames
 	count   int
 	records [BatchSize * store.RecordSize]byte
 	seals   [BatchSize]uint32
-	routes  [BatchSize]struct {
-		stream *stream
-		psn    roce.PSN
-		port   uint16
-	}
-	buffer [BatchSize * frameRoom]byte
-	frames [BatchSize][]byte
+	routes  [BatchSize]route
+	buffer  [BatchSize * frameRoom]byte
+	frames  [BatchSize][]byte
 }
 
 // cell returns a stream's registers. A new epoch restarts them.
@@ -84,24 +116,38 @@ func (s *Switch) cell(to *stream) *cell {
 }
 
 // describe makes a packet's record, with the epoch where its seal will be.
-func describe(r *store.Record, seq, epoch uint32, p *Packet, h *headers, rule portRule) {
+func describe(r *store.Record, seq, epoch uint32, p *Packet, h *source.Headers, rule portRule) {
 	var f store.Fields // a literal would be built elsewhere and copied
-	f.Seq, f.Proto, f.FrameLen, f.InPort, f.OutPort, f.TapOnly = seq, h.proto, p.Length, p.Port, rule.out, rule.tapOnly
-	f.SwitchTime, f.Tagged, f.TCI, f.IPHeader, f.TransportOffset, f.TransportHeader = p.Time, h.tagged, h.tci, h.ip, h.offset, h.transport
+	f.Seq = seq
+	f.Proto = h.Proto
+	f.FrameLen = p.Length
+	f.InPort = p.Port
+	f.OutPort = rule.out
+	f.TapOnly = rule.tapOnly
+	f.SwitchTime = p.Time
+	f.Tagged = h.Tagged
+	f.TCI = h.TCI
+	f.IPHeader = h.IP
+	f.TransportOffset = h.TransportOffset
+	f.TransportHeader = h.Transport
 	r.Set(&f)
-	binary.LittleEndian.PutUint32(r[store.RecordSize-4:], epoch)
+	le.PutUint32(r[sealAt:], epoch)
 }
 
 // record numbers a clone and makes its record.
-func (s *Switch) record(to *stream, port uint16, p *Packet, h *headers, rule portRule) {
+func (s *Switch) record(to *stream, port uint16, p *Packet, h *source.Headers, rule portRule) {
 	c := s.cell(to)
 	b := &s.clones
-	describe((*store.Record)(b.records[b.count*store.RecordSize:]), uint32(c.seq), to.epoch, p, h, rule)
-	route := &b.routes[b.count]
-	route.stream, route.psn, route.port = to, c.psn, port
-	c.seq, c.psn = c.seq+1, c.psn.Add(1)
+	r := (*store.Record)(b.records[b.count*store.RecordSize:])
+	describe(r, uint32(c.seq), to.epoch, p, h, rule)
+	b.routes[b.count] = route{stream: to, psn: c.psn, port: port}
+
+	c.seq++
+	c.psn = c.psn.Add(1)
 	s.sent[to.cell%p4src.Cells]++
-	if b.count++; b.count == BatchSize {
+
+	b.count++
+	if b.count == BatchSize {
 		b.send(s.ports)
 	}
 }
@@ -113,22 +159,28 @@ func (b *clones) send(ports Ports) {
 		b.sendDirect()
 		return
 	}
-	first, at := 0, 0
+
+	first := 0 // the first frame that has not been sent
+	used := 0  // bytes of the buffer
 	for i := range b.count {
 		route := &b.routes[i]
-		to, r := route.stream, (*store.Record)(b.records[i*store.RecordSize:])
+		to := route.stream
+		r := (*store.Record)(b.records[i*store.RecordSize:])
 		va := to.address(r.Seq())
-		frame := b.buffer[at:][:frameRoom]
+
+		frame := b.buffer[used:][:frameRoom]
 		*(*[headSize]byte)(frame) = to.head
-		tail := (*[backPSN + store.RecordSize + 4]byte)(frame[to.headLen-backPSN:])
-		be.PutUint32(tail[0:], uint32(route.psn))
-		be.PutUint64(tail[backPSN-backVA:], va)
-		*(*store.Record)(tail[backPSN:]) = *r
-		binary.LittleEndian.PutUint32(tail[backPSN+store.RecordSize-4:], b.seals[i])
-		binary.LittleEndian.PutUint32(tail[backPSN+store.RecordSize:], to.icrc^crcsum.PSNAndVA(route.psn, va))
-		b.frames[i] = frame[:to.headLen+store.RecordSize+4]
-		at += len(b.frames[i])
-		if i+1 == b.count || b.routes[i+1].port != route.port {
+		tail := (*[tailSize]byte)(frame[to.headLen-tailRecord:])
+		be.PutUint32(tail[tailPSN:], uint32(route.psn))
+		be.PutUint64(tail[tailVA:], va)
+		*(*store.Record)(tail[tailRecord:]) = *r
+		le.PutUint32(tail[tailRecord+sealAt:], b.seals[i])
+		le.PutUint32(tail[tailICRC:], to.icrc^crcsum.PSNAndVA(route.psn, va))
+		b.frames[i] = frame[:to.headLen+store.RecordSize+icrcSize]
+		used += len(b.frames[i])
+
+		lastForPort := i+1 == b.count || b.routes[i+1].port != route.port
+		if lastForPort {
 			ports.Send(route.port, b.frames[first:i+1])
 			first = i + 1
 		}

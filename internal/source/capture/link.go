@@ -20,29 +20,35 @@ const (
 
 const ethernetSize = 14
 
-type link struct {
+// framing says how an interface's packets are wrapped.
+type framing struct {
 	kind linkType
 	fcs  int // bytes at the end of each frame
 }
 
 // toEthernet gives a packet of any link type the shape of an Ethernet frame.
-func (r *Reader) toEthernet(p *Packet, l link) {
-	p.Length = max(max(p.Length, len(p.Data))-l.fcs, 0)
+func (r *Reader) toEthernet(p *Packet, l framing) {
+	withFCS := max(p.Length, len(p.Data))
+	p.Length = max(withFCS-l.fcs, 0)
 	p.Data = p.Data[:min(len(p.Data), p.Length)]
 
-	header, typeAt := 0, -1 // without a type field, the IP version tells
+	header := 0  // the bytes before the IP header
+	typeAt := -1 // where they have an EtherType; without one, the IP version decides
 	switch l.kind {
 	case linkEthernet:
 		return
 	case linkSLL:
-		header, typeAt = 16, 14
+		header = 16
+		typeAt = 14
 	case linkSLL2:
-		header, typeAt = 20, 0
+		header = 20
+		typeAt = 0
 	case linkNull, linkLoop:
 		header = 4
 	case linkRaw, linkRawOld, linkRawOpenBSD, linkIPv4, linkIPv6:
 	default:
-		r.foreign, r.foreignLink = r.foreign+1, l.kind
+		r.foreign++
+		r.foreignLink = l.kind
 		p.Data = nil
 		return
 	}
@@ -56,7 +62,11 @@ func (r *Reader) toEthernet(p *Packet, l link) {
 	} else if p.Data[header]>>4 == 6 {
 		etherType = 0x86dd
 	}
-	r.scratch = binary.BigEndian.AppendUint16(append(r.scratch[:0], make([]byte, ethernetSize-2)...), etherType)
+
+	var macs [ethernetSize - 2]byte
+	r.scratch = append(r.scratch[:0], macs[:]...)
+	r.scratch = binary.BigEndian.AppendUint16(r.scratch, etherType)
 	r.scratch = append(r.scratch, p.Data[header:]...)
-	p.Data, p.Length = r.scratch, p.Length-header+ethernetSize
+	p.Data = r.scratch
+	p.Length += ethernetSize - header
 }

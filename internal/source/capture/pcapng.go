@@ -36,22 +36,22 @@ type pcapng struct {
 }
 
 type pcapngInterface struct {
-	link
+	framing
 	snapLength uint32
 	perSecond  uint64
 	offset     int64 // seconds
 }
 
-func (f *pcapng) packet(p *Packet) (link, error) {
+func (f *pcapng) packet(p *Packet) (framing, error) {
 	for {
 		kind, body, err := f.block()
 		if err != nil {
-			return link{}, err
+			return framing{}, err
 		}
 		switch kind {
 		case blockInterface:
 			if err := f.addInterface(body); err != nil {
-				return link{}, err
+				return framing{}, err
 			}
 		case blockEnhancedPacket, blockObsoletePacket, blockSimplePacket:
 			return f.parsePacket(p, kind, body)
@@ -64,24 +64,28 @@ func (f *pcapng) block() (kind uint32, body []byte, err error) {
 	const frame = 12 // the type, and the length at both ends
 	head, err := f.in.Peek(frame)
 	if err != nil {
-		_, err = f.take(frame)
+		_, err = f.take(frame) // tells a clean end from a block that is cut off
 		return 0, nil, err
 	}
 	if string(head[:4]) == pcapngMagic {
-		f.order, f.interfaces = binary.LittleEndian, f.interfaces[:0]
-		if binary.BigEndian.Uint32(head[8:]) == byteOrderMagic {
-			f.order = binary.BigEndian
-		} else if f.order.Uint32(head[8:]) != byteOrderMagic {
-			return 0, nil, errors.New("a pcapng section has no byte-order mark")
+		if err := f.startSection(head[8:]); err != nil {
+			return 0, nil, err
 		}
 	}
-	kind, size := f.order.Uint32(head), f.order.Uint32(head[4:])
+
+	kind = f.order.Uint32(head)
+	size := f.order.Uint32(head[4:])
 	parsed := kind == blockInterface || kind == blockEnhancedPacket || kind == blockObsoletePacket || kind == blockSimplePacket
-	if size < frame || size%4 != 0 || size > maxSkippedBlock || parsed && size > maxParsedBlock {
+	limit := uint32(maxSkippedBlock)
+	if parsed {
+		limit = maxParsedBlock
+	}
+	if size < frame || size%4 != 0 || size > limit {
 		return 0, nil, fmt.Errorf("a block has the impossible length of %d bytes", size)
 	}
 	if !parsed {
-		if _, err = f.in.Discard(int(size)); errors.Is(err, io.EOF) {
+		_, err = f.in.Discard(int(size))
+		if errors.Is(err, io.EOF) {
 			err = io.ErrUnexpectedEOF
 		}
 		return kind, nil, err
@@ -96,6 +100,20 @@ func (f *pcapng) block() (kind uint32, body []byte, err error) {
 	return kind, whole[8 : size-4], nil
 }
 
+// startSection takes a new section's byte order from its mark, and forgets the last section's interfaces.
+func (f *pcapng) startSection(mark []byte) error {
+	f.interfaces = f.interfaces[:0]
+	switch {
+	case binary.BigEndian.Uint32(mark) == byteOrderMagic:
+		f.order = binary.BigEndian
+	case binary.LittleEndian.Uint32(mark) == byteOrderMagic:
+		f.order = binary.LittleEndian
+	default:
+		return errors.New("a pcapng section has no byte-order mark")
+	}
+	return nil
+}
+
 func (f *pcapng) addInterface(body []byte) error {
 	if len(body) < 8 {
 		return errShortBlock
@@ -103,22 +121,30 @@ func (f *pcapng) addInterface(body []byte) error {
 	if len(f.interfaces) == maxInterfaces {
 		return fmt.Errorf("it has more than %d interfaces", maxInterfaces)
 	}
-	ifc := pcapngInterface{link: link{kind: linkType(f.order.Uint16(body))}, snapLength: f.order.Uint32(body[4:]), perSecond: 1e6}
+	ifc := pcapngInterface{
+		framing:    framing{kind: linkType(f.order.Uint16(body))},
+		snapLength: f.order.Uint32(body[4:]),
+		perSecond:  1e6,
+	}
 	for options := body[8:]; len(options) >= 4; {
-		code, size := f.order.Uint16(options), int(f.order.Uint16(options[2:]))
+		code := f.order.Uint16(options)
+		size := int(f.order.Uint16(options[2:]))
 		if code == 0 || size > len(options)-4 {
 			break
 		}
 		value := options[4 : 4+size]
-		options = options[4+(size+3)&^3:]
+		padded := (size + 3) &^ 3
+		options = options[4+padded:]
 		switch {
 		case code == optionResolution && size == 1:
-			if ifc.perSecond = ticksPerSecond(value[0]); ifc.perSecond == 0 {
+			ifc.perSecond = ticksPerSecond(value[0])
+			if ifc.perSecond == 0 {
 				return fmt.Errorf("an interface has the impossible time resolution %#x", value[0])
 			}
 		case code == optionFCSLength && size == 1:
 			// Writers disagree on whether this counts bits or bytes.
-			if ifc.fcs = int(value[0]); ifc.fcs >= 8 {
+			ifc.fcs = int(value[0])
+			if ifc.fcs >= 8 {
 				ifc.fcs /= 8
 			}
 		case code == optionTimeOffset && size == 8:
@@ -127,6 +153,14 @@ func (f *pcapng) addInterface(body []byte) error {
 	}
 	f.interfaces = append(f.interfaces, ifc)
 	return nil
+}
+
+// time turns a packet's timestamp into ns since the Unix epoch.
+func (ifc *pcapngInterface) time(ticks uint64) int64 {
+	seconds := int64(ticks/ifc.perSecond) + ifc.offset
+	high, low := bits.Mul64(ticks%ifc.perSecond, 1e9)
+	nanos, _ := bits.Div64(high, low, ifc.perSecond)
+	return seconds*1e9 + int64(nanos)
 }
 
 // ticksPerSecond reads a time resolution, a negative power of ten or of two. It returns 0 if that is too fine.
@@ -145,14 +179,16 @@ func ticksPerSecond(resolution byte) uint64 {
 	return ticks
 }
 
-func (f *pcapng) parsePacket(p *Packet, kind uint32, body []byte) (link, error) {
-	header, index := 20, 0
+func (f *pcapng) parsePacket(p *Packet, kind uint32, body []byte) (framing, error) {
+	header := 20
 	if kind == blockSimplePacket {
 		header = 4
 	}
 	if len(body) < header {
-		return link{}, errShortBlock
+		return framing{}, errShortBlock
 	}
+
+	index := 0 // a simple packet is on the first interface
 	switch kind {
 	case blockEnhancedPacket:
 		index = int(min(f.order.Uint32(body), maxInterfaces))
@@ -160,26 +196,25 @@ func (f *pcapng) parsePacket(p *Packet, kind uint32, body []byte) (link, error) 
 		index = int(f.order.Uint16(body))
 	}
 	if index >= len(f.interfaces) {
-		return link{}, fmt.Errorf("it is on interface %d, which the file does not describe", index)
+		return framing{}, fmt.Errorf("it is on interface %d, which the file does not describe", index)
 	}
 	ifc := &f.interfaces[index]
+
 	original := f.order.Uint32(body[header-4:])
 	captured := original
 	if kind != blockSimplePacket {
 		captured = f.order.Uint32(body[12:])
 		ticks := uint64(f.order.Uint32(body[4:]))<<32 | uint64(f.order.Uint32(body[8:]))
-		high, low := bits.Mul64(ticks%ifc.perSecond, 1e9)
-		nanos, _ := bits.Div64(high, low, ifc.perSecond)
-		f.lastTime = (int64(ticks/ifc.perSecond)+ifc.offset)*1e9 + int64(nanos)
+		f.lastTime = ifc.time(ticks)
 	} else if ifc.snapLength != 0 {
 		captured = min(captured, ifc.snapLength)
 	}
 	if err := checkLengths(captured, original); err != nil {
-		return link{}, err
+		return framing{}, err
 	}
 	if int(captured) > len(body)-header {
-		return link{}, errShortBlock
+		return framing{}, errShortBlock
 	}
 	*p = Packet{Data: body[header:][:captured], Length: int(original), Time: f.lastTime, Interface: index}
-	return ifc.link, nil
+	return ifc.framing, nil
 }

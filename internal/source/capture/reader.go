@@ -40,7 +40,7 @@ type Reader struct {
 	name    string
 	file    io.Closer
 	in      *bufio.Reader
-	next    func(*Packet) (link, error)
+	next    func(*Packet) (framing, error)
 	scratch []byte
 
 	packets     uint64
@@ -66,8 +66,10 @@ func Open(path string) (*Reader, error) {
 	return r, nil
 }
 
+// withoutPath takes the path off a file error, for a message that names the file itself.
 func withoutPath(err error) error {
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
+	e, ok := errors.AsType[*fs.PathError](err)
+	if ok {
 		return e.Err
 	}
 	return err
@@ -79,8 +81,8 @@ func NewReader(in io.Reader, name string) (*Reader, error) {
 	r := &Reader{name: name, in: bufio.NewReaderSize(in, bufferSize)}
 	magic, err := r.in.Peek(4)
 	if bytes.HasPrefix(magic, []byte{0x1f, 0x8b}) {
-		var unzipped *gzip.Reader
-		if unzipped, err = gzip.NewReader(r.in); err != nil {
+		unzipped, gzipErr := gzip.NewReader(r.in)
+		if gzipErr != nil {
 			return nil, fmt.Errorf("%s is a damaged gzip file: copy it again", name)
 		}
 		r.in = bufio.NewReaderSize(unzipped, bufferSize)
@@ -116,7 +118,7 @@ func (r *Reader) take(n int) ([]byte, error) {
 	return b, err
 }
 
-// more is take for bytes that must be there.
+// more is like take, in the middle of a packet or header, where the end of the file is never clean.
 func (r *Reader) more(n int) ([]byte, error) {
 	b, err := r.take(n)
 	if errors.Is(err, io.EOF) {
@@ -139,7 +141,8 @@ func (r *Reader) Next(p *Packet) error {
 	case r.packets == 0:
 		return fmt.Errorf("%s holds no whole packet: name a capture with packets in it", r.name)
 	case r.packets == r.foreign:
-		return fmt.Errorf("%s has link type %d: ringtap reads Ethernet, Linux cooked (SLL, SLL2), loopback and raw IP captures", r.name, r.foreignLink)
+		const known = "Ethernet, Linux cooked (SLL, SLL2), loopback and raw IP"
+		return fmt.Errorf("%s has link type %d: ringtap reads %s captures", r.name, r.foreignLink, known)
 	}
 	r.cutOff = r.cutOff || errors.Is(err, io.ErrUnexpectedEOF)
 	return io.EOF
@@ -157,7 +160,8 @@ func (r *Reader) Warnings() (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf("%s is cut off in its last packet; the %d before it were read", r.name, r.packets))
 	}
 	if r.foreign > 0 {
-		warnings = append(warnings, fmt.Sprintf("%s: passed over %d packets of link type %d, which ringtap does not read", r.name, r.foreign, r.foreignLink))
+		const format = "%s: passed over %d packets of link type %d, which ringtap does not read"
+		warnings = append(warnings, fmt.Sprintf(format, r.name, r.foreign, r.foreignLink))
 	}
 	return warnings
 }

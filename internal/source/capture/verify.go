@@ -55,15 +55,21 @@ func Verify(ctx context.Context, r *Reader) (*Verdict, error) {
 	tracker := newPSNTracker()
 	var p Packet
 	var f roce.Frame
-	for v.Frames%4096 != 0 || ctx.Err() == nil {
-		if err := r.Next(&p); errors.Is(err, io.EOF) {
+	for {
+		if v.Frames%4096 == 0 && ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		err := r.Next(&p)
+		if errors.Is(err, io.EOF) {
 			tracker.conclude(v)
 			return v, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
+
 		v.Frames++
-		err := f.Parse(p.Data)
+		err = f.Parse(p.Data)
 		if errors.Is(err, roce.ErrNotRoCE) {
 			continue
 		}
@@ -91,5 +97,4 @@ func Verify(ctx context.Context, r *Reader) (*Verdict, error) {
 			tracker.observe(&f)
 		}
 	}
-	return nil, ctx.Err()
 }

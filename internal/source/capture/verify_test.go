@@ -15,13 +15,20 @@ import (
 )
 
 // pcapOf returns a capture file whose frames are cut at snap bytes.
-func pcapOf(order binary.AppendByteOrder, link uint32, snap int, frames ...[]byte) []byte {
-	b := order.AppendUint16(order.AppendUint16(order.AppendUint32(nil, pcapMicroseconds), 2), 4)
-	b = order.AppendUint32(order.AppendUint32(order.AppendUint64(b, 0), uint32(snap)), link)
+func pcapOf(order binary.AppendByteOrder, linkType uint32, snap int, frames ...[]byte) []byte {
+	b := order.AppendUint32(nil, pcapMicroseconds)
+	b = order.AppendUint16(b, 2) // version 2.4
+	b = order.AppendUint16(b, 4)
+	b = order.AppendUint64(b, 0) // reserved
+	b = order.AppendUint32(b, uint32(snap))
+	b = order.AppendUint32(b, linkType)
 	for i, frame := range frames {
 		kept := frame[:min(len(frame), snap)]
-		b = order.AppendUint32(order.AppendUint32(b, uint32(i)), 5)
-		b = append(order.AppendUint32(order.AppendUint32(b, uint32(len(kept))), uint32(len(frame))), kept...)
+		b = order.AppendUint32(b, uint32(i)) // seconds
+		b = order.AppendUint32(b, 5)         // microseconds
+		b = order.AppendUint32(b, uint32(len(kept)))
+		b = order.AppendUint32(b, uint32(len(frame)))
+		b = append(b, kept...)
 	}
 	return b
 }
@@ -43,7 +50,8 @@ func TestLinuxsFramesGiveTheExpectedFigures(t *testing.T) {
 		testkit.Check(t, err)
 		v, err := verify(t, file)
 		testkit.Check(t, err)
-		if got := fmt.Sprint(v.Frames, v.RoCEV1+v.RoCEV2, v.ICRCGood, v.ICRCBad, v.PSNMissing, v.NAKs); got != strings.Join(want[1:7], " ") {
+		got := fmt.Sprint(v.Frames, v.RoCEV1+v.RoCEV2, v.ICRCGood, v.ICRCBad, v.PSNMissing, v.NAKs)
+		if got != strings.Join(want[1:7], " ") {
 			t.Errorf("%s: got %s, want %v", want[0], got, want[1:7])
 		}
 		if want[0] == "rc_psn_nak.pcap" && v.PSNDuplicate != 4 {
@@ -68,25 +76,51 @@ func (o op) frame(form roce.Form) []byte {
 		body = binary.BigEndian.AppendUint32(make([]byte, 12), uint32(o.size))
 	}
 	bth := binary.BigEndian.AppendUint32([]byte{byte(o.opcode), 0, 0xff, 0xff, 0, 0, 0, 17}, uint32(roce.PSN(0).Add(o.psn)))
-	return testkit.EditRoCE(slices.Concat(path.AppendHeaders(nil, 16+len(body)), bth, body, make([]byte, 4)), func(*roce.Frame) {})
+	frame := slices.Concat(path.AppendHeaders(nil, 16+len(body)), bth, body, make([]byte, 4))
+	return testkit.EditRoCE(frame, func(*roce.Frame) {}) // sets the ICRC
 }
 
 func TestEachOpcodesPSNRules(t *testing.T) {
-	const send, first, last, read, response, middle, end, only, ack, add, ud, cnp = 4, 0, 2, 0x0c, 0x0d, 0x0e, 0x0f, 0x10, 0x11, 0x14, 0x64, 0x81
+	const (
+		send     = 0x04
+		first    = 0x00 // of a SEND
+		last     = 0x02
+		read     = 0x0c
+		response = 0x0d // the first of a READ response
+		middle   = 0x0e
+		end      = 0x0f
+		only     = 0x10
+		ack      = 0x11
+		add      = 0x14 // fetch and add
+		ud       = 0x64
+		cnp      = 0x81
+	)
 	for name, c := range map[string]struct {
 		ops                []op
 		missing, duplicate uint64
 	}{
-		"sends, across the wrap":         {ops: []op{{first, -2, 1024}, {last, -1, 8}, {send, 0, 8}, {ack, 0, 4}, {add, 1, 28}}},
-		"one ACK for several":            {ops: []op{{send, 1, 8}, {send, 2, 8}, {ack, 2, 4}, {send, 3, 8}, {send, 4, 8}, {ack, 4, 4}, {ack, 4, 4}}},
-		"a READ takes its response's":    {ops: []op{{read, 1, 3000}, {response, 1, 1028}, {middle, 2, 1024}, {end, 3, 956}, {send, 4, 8}}},
-		"READs with no response in view": {ops: []op{{read, 1, 65536}, {read, 17, 65536}, {read, 33, 0}, {send, 34, 8}}},
-		"responses between other work":   {ops: []op{{read, 1, 8}, {only, 1, 12}, {send, 2, 8}, {read, 3, 8}, {only, 3, 12}}},
-		"datagrams and CM":               {ops: []op{{ud, 7, 264}, {ud, 7, 264}, {ud, 99, 264}, {cnp, 0, 16}, {cnp, 0, 16}}},
-		"a lost send":                    {ops: []op{{send, 1, 8}, {send, 4, 8}}, missing: 2},
-		"a lost response":                {ops: []op{{read, 1, 3000}, {response, 1, 1028}, {end, 3, 956}}, missing: 1},
-		"a loss after a READ":            {ops: []op{{read, 1, 2048}, {response, 1, 1028}, {end, 2, 1028}, {send, 4, 8}}, missing: 1},
-		"go back N":                      {ops: []op{{send, 1, 8}, {send, 3, 8}, {send, 2, 8}, {send, 3, 8}}, duplicate: 1},
+		"sends, across the wrap": {
+			ops: []op{{first, -2, 1024}, {last, -1, 8}, {send, 0, 8}, {ack, 0, 4}, {add, 1, 28}},
+		},
+		"one ACK for several": {
+			ops: []op{{send, 1, 8}, {send, 2, 8}, {ack, 2, 4}, {send, 3, 8}, {send, 4, 8}, {ack, 4, 4}, {ack, 4, 4}},
+		},
+		"a READ takes its response's": {
+			ops: []op{{read, 1, 3000}, {response, 1, 1028}, {middle, 2, 1024}, {end, 3, 956}, {send, 4, 8}},
+		},
+		"READs with no response in view": {
+			ops: []op{{read, 1, 65536}, {read, 17, 65536}, {read, 33, 0}, {send, 34, 8}},
+		},
+		"responses between other work": {
+			ops: []op{{read, 1, 8}, {only, 1, 12}, {send, 2, 8}, {read, 3, 8}, {only, 3, 12}},
+		},
+		"datagrams and CM": {
+			ops: []op{{ud, 7, 264}, {ud, 7, 264}, {ud, 99, 264}, {cnp, 0, 16}, {cnp, 0, 16}},
+		},
+		"a lost send":         {ops: []op{{send, 1, 8}, {send, 4, 8}}, missing: 2},
+		"a lost response":     {ops: []op{{read, 1, 3000}, {response, 1, 1028}, {end, 3, 956}}, missing: 1},
+		"a loss after a READ": {ops: []op{{read, 1, 2048}, {response, 1, 1028}, {end, 2, 1028}, {send, 4, 8}}, missing: 1},
+		"go back N":           {ops: []op{{send, 1, 8}, {send, 3, 8}, {send, 2, 8}, {send, 3, 8}}, duplicate: 1},
 	} {
 		for _, form := range []roce.Form{roce.V1, roce.V2IPv4} {
 			var frames [][]byte
@@ -94,11 +128,13 @@ func TestEachOpcodesPSNRules(t *testing.T) {
 				frames = append(frames, o.frame(form))
 			}
 			v, err := verify(t, pcapOf(binary.BigEndian, 1, MaxPacket, frames...))
-			if testkit.Check(t, err); v.PSNMissing != c.missing || v.PSNDuplicate != c.duplicate || v.ICRCGood != uint64(len(frames)) {
+			testkit.Check(t, err)
+			if v.PSNMissing != c.missing || v.PSNDuplicate != c.duplicate || v.ICRCGood != uint64(len(frames)) {
 				t.Errorf("%s, %v: %+v", name, form, v)
 			}
 			for snap := 1; snap < 100; snap++ {
-				if v, _ := verify(t, pcapOf(binary.LittleEndian, 1, snap, frames...)); v.ICRCBad != 0 || v.PSNMissing > c.missing || v.ICRCGood+v.Truncated != v.RoCEV1+v.RoCEV2 {
+				v, _ := verify(t, pcapOf(binary.LittleEndian, 1, snap, frames...))
+				if v.ICRCBad != 0 || v.PSNMissing > c.missing || v.ICRCGood+v.Truncated != v.RoCEV1+v.RoCEV2 {
 					t.Fatalf("%s, %v, cut at %d: %+v", name, form, snap, v)
 				}
 			}
@@ -111,7 +147,8 @@ func TestAFlippedBitIsFoundUnlessARouterMayFlipIt(t *testing.T) {
 	for at, bad := range map[int]uint64{5: 0, 15: 0, 22: 0, 24: 0, 40: 0, 46: 0, 18: 1, 34: 1, 44: 1, 55: 1, len(good) - 1: 1} {
 		frame := slices.Clone(good)
 		frame[at] ^= 1
-		if v, _ := verify(t, pcapOf(binary.BigEndian, 1, MaxPacket, frame)); v.ICRCBad != bad || v.Sound() != (bad == 0) {
+		v, _ := verify(t, pcapOf(binary.BigEndian, 1, MaxPacket, frame))
+		if v.ICRCBad != bad || v.Sound() != (bad == 0) {
 			t.Errorf("byte %d: %+v", at, v)
 		}
 	}
@@ -119,14 +156,20 @@ func TestAFlippedBitIsFoundUnlessARouterMayFlipIt(t *testing.T) {
 
 func TestEveryLinkTypeGivesTheSameFrame(t *testing.T) {
 	frame := op{4, 1, 8}.frame(roce.V2IPv4)
-	for link, header := range map[uint32][]byte{
-		113: append(make([]byte, 14), 8, 0), 276: append([]byte{8, 0}, make([]byte, 18)...), 101: nil, 228: nil, 0: {2, 0, 0, 0},
+	for kind, header := range map[linkType][]byte{
+		linkSLL:  append(make([]byte, 14), 8, 0),
+		linkSLL2: append([]byte{8, 0}, make([]byte, 18)...),
+		linkRaw:  nil,
+		linkIPv4: nil,
+		linkNull: {2, 0, 0, 0},
 	} {
-		r, err := NewReader(bytes.NewReader(pcapOf(binary.LittleEndian, link, MaxPacket, slices.Concat(header, frame[14:]))), "test")
+		file := pcapOf(binary.LittleEndian, uint32(kind), MaxPacket, slices.Concat(header, frame[14:]))
+		r, err := NewReader(bytes.NewReader(file), "test")
 		testkit.Check(t, err)
 		var p Packet
-		if testkit.Check(t, r.Next(&p)); !bytes.Equal(p.Data, frame) || p.Length != len(frame) || p.Time != 5000 {
-			t.Errorf("link type %d gives %+v", link, p)
+		testkit.Check(t, r.Next(&p))
+		if !bytes.Equal(p.Data, frame) || p.Length != len(frame) || p.Time != 5000 {
+			t.Errorf("link type %d gives %+v", kind, p)
 		}
 	}
 }
@@ -134,17 +177,25 @@ func TestEveryLinkTypeGivesTheSameFrame(t *testing.T) {
 func FuzzCapture(f *testing.F) {
 	le := binary.LittleEndian
 	block := func(kind uint32, body ...byte) []byte {
-		return le.AppendUint32(append(le.AppendUint32(le.AppendUint32(nil, kind), uint32(12+len(body))), body...), uint32(12+len(body)))
+		size := le.AppendUint32(nil, uint32(12+len(body)))
+		return slices.Concat(le.AppendUint32(nil, kind), size, body, size)
 	}
 	frame := append(op{0x0c, 1, 3000}.frame(roce.V1), 0, 0)
 	f.Add(pcapOf(le, 1, 200, frame, op{4, 9, 8}.frame(roce.V1)))
-	f.Add(slices.Concat(block(0x0a0d0d0a, le.AppendUint64(le.AppendUint64(nil, 1<<32|byteOrderMagic), 0)...),
-		block(blockInterface, 1, 0, 0, 0, 0, 0, 0, 0, optionResolution, 0, 1, 0, 9, 0, 0, 0),
-		block(blockEnhancedPacket, append(le.AppendUint32(le.AppendUint32(make([]byte, 12), 88), 88), frame...)...)))
+
+	section := block(0x0a0d0d0a, le.AppendUint64(le.AppendUint64(nil, 1<<32|byteOrderMagic), 0)...)
+	ethernet := block(blockInterface, 1, 0, 0, 0, 0, 0, 0, 0, optionResolution, 0, 1, 0, 9, 0, 0, 0)
+	length := le.AppendUint32(nil, 88)
+	packet := block(blockEnhancedPacket, slices.Concat(make([]byte, 12), length, length, frame)...)
+	f.Add(slices.Concat(section, ethernet, packet))
+
 	f.Fuzz(func(t *testing.T, file []byte) {
-		if v, err := verify(t, file); err != nil {
+		v, err := verify(t, file)
+		if err != nil {
 			testkit.Says(t, err, "test.pcap")
-		} else if v.ICRCGood+v.ICRCBad+v.Truncated != v.RoCEV1+v.RoCEV2 {
+			return
+		}
+		if v.ICRCGood+v.ICRCBad+v.Truncated != v.RoCEV1+v.RoCEV2 {
 			t.Errorf("%+v", v)
 		}
 	})

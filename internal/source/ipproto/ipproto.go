@@ -22,7 +22,8 @@ var protoNames = [256]string{
 
 // Name returns an IP protocol's name, or its number if it has no usual one.
 func Name(proto uint8) string {
-	if name := protoNames[proto]; name != "" {
+	name := protoNames[proto]
+	if name != "" {
 		return name
 	}
 	return strconv.Itoa(int(proto))

@@ -1,0 +1,248 @@
+// Package source turns packets into records in software. It holds the packet
+// parser, which is the twin of p4src/v1model/parser.p4.
+package source
+
+import (
+	"encoding/binary"
+
+	"github.com/ringtap/ringtap/internal/source/ipproto"
+	"github.com/ringtap/ringtap/roce"
+)
+
+const (
+	etherTypeIPv4          = 0x0800
+	etherTypeIPv6          = 0x86dd
+	etherTypeVLAN          = 0x8100
+	etherTypeQinQ          = 0x88a8
+	etherTypeOldQinQ       = 0x9100
+	etherTypeMPLS          = 0x8847
+	etherTypeMPLSMulticast = 0x8848
+)
+
+// IPv6's extension headers.
+const (
+	protoHopByHop       = 0
+	protoRouting        = 43
+	protoFragment       = 44
+	protoAuthentication = 51
+	protoDestination    = 60
+)
+
+// Header sizes, without options.
+const (
+	ethernetSize = 14
+	tagSize      = 4
+	labelSize    = 4
+	ipv4Size     = 20
+	ipv6Size     = 40 // and RoCE v1's GRH, which has the same layout
+	tcpSize      = 20
+	udpSize      = 8  // and ICMP
+	roceSize     = 16 // a BTH and an AETH
+)
+
+// The most VLAN tags, MPLS labels and IPv6 extension headers that the parser passes.
+const (
+	maxTags       = 2
+	maxLabels     = 8
+	maxExtensions = 8
+)
+
+var be = binary.BigEndian
+
+// Address is an IP address or a GID, as a switch's tables match it. An IPv4 address is in the low 32 bits.
+type Address struct{ High, Low uint64 }
+
+// AddressAt reads the address in the first 16 bytes of b.
+func AddressAt(b []byte) Address { return Address{High: be.Uint64(b), Low: be.Uint64(b[8:])} }
+
+// Headers is what the parser found in a frame. Its slices share the frame.
+type Headers struct {
+	// IP is the IP header without options or extensions. It is nil if the packet is not IP.
+	IP []byte
+	// Transport is the TCP, UDP or ICMP header, or nil. It never holds payload.
+	Transport []byte
+	// RoCE is a RoCE packet from its BTH on, with room for a BTH and an AETH. It is nil for other packets.
+	RoCE []byte
+	// Src and Dst are the IP addresses, or the GIDs of RoCE v1.
+	Src, Dst Address
+	// TransportOffset is the distance from the start of the IP header to the transport header.
+	TransportOffset int
+	// TCI is the outer VLAN tag's priority and id, if Tagged is set.
+	TCI    uint16
+	Tagged bool
+	// Version is 4 or 6, or 0 if the packet is not IP.
+	Version uint8
+	// Proto is the IP protocol, after the extension headers that could be read.
+	Proto uint8
+}
+
+// Parse reads an Ethernet frame that was length bytes long on the wire, of which
+// frame may be only the start. It takes any bytes, and allocates nothing.
+func (h *Headers) Parse(frame []byte, length int) {
+	*h = Headers{}
+	if len(frame) < ethernetSize {
+		return
+	}
+	etherType := be.Uint16(frame[12:])
+	rest := frame[ethernetSize:]
+
+	for tags := 0; tags < maxTags && len(rest) >= tagSize && isTag(etherType); tags++ {
+		if tags == 0 {
+			h.Tagged = true
+			h.TCI = be.Uint16(rest)
+		}
+		etherType = be.Uint16(rest[2:])
+		rest = rest[tagSize:]
+	}
+
+	// MPLS does not say what it carries, so there the IP version alone decides.
+	labelled := etherType == etherTypeMPLS || etherType == etherTypeMPLSMulticast
+	if labelled {
+		rest = skipLabels(rest)
+	}
+
+	if len(rest) < ipv4Size {
+		return
+	}
+	version := rest[0] >> 4
+	uncaptured := length - len(frame)
+	switch {
+	case version == 4 && (etherType == etherTypeIPv4 || labelled):
+		h.parseIPv4(rest, uncaptured)
+	case len(rest) < ipv6Size:
+		return
+	case version == 6 && (etherType == etherTypeIPv6 || labelled):
+		h.parseIPv6(rest, uncaptured)
+	case etherType == roce.EtherTypeV1 && len(rest) >= ipv6Size+roceSize:
+		h.Src = AddressAt(rest[8:])
+		h.Dst = AddressAt(rest[24:])
+		h.RoCE = rest[ipv6Size:]
+	}
+}
+
+func isTag(etherType uint16) bool {
+	return etherType == etherTypeVLAN || etherType == etherTypeQinQ || etherType == etherTypeOldQinQ
+}
+
+// skipLabels returns what follows an MPLS label stack, or nil if the stack is cut off or too deep.
+func skipLabels(b []byte) []byte {
+	for labels := 0; labels < maxLabels && len(b) >= labelSize; labels++ {
+		bottomOfStack := b[2]&1 != 0
+		b = b[labelSize:]
+		if bottomOfStack {
+			return b
+		}
+	}
+	return nil
+}
+
+func (h *Headers) parseIPv4(packet []byte, uncaptured int) {
+	h.IP = packet[:ipv4Size]
+	h.Version = 4
+	h.Proto = packet[9]
+	h.TransportOffset = int(packet[0]&0x0f) * 4
+	h.Src.Low = uint64(be.Uint32(packet[12:]))
+	h.Dst.Low = uint64(be.Uint32(packet[16:]))
+
+	fragmentOffset := be.Uint16(packet[6:]) & 0x1fff
+	if fragmentOffset != 0 {
+		return
+	}
+	if h.TransportOffset < ipv4Size || h.TransportOffset > len(packet) {
+		return
+	}
+	ipLength := int(be.Uint16(packet[2:]))
+	h.parseTransport(packet[h.TransportOffset:], ipLength, uncaptured)
+}
+
+func (h *Headers) parseIPv6(packet []byte, uncaptured int) {
+	h.IP = packet[:ipv6Size]
+	h.Version = 6
+	h.Proto = packet[6]
+	h.TransportOffset = ipv6Size
+	h.Src = AddressAt(packet[8:])
+	h.Dst = AddressAt(packet[24:])
+
+	for count := 0; isExtension(h.Proto); count++ {
+		extension := packet[h.TransportOffset:]
+		if count == maxExtensions || len(extension) < 4 {
+			return
+		}
+		size := extensionSize(h.Proto, extension[1])
+		if len(extension) < size {
+			return
+		}
+		laterFragment := h.Proto == protoFragment && be.Uint16(extension[2:])>>3 != 0
+		h.Proto = extension[0]
+		h.TransportOffset += size
+		if laterFragment {
+			return
+		}
+	}
+
+	ipLength := int(be.Uint16(packet[4:]))
+	if ipLength != 0 {
+		ipLength += ipv6Size
+	}
+	h.parseTransport(packet[h.TransportOffset:], ipLength, uncaptured)
+}
+
+func isExtension(proto uint8) bool {
+	switch proto {
+	case protoHopByHop, protoRouting, protoFragment, protoAuthentication, protoDestination:
+		return true
+	}
+	return false
+}
+
+// extensionSize returns the bytes in an IPv6 extension header with the given length field.
+func extensionSize(proto, lengthField uint8) int {
+	switch proto {
+	case protoFragment:
+		return 8
+	case protoAuthentication:
+		return (int(lengthField) + 2) * 4
+	}
+	return (int(lengthField) + 1) * 8
+}
+
+// parseTransport takes the header at the start of b. An ipLength of 0, which
+// segmentation offload leaves, sets no limit.
+//
+// uncaptured counts the bytes that a capture's snap length cut off. A switch would
+// have seen them, so a TCP header that is cut in its options is kept as far as it goes.
+func (h *Headers) parseTransport(b []byte, ipLength, uncaptured int) {
+	size := udpSize
+	available := len(b)
+	switch h.Proto {
+	case ipproto.TCP:
+		if len(b) < tcpSize {
+			return
+		}
+		size = max(int(b[12]>>4)*4, tcpSize)
+		available += max(uncaptured, 0)
+	case ipproto.UDP:
+		if len(b) >= udpSize+roceSize && be.Uint16(b[2:]) == roce.UDPPort {
+			h.RoCE = b[udpSize:]
+		}
+	case ipproto.ICMP, ipproto.ICMPv6:
+	default:
+		return
+	}
+
+	if size > available {
+		return
+	}
+	if ipLength != 0 && h.TransportOffset+size > ipLength {
+		return // bytes past the IP packet's end are Ethernet padding, not header
+	}
+	h.Transport = b[:min(size, len(b))]
+}
+
+// Ports returns the ports of a TCP or UDP header. Without one, they are 0 and ok is false.
+func (h *Headers) Ports() (src, dst uint16, ok bool) {
+	if h.Transport == nil || (h.Proto != ipproto.TCP && h.Proto != ipproto.UDP) {
+		return 0, 0, false
+	}
+	return be.Uint16(h.Transport), be.Uint16(h.Transport[2:]), true
+}
