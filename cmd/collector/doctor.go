@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/ringtap/ringtap/internal/collector"
+	"github.com/ringtap/ringtap/internal/collector/diagnosis"
 	"github.com/ringtap/ringtap/internal/engine"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/conf"
@@ -26,7 +26,7 @@ import (
 
 func doctorCommand() *cobra.Command {
 	var (
-		s       service
+		s       daemon
 		peer    engine.Peer
 		target  remote
 		path    string
@@ -49,7 +49,7 @@ func doctorCommand() *cobra.Command {
 				return err
 			}
 			report := new(doctor.Report)
-			collector.Examine(report, s.config, s.engine, settlePeer(peer))
+			diagnosis.Examine(report, s.config, s.engine, settlePeer(peer))
 			if target.useSMC || eid != "" || len(pnetIDs) > 0 {
 				smc.Examine(report)
 			}
@@ -97,7 +97,7 @@ func borrowConfig(path string, flags *pflag.FlagSet) (err error) {
 		return nil
 	}
 	served := pflag.NewFlagSet("serve", pflag.ContinueOnError)
-	new(service).flags(served)
+	new(daemon).flags(served)
 	if err := cli.LoadConfig(path, served); err != nil {
 		return err
 	}

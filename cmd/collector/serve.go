@@ -14,6 +14,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ringtap/ringtap/internal/collector"
+	"github.com/ringtap/ringtap/internal/collector/monitoring"
+	"github.com/ringtap/ringtap/internal/collector/service"
 	"github.com/ringtap/ringtap/internal/engine"
 	"github.com/ringtap/ringtap/internal/output/export"
 	"github.com/ringtap/ringtap/internal/platform/cli"
@@ -25,7 +27,7 @@ import (
 	"github.com/ringtap/ringtap/internal/platform/units"
 )
 
-type service struct {
+type daemon struct {
 	listen   string
 	useSMC   bool
 	security rpc.Security
@@ -37,14 +39,15 @@ type service struct {
 	exportTo, endpoint string
 	follower           export.Follower
 
-	logger func() *slog.Logger
+	logger      func() *slog.Logger
+	connections func() []smc.Connection // nil unless it listens with SMC
 }
 
 // notInConfig are the flags that a config file cannot set.
 var notInConfig = []string{"config", "check", "help"}
 
 func serveCommand() *cobra.Command {
-	var s service
+	var s daemon
 	var path string
 	var onlyCheck bool
 	cmd := &cobra.Command{
@@ -77,7 +80,7 @@ func serveCommand() *cobra.Command {
 	return cmd
 }
 
-func (s *service) flags(f *pflag.FlagSet) {
+func (s *daemon) flags(f *pflag.FlagSet) {
 	f.StringVar(&s.listen, "listen", defaultAddress, "the `HOST:PORT` of the gRPC service")
 	f.BoolVar(&s.useSMC, "smc", false, "listen with SMC, so that clients that can get their records by RDMA")
 	engineFlags(f, &s.engine)
@@ -102,7 +105,7 @@ func (s *service) flags(f *pflag.FlagSet) {
 	s.logger = cli.Logger(f)
 }
 
-func (s *service) placeRings() error {
+func (s *daemon) placeRings() error {
 	c := &s.config
 	if s.buffer == "disk" && c.RingDir == "" {
 		if c.HistoryDir == "" {
@@ -113,7 +116,7 @@ func (s *service) placeRings() error {
 	return nil
 }
 
-func (s *service) settle() (err error) {
+func (s *daemon) settle() (err error) {
 	c := &s.config
 	if err := s.placeRings(); err != nil {
 		return err
@@ -133,8 +136,8 @@ func (s *service) settle() (err error) {
 	return errors.Join(err, rpc.CheckAddress(s.listen), c.Check())
 }
 
-func (s *service) run(ctx context.Context) (err error) {
-	server, err := rpc.NewServer(s.listen, s.security, collector.MaxRequest)
+func (s *daemon) run(ctx context.Context) (err error) {
+	server, err := rpc.NewServer(s.listen, s.security, service.MaxRequest)
 	if err != nil {
 		return err
 	}
@@ -154,9 +157,11 @@ func (s *service) run(ctx context.Context) (err error) {
 	}
 	finishExport := s.startExport(ctx, c)
 	defer func() { err = errors.Join(err, c.Close()); finishExport() }()
-	c.Register(server)
+	adapter := service.New(c)
+	adapter.Connections = s.connections
+	adapter.Register(server)
 	s.metrics.Security, s.metrics.Ready = s.security, func() error { return context.Cause(ctx) }
-	metricsAddress, stopMetrics, err := s.metrics.Start(c.Metrics(), s.follower.Metrics())
+	metricsAddress, stopMetrics, err := s.metrics.Start(monitoring.Metrics(c), s.follower.Metrics())
 	if err != nil {
 		return err
 	}
@@ -167,7 +172,7 @@ func (s *service) run(ctx context.Context) (err error) {
 }
 
 // startExport returns what exports the rest, once the collector has closed.
-func (s *service) startExport(ctx context.Context, c *collector.Collector) (finish func()) {
+func (s *daemon) startExport(ctx context.Context, c *collector.Collector) (finish func()) {
 	if s.exportTo == "" {
 		return func() {}
 	}
@@ -184,7 +189,7 @@ func (s *service) startExport(ctx context.Context, c *collector.Collector) (fini
 	}
 }
 
-func (s *service) openPort() (net.Listener, error) {
+func (s *daemon) openPort() (net.Listener, error) {
 	if !s.useSMC {
 		return rpc.Listen(s.listen)
 	}
@@ -192,6 +197,6 @@ func (s *service) openPort() (net.Listener, error) {
 		s.config.Log.Warn("every client will get plain TCP", "because", err)
 	}
 	listener, err := rpc.ListenWith(s.listen, smc.Listen)
-	s.config.Links = listener.Connections
+	s.connections = listener.Connections
 	return listener, err
 }

@@ -3,120 +3,119 @@ package collector
 import (
 	"context"
 	"errors"
+	"os"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/timestamppb"
-
+	"github.com/ringtap/ringtap/internal/collector/books"
+	"github.com/ringtap/ringtap/internal/collector/ringfile"
 	"github.com/ringtap/ringtap/internal/platform/names"
 	"github.com/ringtap/ringtap/store"
-
-	api "github.com/ringtap/ringtap/api/ringtap/v1"
 )
 
-const (
-	// closeGrace is how long a closing stream waits for its last frames to cross the network.
-	closeGrace = 200 * time.Millisecond
+// CloseRequest asks for a stream's books to be closed.
+type CloseRequest struct {
+	Epoch uint32
+	// FinalSent is the switch's count once it has stopped sending. If it is nil, the ledger will not be exact.
+	FinalSent *uint64
+	// LastSeen, if set, is the stream as SyncSwitch last gave it. With it, a collector
+	// that has restarted and forgotten the stream still books what it missed.
+	LastSeen *books.Stream
+}
 
-	// maxCount is above any real count: seven centuries at 200 Mpps.
-	maxCount = 1 << 62
-)
-
-// CloseStream implements the service.
-func (c *Collector) CloseStream(ctx context.Context, req *api.CloseStreamRequest) (*api.CloseStreamResponse, error) {
-	if req.GetFinalSent() > maxCount {
-		return nil, status.Errorf(codes.InvalidArgument, "final_sent %d cannot be a switch's count", req.GetFinalSent())
+func (r CloseRequest) check() error {
+	if r.FinalSent != nil && *r.FinalSent > books.MaxCount {
+		return refuse(ErrInvalid, "final_sent %d cannot be a switch's count", *r.FinalSent)
 	}
-	if seen := req.GetLastSeen(); seen != nil && (checkSeen(seen) != nil || seen.GetTarget().GetEpoch() != req.GetEpoch()) {
-		return nil, status.Error(codes.InvalidArgument, "last_seen is not this stream as SyncSwitch gave it")
+	if r.LastSeen == nil {
+		return nil
+	}
+	if r.LastSeen.Check() != nil || r.LastSeen.Target.Epoch != r.Epoch {
+		return refuse(ErrInvalid, "last_seen is not this stream as SyncSwitch gave it")
+	}
+	return nil
+}
+
+// CloseStream reads what is left of a stream, closes its books and frees its ring. Closing it again
+// returns the same ledger. For a stream that is not open it waits until recovery is done, or ctx ends.
+// The error is ErrInvalid, ErrNoStream or ctx's.
+func (c *Collector) CloseStream(ctx context.Context, req CloseRequest) (books.Stream, error) {
+	if err := req.check(); err != nil {
+		return books.Stream{}, err
 	}
 	c.mu.Lock()
-	s := c.open[req.GetEpoch()]
+	s := c.open[req.Epoch]
 	c.mu.Unlock()
 	if s != nil {
-		return &api.CloseStreamResponse{Stream: c.closeStream(s, req.FinalSent)}, nil
+		return c.drainAndFinish(s, req.FinalSent), nil
 	}
+
 	select {
 	case <-c.recovered:
+		return c.closeEnded(req)
 	case <-ctx.Done():
-		return nil, status.FromContextError(ctx.Err()).Err()
+		return books.Stream{}, ctx.Err()
 	}
-	if closed := c.amend(req); closed != nil {
-		return &api.CloseStreamResponse{Stream: closed}, nil
-	}
-	return nil, status.Errorf(codes.NotFound, "no stream has epoch %s", names.Epoch(req.GetEpoch()))
 }
 
-// closeStream waits for the frames that are still on their way, and closes s.
+// drainAndFinish waits for the frames that are still on their way, and closes s for good.
 // finalSent is the switch's last count, if that is known.
-func (c *Collector) closeStream(s *stream, finalSent *uint64) *api.Stream {
+func (c *Collector) drainAndFinish(s *stream, finalSent *uint64) books.Stream {
 	if finalSent != nil {
 		s.renew(*finalSent)
-		newest, moved := s.newest(), time.Now()
-		for newest < *finalSent && time.Since(moved) < closeGrace {
-			time.Sleep(2 * time.Millisecond)
-			if n := s.newest(); n != newest {
-				newest, moved = n, time.Now()
-			}
-		}
+		s.awaitFrames(*finalSent)
 	}
 	c.engine.Flush()
-	return c.finish(s, finalSent)
+	return c.finish(s, books.Settled, finalSent)
 }
 
-// finish closes a stream's books and frees what it holds. Later calls return the same result.
-func (c *Collector) finish(s *stream, finalSent *uint64) *api.Stream {
+// finish closes a stream's books in the given state, and frees what it holds. Later calls return the first one's result.
+func (c *Collector) finish(s *stream, state books.State, finalSent *uint64) books.Stream {
 	s.closeOnce.Do(func() {
-		err := s.qp.Close()
+		disconnectErr := s.qp.Close()
 		s.loop.remove(s)
 		now := time.Now()
-		s.mu.Lock()
-		s.reader.Finish(now, s.deliver)
-		s.finished = true
-		s.mu.Unlock()
+		s.readRest(now)
 
-		s.final = s.describe(store.MaxMissing)
-		name, epoch, l := s.source.GetSwitch(), s.target.GetEpoch(), s.final.GetLedger()
-		s.final.State, s.final.Closed, l.Exact = api.StreamState_STREAM_STATE_CLOSED, timestamppb.New(now), finalSent != nil && *finalSent == l.GetSent()
-		if c.history != nil {
-			c.history.Flush() // the file may be needed until its records are in the history
-		}
-		if err = errors.Join(err, s.ring.Close(), c.retireRingFile(s, l.GetCollected())); err != nil {
-			c.log.Error("cannot release all of a stream", "switch", name, "error", err)
-		}
-		l.Unstored = c.storeLedger(s.final)
+		final := s.describe(store.MaxMissing)
+		final.State = state
+		final.Closed = now
+		final.Ledger.Exact = finalSent != nil && *finalSent == final.Ledger.Sent
 
-		c.mu.Lock()
-		delete(c.open, epoch)
-		c.keepClosed(s.final)
-		c.pastOf(name).add(l)
-		c.mu.Unlock()
-		c.log.Info("stream closed", "switch", name, "epoch", names.Epoch(epoch), "exact", l.GetExact(),
-			"sent", l.GetSent(), "collected", l.GetCollected(), "lost", l.GetLost(), "overrun", l.GetOverrun())
+		releaseErr := c.releaseRing(s, final.Ledger.Collected)
+		if err := errors.Join(disconnectErr, releaseErr); err != nil {
+			c.log.Error("cannot release all of a stream", "switch", s.source.Switch, "error", err)
+		}
+		final.Ledger.Unstored = c.storeLedger(final)
+		c.moveToClosed(final)
+		s.final = final
 	})
 	return s.final
 }
 
-// keepClosed adds a closed stream to those that a status lists. The caller holds mu.
-func (c *Collector) keepClosed(closed *api.Stream) {
-	c.closed = append(c.closed, closed)
-	if i := len(c.closed) - 1 - keptWhole; i >= 0 {
-		c.closed[i] = withMissing(c.closed[i], keptRanges)
+// releaseRing frees a stream's ring. It keeps the file of a disk buffer, unless nothing was collected.
+func (c *Collector) releaseRing(s *stream, collected uint64) error {
+	if c.history != nil {
+		c.history.Flush() // the file may be needed until its records are in the history
 	}
-	if len(c.closed) > keptClosed {
-		delete(c.unsettled, c.closed[0].GetTarget().GetEpoch())
-		c.closed[0] = nil
-		c.closed = c.closed[1:]
+	err := s.ring.Close()
+	switch {
+	case s.ringPath == "":
+		return err
+	case collected == 0:
+		return errors.Join(err, os.Remove(s.ringPath))
+	default:
+		return errors.Join(err, ringfile.Retire(s.ringPath, s.source.Switch))
 	}
 }
 
-// findClosed returns a closed stream, or nil. The caller holds mu.
-func (c *Collector) findClosed(epoch uint32) *api.Stream {
-	for _, s := range c.closed {
-		if s.GetTarget().GetEpoch() == epoch {
-			return s
-		}
-	}
-	return nil
+func (c *Collector) moveToClosed(s books.Stream) {
+	c.mu.Lock()
+	delete(c.open, s.Target.Epoch)
+	c.closed.add(s)
+	c.switches.entry(s.Source.Switch).closedTotals().Add(s.Ledger)
+	c.mu.Unlock()
+
+	l := s.Ledger
+	c.log.Info("stream closed", "switch", s.Source.Switch, "epoch", names.Epoch(s.Target.Epoch), "exact", l.Exact,
+		"sent", l.Sent, "collected", l.Collected, "lost", l.Lost, "overrun", l.Overrun)
 }

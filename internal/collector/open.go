@@ -2,190 +2,175 @@ package collector
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
-
-	"github.com/ringtap/ringtap/internal/collector/message"
+	"github.com/ringtap/ringtap/internal/collector/books"
 	"github.com/ringtap/ringtap/internal/engine"
-	"github.com/ringtap/ringtap/internal/platform/host"
 	"github.com/ringtap/ringtap/internal/platform/names"
 	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/roce"
 	"github.com/ringtap/ringtap/store"
-
-	api "github.com/ringtap/ringtap/api/ringtap/v1"
 )
 
-// OpenStream implements the service.
-func (c *Collector) OpenStream(ctx context.Context, req *api.OpenStreamRequest) (*api.OpenStreamResponse, error) {
-	peer, err := checkRequest(req)
+// The bounds of a request's fields.
+const (
+	maxRequestID = 128 // bytes
+	maxVLAN      = 4094
+	maxQP        = 1<<24 - 1
+)
+
+// OpenRequest asks for a stream.
+type OpenRequest struct {
+	// ID is the caller's choice. The same ID gives the same stream for as long as that is open.
+	ID     string
+	Source books.Source
+	// ClockZero, if set, is the wall time at which the switch's clock read 0. Otherwise the reader estimates it.
+	ClockZero *time.Time
+}
+
+// Grant is what a switch must know to write to a stream's ring.
+type Grant struct {
+	Target books.Target
+	// RKey is the key to the ring. Nothing but OpenStream reveals it.
+	RKey uint32
+}
+
+// OpenStream makes a ring and a queue pair for one switch. It is safe to retry. The error is
+// ErrInvalid, ErrStopping, ErrRequestReused, ErrNoRoom, ErrCannotConnect or ctx's.
+func (c *Collector) OpenStream(ctx context.Context, req OpenRequest) (Grant, error) {
+	peer, err := req.peer()
 	if err != nil {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
+		return Grant{}, err
 	}
+
 	c.openMu.Lock()
 	defer c.openMu.Unlock()
 	select {
 	case <-c.stop:
-		return nil, status.Error(codes.Unavailable, "the collector is stopping")
+		return Grant{}, ErrStopping
 	case <-ctx.Done():
-		return nil, status.FromContextError(ctx.Err()).Err()
+		return Grant{}, ctx.Err()
 	default:
 	}
+
 	streams := c.openStreams()
 	for _, s := range streams {
-		if s.requestID != req.GetRequestId() || s.source.GetSwitch() != req.GetSource().GetSwitch() {
+		if s.requestID != req.ID || s.source.Switch != req.Source.Switch {
 			continue
 		}
-		if !proto.Equal(s.source, req.GetSource()) {
-			return nil, status.Error(codes.AlreadyExists, "this request_id opened a different stream: use a new one")
+		if s.source != req.Source {
+			return Grant{}, ErrRequestReused
 		}
-		return &api.OpenStreamResponse{Target: s.target, Rkey: s.qp.Endpoint().RKey}, nil
+		return s.grant(), nil
 	}
 	if err := c.checkRoom(len(streams)); err != nil {
-		return nil, status.Error(codes.ResourceExhausted, err.Error())
+		return Grant{}, err
 	}
 	s, err := c.newStream(req, peer)
 	if err != nil {
-		return nil, status.Error(codes.FailedPrecondition, err.Error())
+		return Grant{}, refuse(ErrCannotConnect, "%w", err)
 	}
+
 	c.mu.Lock()
-	c.open[s.target.GetEpoch()] = s
-	c.noteSwitch(s.source.GetSwitch())
+	c.open[s.target.Epoch] = s
+	c.switches.entry(s.source.Switch)
 	c.mu.Unlock()
 	s.loop.add(s)
-	c.log.Info("stream opened", "switch", s.source.GetSwitch(), "epoch", names.Epoch(s.target.GetEpoch()),
-		"roce", peer.Form, "transport", peer.Transport, "buffer", s.buffer, "ring", units.Size(c.config.RingSize))
-	return &api.OpenStreamResponse{Target: s.target, Rkey: s.qp.Endpoint().RKey}, nil
+	c.log.Info("stream opened", "switch", s.source.Switch, "epoch", names.Epoch(s.target.Epoch),
+		"roce", peer.Form, "transport", peer.Transport, "buffer", string(s.buffer), "ring", units.Size(c.config.RingSize))
+	return s.grant(), nil
 }
 
-func checkRequest(req *api.OpenStreamRequest) (peer engine.Peer, err error) {
-	src := req.GetSource()
-	if err := names.Check(src.GetSwitch()); err != nil {
-		return peer, fmt.Errorf("source.switch: %w", err)
+// peer checks the request, and returns its source as an engine takes it.
+func (r OpenRequest) peer() (engine.Peer, error) {
+	invalid := func(format string, args ...any) (engine.Peer, error) {
+		return engine.Peer{}, refuse(ErrInvalid, format, args...)
 	}
-	peer = engine.Peer{Form: message.ToForm(src.GetForm()), VLAN: uint16(src.GetVlan()), QP: src.GetQp()}
-	var knownTransport bool
-	peer.Transport, knownTransport = message.ToTransport(src.GetTransport())
-	mac, macErr := net.ParseMAC(src.GetMac())
-	copy(peer.MAC[:], mac)
-	peer.Addr, err = netip.ParseAddr(src.GetAddress())
-	switch {
-	case req.GetRequestId() == "" || len(req.GetRequestId()) > 128:
-		return peer, errors.New("request_id must have 1 to 128 bytes")
-	case peer.Form == 0 || !knownTransport:
-		return peer, errors.New("source.form and source.transport must be set")
-	case macErr != nil || len(mac) != len(peer.MAC):
-		return peer, fmt.Errorf("source.mac %q is not an Ethernet address such as 02:00:00:00:00:01", src.GetMac())
-	case err != nil || peer.Addr.Zone() != "" || peer.Addr.Is4() != (peer.Form == roce.V2IPv4):
-		return peer, fmt.Errorf("source.address %q is not an address for RoCE %v", src.GetAddress(), peer.Form)
-	case src.GetVlan() > 4094 || src.GetQp() >= 1<<24:
-		return peer, errors.New("source.vlan must be below 4095, and source.qp below 2^24")
-	case req.GetClockZero() != nil && !req.GetClockZero().IsValid():
-		return peer, errors.New("clock_zero is not a valid time")
+
+	src := r.Source
+	if err := names.Check(src.Switch); err != nil {
+		return invalid("source.switch: %w", err)
 	}
-	return peer, nil
+	if r.ID == "" || len(r.ID) > maxRequestID {
+		return invalid("request_id must have 1 to %d bytes", maxRequestID)
+	}
+	if src.Form == 0 {
+		return invalid("source.form and source.transport must be set")
+	}
+	mac, err := net.ParseMAC(src.MAC)
+	if err != nil || len(mac) != len(roce.MAC{}) {
+		return invalid("source.mac %q is not an Ethernet address such as 02:00:00:00:00:01", src.MAC)
+	}
+	addr, err := netip.ParseAddr(src.Address)
+	rightFamily := addr.Is4() == (src.Form == roce.V2IPv4)
+	if err != nil || addr.Zone() != "" || !rightFamily {
+		return invalid("source.address %q is not an address for RoCE %v", src.Address, src.Form)
+	}
+	if src.VLAN > maxVLAN || src.QP > maxQP {
+		return invalid("source.vlan must be below 4095, and source.qp below 2^24")
+	}
+	return engine.Peer{Form: src.Form, Transport: src.Transport, MAC: roce.MAC(mac), Addr: addr, VLAN: uint16(src.VLAN), QP: src.QP}, nil
 }
 
 // checkRoom reports whether one more stream fits beside those that are open.
 func (c *Collector) checkRoom(open int) error {
 	if open >= MaxStreams {
-		return fmt.Errorf("the collector has its limit of %d streams: use another collector", MaxStreams)
+		return refuse(ErrNoRoom, "the collector has its limit of %d streams: use another collector", MaxStreams)
 	}
 	size := c.config.RingSize
-	if used := int64(open) * size; c.config.MaxMemory > 0 && used+size > c.config.MaxMemory {
-		return fmt.Errorf("%d rings hold %s, and another of %s would pass --max-memory %s: raise that, or lower --ring",
+	used := int64(open) * size
+	if c.config.MaxMemory > 0 && used+size > c.config.MaxMemory {
+		return refuse(ErrNoRoom, "%d rings hold %s, and another of %s would pass --max-memory %s: raise that, or lower --ring",
 			open, units.Size(used), units.Size(size), units.Size(c.config.MaxMemory))
 	}
-	return c.config.Check()
+	if err := c.config.Check(); err != nil {
+		return refuse(ErrNoRoom, "%w", err)
+	}
+	return nil
 }
 
-func (c *Collector) newStream(req *api.OpenStreamRequest, peer engine.Peer) (*stream, error) {
-	s := &stream{requestID: req.GetRequestId(), source: req.GetSource(), buffer: "memory", deliver: c.deliver}
-	opts := store.RingOptions{Size: c.config.RingSize, Switch: s.source.GetSwitch(), Epoch: c.freeEpoch()}
-	if c.config.RingDir != "" {
-		s.ringPath, s.buffer = ringPath(c.config.RingDir, opts.Switch, opts.Epoch), "disk (direct)"
-		opts.Path = s.ringPath
-	}
-	err := c.connect(s, opts, peer)
-	if errors.Is(err, engine.ErrCannotPin) {
-		c.stagingOnce.Do(func() {
-			c.log.Warn("rings stay in memory and are copied to their files each second: for direct ones, move --ring-dir", "because", err)
-		})
-		opts.Staged, s.buffer = true, "disk (staged)"
-		err = c.connect(s, opts, peer)
-	}
-	if err != nil && opts.Path != "" && s.ring == nil {
-		c.log.Error("a stream gets a ring in memory, since its disk has failed", "switch", opts.Switch, "error", err)
-		opts.Path, s.ringPath, s.buffer = "", "", "memory"
-		err = c.connect(s, opts, peer)
-	}
-	if err != nil {
+func (c *Collector) newStream(req OpenRequest, peer engine.Peer) (*stream, error) {
+	s := &stream{requestID: req.ID, source: req.Source, deliver: c.deliver}
+	epoch := c.freeEpoch()
+	if err := c.connect(s, epoch, peer); err != nil {
 		return nil, err
 	}
+
+	endpoint := s.qp.Endpoint()
+	s.target = books.Target{
+		Epoch:    epoch,
+		QP:       endpoint.QP,
+		VA:       endpoint.VA,
+		Slots:    s.ring.Slots(),
+		FirstPSN: uint32(endpoint.FirstPSN),
+		MAC:      endpoint.MAC.String(),
+		Address:  endpoint.Addr.String(),
+	}
+
 	var readerOpts store.ReaderOptions
-	if zero := req.GetClockZero(); zero != nil {
-		readerOpts.Clock = &store.Clock{Wall: zero.AsTime().UnixNano()}
+	if req.ClockZero != nil {
+		readerOpts.Clock = &store.Clock{Wall: req.ClockZero.UnixNano()}
 	}
 	s.reader = store.NewReader(s.ring, readerOpts)
-	s.opened, s.wanted = time.Now(), time.Now()
-	e := s.qp.Endpoint()
-	s.target = &api.Target{
-		Epoch: opts.Epoch, Qp: e.QP, Va: e.VA, Slots: s.ring.Slots(), FirstPsn: uint32(e.FirstPSN),
-		Mac: e.MAC.String(), Address: e.Addr.String(),
-	}
-	s.loop = slices.MinFunc(c.readers, func(a, b *readLoop) int { return a.load() - b.load() })
+	s.opened = time.Now()
+	s.lastUsed = s.opened
+	s.loop = slices.MinFunc(c.readLoops, func(a, b *readLoop) int { return a.streamCount() - b.streamCount() })
 	return s, nil
 }
 
-// connect gives s a ring and a queue pair, or leaves nothing behind.
-func (c *Collector) connect(s *stream, opts store.RingOptions, peer engine.Peer) (err error) {
-	if allocate := func() { s.ring, err = store.NewRing(opts) }; c.config.Node != nil {
-		host.OnNode(*c.config.Node, allocate)
-	} else {
-		allocate()
-	}
-	if err != nil {
-		return err
-	}
-	region := engine.Region{Bytes: s.ring.Bytes(), Epoch: opts.Epoch}
-	if !opts.Staged {
-		region.Path = opts.Path
-	}
-	if s.qp, err = c.engine.Open(peer, region); err != nil {
-		err = errors.Join(err, s.ring.Close())
-		if opts.Path != "" {
-			err = errors.Join(err, os.Remove(opts.Path))
-		}
-	}
-	return err
-}
-
+// freeEpoch returns an epoch that no stream on the books has.
 func (c *Collector) freeEpoch() uint32 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for {
-		if epoch := store.NewEpoch(); c.open[epoch] == nil && c.findClosed(epoch) == nil {
+		epoch := store.NewEpoch()
+		_, isOpen := c.open[epoch]
+		_, wasOpen := c.closed.find(epoch)
+		if !isOpen && !wasOpen {
 			return epoch
 		}
-	}
-}
-
-// deliver is where every collected batch goes.
-func (c *Collector) deliver(b *store.Batch) {
-	if c.history != nil {
-		c.history.Append(b)
-	}
-	c.feed.offer(b)
-	if c.config.Observe != nil {
-		c.config.Observe(b)
 	}
 }

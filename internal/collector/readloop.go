@@ -9,36 +9,54 @@ import (
 	"github.com/ringtap/ringtap/internal/platform/host"
 )
 
-// Behind a NIC, a loop naps for a quarter of the time in which a full 100 GbE port fills
-// a ring, and for half of it once idle. An engine that notifies wakes it when it must.
+// A NIC tells nobody that it wrote, so behind one a loop must look in time. It naps for a quarter of the time
+// in which a full 100 GbE port fills a ring, and for half of that time once it is idle. Behind an
+// engine that notifies, it naps for longer, since the engine wakes it before a ring can fill.
 const (
-	minNap, maxNap         = 50 * time.Microsecond, 20 * time.Millisecond
-	minIdleNap, maxIdleNap = 5 * time.Millisecond, 100 * time.Millisecond
-	napPerSlot             = 5 * time.Nanosecond
-	notifiedNapPerSlot     = 40 * time.Nanosecond
+	napPerSlot         = 5 * time.Nanosecond
+	notifiedNapPerSlot = 40 * time.Nanosecond
 
+	minNap     = 50 * time.Microsecond
+	maxNap     = 20 * time.Millisecond
+	minIdleNap = 5 * time.Millisecond
+	maxIdleNap = 100 * time.Millisecond
+
+	// idleAfter is how long a loop goes without records before it is idle.
 	idleAfter = time.Second
+	// shortestTimer is the least that a Go timer can wait.
+	shortestTimer = time.Millisecond
 )
 
 // readLoop polls its share of the streams from one goroutine, so that idle
 // streams cost one wake-up between them.
 type readLoop struct {
-	nap, idleNap time.Duration
-	wake         chan struct{}
-	// credit is how many more frames may come before the loop is woken. Each round renews it.
-	credit    atomic.Int64
-	allowance int64
+	nap     time.Duration
+	idleNap time.Duration
+	woken   chan struct{}
+
+	// credit is how many more frames may come before the loop is woken. Each round sets it
+	// to fullCredit, or to 0 if the loop is idle.
+	credit     atomic.Int64
+	fullCredit int64
 
 	editMu  sync.Mutex
-	streams atomic.Pointer[[]*stream] // replaced, never changed
+	streams atomic.Pointer[[]*stream] // the list is replaced, never changed
 }
 
+// newReadLoop returns a loop for rings of so many slots. notified says that the engine will call written.
 func newReadLoop(slots uint64, notified bool) *readLoop {
-	nap, idleNap := time.Duration(slots)*napPerSlot, time.Duration(slots)*2*napPerSlot
+	nap := time.Duration(slots) * napPerSlot
+	idleNap := 2 * nap
 	if notified {
-		nap, idleNap = time.Duration(slots)*notifiedNapPerSlot, maxIdleNap
+		nap = time.Duration(slots) * notifiedNapPerSlot
+		idleNap = maxIdleNap
 	}
-	l := &readLoop{nap: min(max(nap, minNap), maxNap), idleNap: min(max(idleNap, minIdleNap), maxIdleNap), wake: make(chan struct{}, 1), allowance: int64(slots / 8)}
+	l := &readLoop{
+		nap:        min(max(nap, minNap), maxNap),
+		idleNap:    min(max(idleNap, minIdleNap), maxIdleNap),
+		woken:      make(chan struct{}, 1),
+		fullCredit: int64(slots / 8),
+	}
 	l.streams.Store(new([]*stream))
 	return l
 }
@@ -46,22 +64,23 @@ func newReadLoop(slots uint64, notified bool) *readLoop {
 // written tells the loop of frames that an engine has handled.
 func (l *readLoop) written(frames int) {
 	if l.credit.Add(-int64(frames)) < 0 {
-		l.ring()
+		l.wake()
 	}
 }
 
-func (l *readLoop) ring() {
+// wake ends the loop's nap, or its next one.
+func (l *readLoop) wake() {
 	select {
-	case l.wake <- struct{}{}:
+	case l.woken <- struct{}{}:
 	default:
 	}
 }
 
-func (l *readLoop) load() int { return len(*l.streams.Load()) }
+func (l *readLoop) streamCount() int { return len(*l.streams.Load()) }
 
 func (l *readLoop) add(s *stream) {
 	l.edit(func(streams []*stream) []*stream { return append(streams, s) })
-	l.ring()
+	l.wake()
 }
 
 func (l *readLoop) remove(s *stream) {
@@ -77,33 +96,29 @@ func (l *readLoop) edit(change func([]*stream) []*stream) {
 	l.streams.Store(&streams)
 }
 
+// run polls the streams in rounds, with a nap between them, until stop is closed.
 func (l *readLoop) run(stop <-chan struct{}) {
-	var active time.Time
+	var lastActive time.Time
 	timer := time.NewTimer(l.idleNap)
 	defer timer.Stop()
-	for {
-		now, more := time.Now(), false
-		idle, streams := now.Sub(active) >= idleAfter, *l.streams.Load()
-		if l.credit.Store(l.allowance); idle {
-			l.credit.Store(0)
+
+	for !isClosed(stop) {
+		now := time.Now()
+		idle := now.Sub(lastActive) >= idleAfter
+		streams := *l.streams.Load()
+		l.renewCredit(idle)
+		moved, more := pollAll(streams, now)
+		if moved {
+			lastActive = now
+			idle = false
 		}
-		for _, s := range streams {
-			moved, again := s.poll(now)
-			if more = more || again; moved {
-				active, idle = now, false
-			}
-		}
+
 		switch {
-		case more || !idle && l.nap < time.Millisecond: // shorter than a timer can wait
-			if !more {
-				host.Nap(l.nap)
-			}
-			select {
-			case <-stop:
-				return
-			default:
-				continue
-			}
+		case more:
+			continue
+		case !idle && l.nap < shortestTimer:
+			host.Nap(l.nap)
+			continue
 		case len(streams) == 0:
 			timer.Stop()
 		case idle:
@@ -113,10 +128,36 @@ func (l *readLoop) run(stop <-chan struct{}) {
 		}
 		select {
 		case <-stop:
-			return
-		case <-l.wake:
-			active = time.Now() // frames have come, or a new stream is about to be written to
 		case <-timer.C:
+		case <-l.woken:
+			lastActive = time.Now() // frames have come, or a new stream is about to be written to
 		}
+	}
+}
+
+func (l *readLoop) renewCredit(idle bool) {
+	if idle {
+		l.credit.Store(0)
+	} else {
+		l.credit.Store(l.fullCredit)
+	}
+}
+
+// pollAll gives each stream a turn. It reports whether any booked a record, and whether any has more waiting.
+func pollAll(streams []*stream, now time.Time) (anyMoved, anyMore bool) {
+	for _, s := range streams {
+		moved, more := s.poll(now)
+		anyMoved = anyMoved || moved
+		anyMore = anyMore || more
+	}
+	return anyMoved, anyMore
+}
+
+func isClosed(stop <-chan struct{}) bool {
+	select {
+	case <-stop:
+		return true
+	default:
+		return false
 	}
 }

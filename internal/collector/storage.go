@@ -1,55 +1,52 @@
 package collector
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"slices"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/ringtap/ringtap/internal/collector/books"
+	"github.com/ringtap/ringtap/internal/collector/recovery"
+	"github.com/ringtap/ringtap/internal/collector/ringfile"
 	"github.com/ringtap/ringtap/store"
 )
 
 // openDirectories takes the history and the directory of the rings for this collector alone.
 func (c *Collector) openDirectories() (err error) {
-	if dir := c.config.HistoryDir; dir != "" {
+	if c.config.HistoryDir != "" {
 		opts := c.config.History
-		opts.Report, opts.Keep = c.reportHistory, c.config.keep()
-		if c.history, err = store.CreateHistory(dir, opts); err != nil {
+		opts.Report = c.reportHistory
+		opts.Keep = c.config.recordChooser()
+		c.history, err = store.CreateHistory(c.config.HistoryDir, opts)
+		if err != nil {
 			return err
 		}
 	}
-	if dir := c.config.RingDir; dir != "" {
-		if c.ringDir, err = lockRingDir(dir); err != nil && c.history != nil {
-			err = errors.Join(err, c.history.Close())
+	if c.config.RingDir != "" {
+		c.ringDirLock, err = ringfile.Lock(c.config.RingDir)
+		if err != nil {
+			return errors.Join(err, c.closeDirectories())
 		}
 	}
-	return err
+
+	checkpointDir := cmp.Or(c.config.HistoryDir, c.config.RingDir)
+	if checkpointDir != "" {
+		c.checkpointFile = recovery.NewCheckpointFile(checkpointDir)
+	}
+	return nil
 }
 
-func lockRingDir(dir string) (lock *os.File, err error) {
-	if err = os.MkdirAll(dir, 0o700); err == nil {
-		lock, err = os.Open(dir)
+func (c *Collector) closeDirectories() error {
+	if c.ringDirLock != nil {
+		_ = c.ringDirLock.Close() // nothing was written through it
 	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot keep rings in %s: %w; name a directory that you can write to", dir, err)
-	}
-	if unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
-		return nil, errors.Join(fmt.Errorf("another collector keeps its rings in %s: stop it, or name another directory", dir), lock.Close())
-	}
-	return lock, nil
-}
-
-// keep returns what chooses the records for the history, or nil for all. A flow is kept in both directions.
-func (c *Config) keep() func(string, *store.Record) bool {
-	switches, oneIn := c.KeepSwitches, max(c.KeepFlows, 1)
-	if len(switches) == 0 && oneIn == 1 {
+	if c.history == nil {
 		return nil
 	}
-	return func(name string, r *store.Record) bool {
-		return (len(switches) == 0 || slices.Contains(switches, name)) && (oneIn == 1 || flowHash(r) <= ^uint64(0)/oneIn)
+	if err := c.history.Close(); err != nil {
+		return fmt.Errorf("the history in %s is incomplete: %w", c.config.HistoryDir, err)
 	}
+	return nil
 }
 
 func (c *Collector) reportHistory(err error) {
@@ -60,7 +57,17 @@ func (c *Collector) reportHistory(err error) {
 	}
 }
 
-// HistoryEnd returns the position after all that has been written to the history. There must be one.
+// storeLedger keeps a closed stream's books in the history. It returns how many of the stream's records the history lacks.
+func (c *Collector) storeLedger(s books.Stream) (unstored uint64) {
+	if c.history == nil {
+		return 0
+	}
+	closed := s.ForHistory()
+	c.history.CloseStream(closed)
+	return closed.Unstored
+}
+
+// HistoryEnd returns the position after all that has been written to the history. The collector must have a history.
 func (c *Collector) HistoryEnd() store.Position {
 	end, _ := c.history.Written()
 	return end

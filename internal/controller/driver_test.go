@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/ringtap/ringtap/internal/collector"
+	"github.com/ringtap/ringtap/internal/collector/service"
 	"github.com/ringtap/ringtap/internal/controller"
 	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/demo"
@@ -57,7 +58,7 @@ func newSetUp(t *testing.T) *setUp {
 	t.Cleanup(func() { check(t, s.collector.Close()); check(t, s.engine.Close()) })
 	s.sw = softswitch.New(s)
 	s.serveSwitch(anyProgram{s.sw.Device()})
-	s.config.Telemetry.Addr, s.config.Telemetry.Lanes[0].Collector.Address = netip.MustParseAddr("192.0.2.1"), s.serve(s.collector.Register)
+	s.config.Telemetry.Addr, s.config.Telemetry.Lanes[0].Collector.Address = netip.MustParseAddr("192.0.2.1"), s.serve(service.New(s.collector).Register)
 	return s
 }
 
@@ -130,7 +131,7 @@ func TestEachFailedUpdateHasItsOwnError(t *testing.T) {
 	s.config.Forward[3] = 4
 	changes, err := s.apply(controller.Options{})
 	testkit.Says(t, err, "in_port=2 -> ringtap_set_port port=1: the table is full", "in_port=3 -> ringtap_set_port port=4: the table is full")
-	if !slices.Contains(changes, "add ringtap_forward in_port=1 -> ringtap_set_port port=2") || len(s.collector.Status(0).GetStreams()) != 1 {
+	if !slices.Contains(changes, "add ringtap_forward in_port=1 -> ringtap_set_port port=2") || len(service.New(s.collector).Status(0).GetStreams()) != 1 {
 		t.Errorf("the rest was not done: %q", changes)
 	}
 }
@@ -146,7 +147,7 @@ func TestANewStreamTakesOverWithNoLoss(t *testing.T) {
 	}
 	<-done
 	s.remove()
-	streams, collected := s.collector.Status(9).GetStreams(), uint64(0)
+	streams, collected := service.New(s.collector).Status(9).GetStreams(), uint64(0)
 	for _, stream := range streams {
 		if collected += stream.GetLedger().GetCollected(); !stream.GetLedger().GetExact() {
 			t.Error(stream)
@@ -163,7 +164,7 @@ func TestTheRateCapShowsAsSwitchDropped(t *testing.T) {
 	s.mustApply()
 	s.play(1000, 0)
 	s.remove()
-	status := s.collector.Status(0)
+	status := service.New(s.collector).Status(0)
 	if c, l := status.GetSwitches()[0].GetCounters(), status.GetStreams()[0].GetLedger(); c.GetCloned() != 1000 || c.GetSent() > 100 || l.GetCollected() != c.GetSent() || l.GetLost() != 0 {
 		t.Error(status)
 	}

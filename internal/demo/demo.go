@@ -110,7 +110,7 @@ func (d *Demo) play(ctx context.Context, opts RigOptions, play softswitch.Play, 
 		stride, settled := uint64(size/store.RecordSize/4), uint64(0)
 		play.Batch, play.Between = int(min(stride, softswitch.BatchSize)), func(played uint64) {
 			if played-settled >= stride {
-				rig.Collector.Settle(rig.Switch.Sent())
+				rig.Collector.ReadUpTo(rig.Switch.Sent())
 				settled = played
 			}
 		}
@@ -180,7 +180,7 @@ func (d *Demo) showProgress(rig *Rig) (stop func()) {
 			case <-quit:
 				return
 			case <-time.After(100 * time.Millisecond):
-				d.Progress(rig.Collector.Status(0))
+				d.Progress(rig.service.Status(0))
 			}
 		}
 	})

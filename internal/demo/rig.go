@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/ringtap/ringtap/internal/collector"
+	"github.com/ringtap/ringtap/internal/collector/service"
 	"github.com/ringtap/ringtap/internal/controller"
 	"github.com/ringtap/ringtap/internal/controller/config"
 	p4server "github.com/ringtap/ringtap/internal/p4rt/server"
@@ -56,6 +57,7 @@ type Rig struct {
 	Collector *collector.Collector
 
 	opts       RigOptions
+	service    *service.Service
 	driver     *controller.Driver
 	stopDriver func()
 	undo       []func() error
@@ -82,7 +84,8 @@ func (r *Rig) start(ctx context.Context) error {
 		return err
 	}
 	r.undo = append(r.undo, r.Collector.Close)
-	if cfg.Telemetry.Lanes[0].Collector.Address, err = r.serve(r.Collector.Register); err != nil {
+	r.service = service.New(r.Collector)
+	if cfg.Telemetry.Lanes[0].Collector.Address, err = r.serve(r.service.Register); err != nil {
 		return err
 	}
 	if cfg.Address, err = r.serve(func(s *grpc.Server) { r.Switch.Register(s, 0) }); err != nil {
@@ -156,7 +159,7 @@ func (r *Rig) serve(register func(*grpc.Server)) (string, error) {
 func (r *Rig) Finish(ctx context.Context) (*api.GetStatusResponse, error) {
 	r.stopDriver()
 	err := r.driver.Remove(context.WithoutCancel(ctx))
-	return r.Collector.Status(store.MaxMissing), err
+	return r.service.Status(store.MaxMissing), err
 }
 
 // Close stops all parts.

@@ -10,9 +10,15 @@ import (
 
 // FromForm returns the API's value for a form.
 func FromForm(f roce.Form) api.Form {
-	return map[roce.Form]api.Form{
-		roce.V1: api.Form_FORM_V1, roce.V2IPv4: api.Form_FORM_V2_IPV4, roce.V2IPv6: api.Form_FORM_V2_IPV6,
-	}[f]
+	switch f {
+	case roce.V1:
+		return api.Form_FORM_V1
+	case roce.V2IPv4:
+		return api.Form_FORM_V2_IPV4
+	case roce.V2IPv6:
+		return api.Form_FORM_V2_IPV6
+	}
+	return api.Form_FORM_UNSPECIFIED
 }
 
 // ToForm is the reverse of FromForm. It returns 0 for an unknown value.

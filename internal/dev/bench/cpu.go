@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ringtap/ringtap/internal/collector"
+	"github.com/ringtap/ringtap/internal/collector/service"
 	"github.com/ringtap/ringtap/internal/demo"
 	"github.com/ringtap/ringtap/internal/dev/lab"
 	"github.com/ringtap/ringtap/internal/engine"
@@ -122,7 +123,7 @@ func idleShare(ctx context.Context, eng engine.Engine, duration time.Duration, s
 	}
 	defer func() { err = errors.Join(err, c.Close()) }()
 	for i := range streams {
-		if _, err := c.OpenStream(context.WithoutCancel(ctx), &api.OpenStreamRequest{RequestId: "idle", Source: &api.Source{
+		if _, err := service.New(c).OpenStream(context.WithoutCancel(ctx), &api.OpenStreamRequest{RequestId: "idle", Source: &api.Source{
 			Switch: fmt.Sprint(i), Form: api.Form_FORM_V2_IPV4, Transport: api.Transport_TRANSPORT_UC, Mac: benchPath.SrcMAC.String(), Address: benchPath.Src.String(),
 		}}); err != nil {
 			return 0, err

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/net/ipv4"
 
 	"github.com/ringtap/ringtap/internal/collector"
+	"github.com/ringtap/ringtap/internal/collector/service"
 	"github.com/ringtap/ringtap/internal/demo"
 	"github.com/ringtap/ringtap/internal/dev/lab"
 	"github.com/ringtap/ringtap/internal/engine"
@@ -45,14 +46,14 @@ func Receive(ctx context.Context, kind, interfaceName string) error {
 	if err != nil {
 		return err
 	}
-	address, stop, err := demo.Serve(c.Register)
+	address, stop, err := demo.Serve(service.New(c).Register)
 	if err != nil {
 		return err
 	}
 	fmt.Println("ready", address)
 	<-ctx.Done()
 	stop()
-	fmt.Println("received", report.NewStatus(c.Status(0)).Totals().Collected)
+	fmt.Println("received", report.NewStatus(service.New(c).Status(0)).Totals().Collected)
 	return errors.Join(c.Close(), eng.Close())
 }
 

@@ -1,11 +1,11 @@
-package collector
+// Package diagnosis holds the checks that `collector doctor` makes of a host.
+package diagnosis
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"net"
 
+	"github.com/ringtap/ringtap/internal/collector"
 	"github.com/ringtap/ringtap/internal/engine"
 	"github.com/ringtap/ringtap/internal/engine/rdma"
 	"github.com/ringtap/ringtap/internal/platform/doctor"
@@ -15,35 +15,37 @@ import (
 	"github.com/ringtap/ringtap/store"
 )
 
-// The least MTU for a record's packet over IPv6, and for a NIC's smallest RoCE MTU with all its headers.
-const minMTU, minRDMAMTU = 208, 256 + 96
+const (
+	// minMTU holds a record's packet over IPv6.
+	minMTU = 208
+	// minRDMAMTU holds a NIC's smallest RoCE MTU with all its headers.
+	minRDMAMTU = 256 + 96
+)
 
 type examination struct {
 	*doctor.Report
-	config Config
-	opts   engine.Options
-	peer   engine.Peer
-	port   engine.Port
-	device *rdma.Device // nil if a software engine would run
-	number uint8        // of the device's port
+	config     collector.Config
+	opts       engine.Options
+	peer       engine.Peer
+	port       engine.Port
+	device     *rdma.Device // nil if a software engine would run
+	devicePort uint8
 }
 
 // Examine checks what stands between this host and a stream from peer. It changes nothing.
 // A peer's address that is unspecified gives only the family.
-func Examine(report *doctor.Report, config Config, opts engine.Options, peer engine.Peer) {
+func Examine(report *doctor.Report, config collector.Config, opts engine.Options, peer engine.Peer) {
 	e := &examination{Report: report, config: config, opts: opts, peer: peer}
-	var linkErr error
+	var portErr error
 	if opts.Interface != "" {
-		e.port, linkErr = engine.FindPort(opts.Interface, opts.Addr.Addr())
+		e.port, portErr = engine.FindPort(opts.Interface, opts.Addr.Addr())
 	}
-	if e.findDevice(); e.device != nil {
+	e.findDevice()
+	if e.device != nil {
 		defer e.device.Close() //nolint:errcheck // nothing is left on it
 	}
-	if e.port.Interface == nil && linkErr == nil {
-		e.Skip("frames come to a UDP socket; give --interface to check a port", "link")
-	} else {
-		e.Judge("link", cmp.Or(linkErr, e.checkLink()), "%s is up", opts.Interface)
-	}
+
+	e.checkLink(portErr)
 	e.checkAddress()
 	e.checkQueuePairs()
 	e.checkHugePages()
@@ -52,11 +54,12 @@ func Examine(report *doctor.Report, config Config, opts engine.Options, peer eng
 		e.Skip("needs an interface", "pause frames", "MTU", "neighbour")
 		return
 	}
-	e.checkPort()
+	e.checkPauseFrames()
+	e.checkMTU()
 	e.checkNeighbour()
 }
 
-// lacks notes what the verbs engine needs, which is a fault only if that was asked for.
+// lacks notes something that the verbs engine needs and does not have. That is a fault only if the user asked for that engine.
 func (e *examination) lacks(name string, err error) {
 	if e.opts.Kind == "verbs" {
 		e.Add(name, doctor.Fault, "%v", err)
@@ -77,25 +80,41 @@ func (e *examination) findDevice() {
 		return
 	}
 	e.Add("library", doctor.OK, "libibverbs is loaded")
-	if err = errors.New("no interface is chosen: give --interface, one that `rdma link` lists"); e.port.Interface != nil {
-		e.device, e.number, err = rdma.Open(e.port.Index, e.port.Name)
+
+	if e.port.Interface == nil {
+		e.lacks("device", errors.New("no interface is chosen: give --interface, one that `rdma link` lists"))
+		return
 	}
+	e.device, e.devicePort, err = rdma.Open(e.port.Index, e.port.Name)
 	if err != nil {
 		e.lacks("device", err)
-	} else {
-		e.Add("device", doctor.OK, "%s, port %d", e.device.Name(), e.number)
+		return
+	}
+	e.Add("device", doctor.OK, "%s, port %d", e.device.Name(), e.devicePort)
+}
+
+// checkLink takes the error from looking for the interface.
+func (e *examination) checkLink(portErr error) {
+	switch {
+	case portErr != nil:
+		e.Add("link", doctor.Fault, "%v", portErr)
+	case e.port.Interface == nil:
+		e.Skip("frames come to a UDP socket; give --interface to check a port", "link")
+	case e.port.Flags&net.FlagUp == 0:
+		e.Add("link", doctor.Fault, "%s is down: run `ip link set %[1]s up`", e.port.Name)
+	case !e.hasCarrier():
+		const remedy = "check the cable, and match the switch's speed and FEC with `ethtool -s %[1]s` and `ethtool --set-fec %[1]s`"
+		e.Add("link", doctor.Fault, "%[1]s has no carrier: "+remedy, e.port.Name)
+	default:
+		e.Add("link", doctor.OK, "%s is up", e.opts.Interface)
 	}
 }
 
-func (e *examination) checkLink() error {
-	switch {
-	case e.port.Interface == nil:
-	case e.port.Flags&net.FlagUp == 0:
-		return fmt.Errorf("%s is down: run `ip link set %[1]s up`", e.port.Name)
-	case e.port.Flags&net.FlagRunning == 0 || e.device != nil && !e.device.PortActive(e.number):
-		return fmt.Errorf("%s has no carrier: check the cable, and match the switch's speed and FEC with `ethtool -s %[1]s` and `ethtool --set-fec %[1]s`", e.port.Name)
+func (e *examination) hasCarrier() bool {
+	if e.port.Flags&net.FlagRunning == 0 {
+		return false
 	}
-	return nil
+	return e.device == nil || e.device.PortActive(e.devicePort)
 }
 
 func (e *examination) checkAddress() {
@@ -112,29 +131,39 @@ func (e *examination) checkAddress() {
 	}
 }
 
-// checkQueuePairs tries a queue pair on a ring of the smallest size.
 func (e *examination) checkQueuePairs() {
 	if e.device == nil {
 		e.Skip("needs an RDMA device", "UC support", "locked memory")
 		return
 	}
-	ring, err := store.NewRing(store.RingOptions{Size: store.MinRingSize, Epoch: store.NewEpoch()})
-	if err == nil {
-		var responder *rdma.Responder
-		if responder, err = rdma.NewResponder(e.device, ring.Bytes(), 0, e.peer.Transport == roce.RC); err == nil {
-			err = responder.Close()
-		}
-		err = errors.Join(err, ring.Close())
-	}
-	e.Judge("UC support", err, "%s makes %v queue pairs", e.device.Name(), e.peer.Transport)
+	e.Judge("UC support", e.tryQueuePair(), "%s makes %v queue pairs", e.device.Name(), e.peer.Transport)
+	e.checkLockedMemory()
+}
 
-	switch limit, limited := host.LockLimit(); {
+// tryQueuePair makes a queue pair on a ring of the smallest size, and frees both.
+func (e *examination) tryQueuePair() (err error) {
+	ring, err := store.NewRing(store.RingOptions{Size: store.MinRingSize, Epoch: store.NewEpoch()})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, ring.Close()) }()
+	responder, err := rdma.NewResponder(e.device, ring.Bytes(), 0, e.peer.Transport == roce.RC)
+	if err != nil {
+		return err
+	}
+	return responder.Close()
+}
+
+func (e *examination) checkLockedMemory() {
+	limit, limited := host.LockLimit()
+	switch {
 	case !limited:
 		e.Add("locked memory", doctor.OK, "no limit")
 	case limit <= e.config.RingSize:
 		e.Add("locked memory", doctor.Fault, "%v", rdma.LockError(e.config.RingSize, limit))
 	case limit <= 2*e.config.RingSize:
-		e.Add("locked memory", doctor.Warning, "%s holds one ring, and replacing a stream takes two: %v", units.Size(limit), rdma.ErrLockLimit)
+		const warning = "%s holds one ring, and replacing a stream takes two: %v"
+		e.Add("locked memory", doctor.Warning, warning, units.Size(limit), rdma.ErrLockLimit)
 	default:
 		e.Add("locked memory", doctor.OK, "%s, for %d rings", units.Size(limit), (limit-1)/e.config.RingSize)
 	}
@@ -142,14 +171,17 @@ func (e *examination) checkQueuePairs() {
 
 func (e *examination) checkHugePages() {
 	const hugePage = 2 << 20
-	size, free := e.config.RingSize, host.FreeHugePages()
-	switch err := e.config.Check(); {
+	size := e.config.RingSize
+	free := host.FreeHugePages()
+	err := e.config.Check()
+	switch {
 	case err != nil:
 		e.Add("huge pages", doctor.Fault, "%v", err)
 	case size < hugePage:
 		e.Skip("the ring is smaller than one", "huge pages")
 	case free < size:
-		e.Add("huge pages", doctor.Warning, "%s are free for a ring of %s, which is slower without: run `sysctl vm.nr_hugepages=%d`", units.Size(free), units.Size(size), 2*size/hugePage)
+		const warning = "%s are free for a ring of %s, which is slower without: run `sysctl vm.nr_hugepages=%d`"
+		e.Add("huge pages", doctor.Warning, warning, units.Size(free), units.Size(size), 2*size/hugePage)
 	default:
 		e.Add("huge pages", doctor.OK, "%s are free", units.Size(free))
 	}
@@ -171,28 +203,35 @@ func (e *examination) checkBuffer() {
 	case err != nil:
 		e.Add(name, doctor.Fault, "%v: name a --ring-dir that this user can write to", err)
 	case fs.Free <= e.config.RingSize:
-		e.Add(name, doctor.Fault, "%s has %s free, for a ring of %s: make room, or lower --ring", dir, units.Size(fs.Free), units.Size(e.config.RingSize))
+		const fault = "%s has %s free, for a ring of %s: make room, or lower --ring"
+		e.Add(name, doctor.Fault, fault, dir, units.Size(fs.Free), units.Size(e.config.RingSize))
 	case e.device != nil && !fs.Pinnable:
-		e.Add(name, doctor.Warning, "rings will be staged, since %v: for direct ones, run `mount -t tmpfs tmpfs %s`", engine.ErrCannotPin, e.config.RingDir)
+		const warning = "rings will be staged, since %v: for direct ones, run `mount -t tmpfs tmpfs %s`"
+		e.Add(name, doctor.Warning, warning, engine.ErrCannotPin, e.config.RingDir)
 	default:
 		e.Add(name, doctor.OK, "direct, on %s with %s free", fs.Name, units.Size(fs.Free))
 	}
 }
 
-func (e *examination) checkPort() {
-	var pauseErr, mtuErr error
-	if host.SendsPause(e.opts.Interface) {
-		pauseErr = fmt.Errorf("%s may pause the switch, and with it the traffic that is watched: run `ethtool -A %[1]s autoneg off rx off tx off`", e.opts.Interface)
+func (e *examination) checkPauseFrames() {
+	if !host.SendsPause(e.opts.Interface) {
+		e.Add("pause frames", doctor.OK, "off")
+		return
 	}
-	e.Judge("pause frames", pauseErr, "off")
+	const fault = "%s may pause the switch, and with it the traffic that is watched: run `ethtool -A %[1]s autoneg off rx off tx off`"
+	e.Add("pause frames", doctor.Fault, fault, e.opts.Interface)
+}
+
+func (e *examination) checkMTU() {
 	least := minMTU
 	if e.device != nil {
 		least = minRDMAMTU
 	}
-	if e.port.MTU < least {
-		mtuErr = fmt.Errorf("%d is below the %d that a record needs: run `ip link set %s mtu 1500`", e.port.MTU, least, e.port.Name)
+	if e.port.MTU >= least {
+		e.Add("MTU", doctor.OK, "%d", e.port.MTU)
+		return
 	}
-	e.Judge("MTU", mtuErr, "%d", e.port.MTU)
+	e.Add("MTU", doctor.Fault, "%d is below the %d that a record needs: run `ip link set %s mtu 1500`", e.port.MTU, least, e.port.Name)
 }
 
 func (e *examination) checkNeighbour() {
@@ -213,7 +252,8 @@ func (e *examination) checkNeighbour() {
 	case need.Static != nil:
 		e.Add("neighbour", doctor.OK, "a permanent entry gives %v, which must be the switch's mac", need.Static)
 	case err == nil && !host.MayAdministerNetwork():
-		e.Add("neighbour", doctor.Fault, "this user cannot add the switch's entry: %s", engine.NeighbourRemedy(e.port.Name, addr, "SWITCH_MAC"))
+		remedy := engine.NeighbourRemedy(e.port.Name, addr, "SWITCH_MAC")
+		e.Add("neighbour", doctor.Fault, "this user cannot add the switch's entry: %s", remedy)
 	default:
 		e.Judge("neighbour", err, "the collector will add the switch's entry")
 	}

@@ -1,0 +1,45 @@
+package books
+
+import "time"
+
+// Status is all of a collector's books at one moment.
+type Status struct {
+	// Streams is the open streams and the latest closed ones, oldest first.
+	Streams []Stream
+	// Switches is in the order of their names.
+	Switches   []Switch
+	Device     Device
+	ICRCKernel string
+	// HistoryError says why the history cannot be written just now, or is nil.
+	HistoryError error
+}
+
+// Switch is a switch that the collector has heard of.
+type Switch struct {
+	Name string
+	// Counters is nil, and Relayed zero, until a controller has relayed them.
+	Counters *SwitchCounters
+	Relayed  time.Time
+}
+
+// SwitchCounters is what a switch has counted since its pipeline was loaded.
+type SwitchCounters struct {
+	// Matched counts the packets that the watchlist chose.
+	Matched uint64
+	// Cloned counts the clones of them that reached egress.
+	Cloned uint64
+	// Sent counts frames, over all streams to all collectors.
+	Sent uint64
+}
+
+// Dropped returns how many clones the switch did not send.
+func (c SwitchCounters) Dropped() uint64 { return c.Cloned - min(c.Cloned, c.Sent) }
+
+// Device is the engine, and what it counts for all streams together.
+type Device struct {
+	Engine   string
+	Name     string
+	Counters map[string]uint64
+	// Reason says why the engine was chosen, if the user left that open.
+	Reason string
+}

@@ -1,0 +1,62 @@
+package collector
+
+import (
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/ringtap/ringtap/internal/platform/host"
+	"github.com/ringtap/ringtap/internal/platform/units"
+	"github.com/ringtap/ringtap/store"
+)
+
+// The defaults of a Config.
+const (
+	DefaultRingSize  = 64 << 20
+	DefaultReapAfter = 24 * time.Hour
+)
+
+// Config configures a Collector.
+type Config struct {
+	// RingSize is the bytes of each stream's ring.
+	RingSize int64
+	// MaxMemory caps all rings together. Zero means what the host has free.
+	MaxMemory int64
+	// RingDir, if set, is where disk buffers go. Otherwise rings are in memory.
+	RingDir string
+	// HistoryDir, if set, is where records are kept.
+	HistoryDir string
+	History    store.HistoryOptions
+	// KeepSwitches, if set, names the switches whose records are kept. KeepFlows keeps one flow in so many.
+	KeepSwitches []string
+	KeepFlows    uint64
+	// ReapAfter is how long a stream may be both idle and unrenewed.
+	ReapAfter time.Duration
+	// Readers is how many goroutines share the rings. Zero means one.
+	Readers int
+	// ReaderCPUs are for those goroutines, one each in turn.
+	ReaderCPUs host.CPUs
+	// Node, if set, is the NUMA node for the rings.
+	Node *int
+	// Observe, if set, sees every batch on its reader's goroutine. It must not block.
+	Observe func(*store.Batch)
+	// EngineReason says why the engine was chosen, if the user left that open.
+	EngineReason string
+	Log          *slog.Logger
+}
+
+// Check reports a ring that is out of range or cannot fit.
+func (c *Config) Check() error {
+	size, err := store.RingSize(c.RingSize)
+	if err != nil {
+		return err
+	}
+	if c.MaxMemory > 0 && size > c.MaxMemory {
+		return fmt.Errorf("a ring of %s is larger than --max-memory %s: lower --ring", units.Size(size), units.Size(c.MaxMemory))
+	}
+	free, known := host.AvailableMemory()
+	if known && size > free {
+		return fmt.Errorf("a ring of %s is larger than the %s of memory that is free: lower --ring", units.Size(size), units.Size(free))
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package collector
+
+import (
+	"errors"
+	"os"
+
+	"github.com/ringtap/ringtap/internal/collector/books"
+	"github.com/ringtap/ringtap/internal/collector/ringfile"
+	"github.com/ringtap/ringtap/internal/engine"
+	"github.com/ringtap/ringtap/internal/platform/host"
+	"github.com/ringtap/ringtap/store"
+)
+
+// connect gives s a ring and a queue pair. A disk buffer is direct if the engine
+// can write to the file, staged if it cannot, and in memory if the disk has failed.
+func (c *Collector) connect(s *stream, epoch uint32, peer engine.Peer) error {
+	if c.config.RingDir == "" {
+		return c.connectAs(books.Memory, s, epoch, peer)
+	}
+
+	err := c.connectAs(books.DiskDirect, s, epoch, peer)
+	if errors.Is(err, engine.ErrCannotPin) {
+		c.stagingWarning.Do(func() {
+			c.log.Warn("rings stay in memory and are copied to their files each second: for direct ones, move --ring-dir", "because", err)
+		})
+		err = c.connectAs(books.DiskStaged, s, epoch, peer)
+	}
+	if errors.Is(err, errNoRing) {
+		c.log.Error("a stream gets a ring in memory, since its disk has failed", "switch", s.source.Switch, "error", err)
+		err = c.connectAs(books.Memory, s, epoch, peer)
+	}
+	return err
+}
+
+// errNoRing is the kind of error that connectAs gives when the ring is at fault, and not the engine.
+var errNoRing = errors.New("the ring cannot be made")
+
+// connectAs tries one kind of buffer. If it fails, it leaves nothing behind.
+func (c *Collector) connectAs(buffer books.Buffer, s *stream, epoch uint32, peer engine.Peer) error {
+	opts := store.RingOptions{Size: c.config.RingSize, Switch: s.source.Switch, Epoch: epoch, Staged: buffer == books.DiskStaged}
+	if buffer != books.Memory {
+		opts.Path = ringfile.Path(c.config.RingDir, s.source.Switch, epoch)
+	}
+	ring, err := c.newRing(opts)
+	if err != nil {
+		return refuse(errNoRing, "%w", err)
+	}
+
+	region := engine.Region{Bytes: ring.Bytes(), Epoch: epoch}
+	if buffer == books.DiskDirect {
+		region.Path = opts.Path
+	}
+	qp, err := c.engine.Open(peer, region)
+	if err != nil {
+		err = errors.Join(err, ring.Close())
+		if opts.Path != "" {
+			err = errors.Join(err, os.Remove(opts.Path))
+		}
+		return err
+	}
+
+	s.buffer = buffer
+	s.ring = ring
+	s.ringPath = opts.Path
+	s.qp = qp
+	return nil
+}
+
+// newRing allocates a ring, on the NUMA node that the config names if it names one.
+func (c *Collector) newRing(opts store.RingOptions) (ring *store.Ring, err error) {
+	if c.config.Node == nil {
+		return store.NewRing(opts)
+	}
+	host.OnNode(*c.config.Node, func() { ring, err = store.NewRing(opts) })
+	return ring, err
+}

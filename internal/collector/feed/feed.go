@@ -1,0 +1,88 @@
+// Package feed hands records to subscribers as they are collected.
+//
+// All that a ring's reader does for it is one copy, however many subscribers there are.
+// The feed's own goroutine then tries the records on each subscriber's filter.
+// Nobody waits for a slow subscriber: what it misses is counted instead.
+package feed
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ringtap/ringtap/internal/query/filter"
+	"github.com/ringtap/ringtap/store"
+)
+
+// MaxSubscribers is the most subscriptions at once.
+const MaxSubscribers = 32
+
+// ErrFull is the error of Subscribe when there are MaxSubscribers already.
+var ErrFull = fmt.Errorf("it has its limit of %d tails: end one", MaxSubscribers)
+
+// Feed is the live feed of one collector. It is safe for concurrent use.
+type Feed struct {
+	offered *mailbox
+	runs    []store.Batch // scratch space for distribute
+
+	editMu        sync.Mutex
+	subscriptions atomic.Pointer[[]*Subscription] // the list is replaced, never changed
+}
+
+// New returns a feed, which delivers nothing until Run is called.
+func New() *Feed {
+	f := &Feed{offered: newMailbox()}
+	f.subscriptions.Store(new([]*Subscription))
+	return f
+}
+
+// Offer copies a batch for the subscribers, if there are any. It never waits for them.
+func (f *Feed) Offer(b *store.Batch) {
+	if len(f.list()) > 0 {
+		f.offered.put(*b)
+	}
+}
+
+// Run passes what is offered to the subscribers, until stop is closed.
+func (f *Feed) Run(stop <-chan struct{}) {
+	for {
+		select {
+		case <-stop:
+			return
+		case <-f.offered.wake:
+			f.distribute()
+		}
+	}
+}
+
+// distribute passes on all that has been offered so far.
+func (f *Feed) distribute() {
+	offered := f.offered.take()
+	for _, s := range f.list() {
+		f.runs = s.choose(offered, f.runs)
+	}
+}
+
+// Subscribe starts a subscription to the records of some switches that pass a filter.
+// Naming no switch means every switch. The caller closes the subscription.
+func (f *Feed) Subscribe(switches []string, wanted filter.Filter) (*Subscription, error) {
+	f.editMu.Lock()
+	defer f.editMu.Unlock()
+	if len(f.list()) >= MaxSubscribers {
+		return nil, ErrFull
+	}
+	s := &Subscription{feed: f, switches: switches, filter: wanted, chosen: newMailbox()}
+	list := append(slices.Clone(f.list()), s)
+	f.subscriptions.Store(&list)
+	return s, nil
+}
+
+func (f *Feed) unsubscribe(s *Subscription) {
+	f.editMu.Lock()
+	defer f.editMu.Unlock()
+	list := slices.DeleteFunc(slices.Clone(f.list()), func(other *Subscription) bool { return other == s })
+	f.subscriptions.Store(&list)
+}
+
+func (f *Feed) list() []*Subscription { return *f.subscriptions.Load() }

@@ -1,0 +1,38 @@
+package message
+
+import (
+	"github.com/ringtap/ringtap/internal/collector/books"
+
+	api "github.com/ringtap/ringtap/api/ringtap/v1"
+)
+
+// FromStatus returns the API's message for a collector's books.
+func FromStatus(s books.Status) *api.GetStatusResponse {
+	out := &api.GetStatusResponse{
+		Streams:    FromStreams(s.Streams),
+		Device:     &api.Device{Engine: s.Device.Engine, Name: s.Device.Name, Counters: s.Device.Counters, Reason: s.Device.Reason},
+		IcrcKernel: s.ICRCKernel,
+	}
+	for _, sw := range s.Switches {
+		out.Switches = append(out.Switches, &api.Switch{Name: sw.Name, Counters: fromCounters(sw.Counters), Relayed: fromTime(sw.Relayed)})
+	}
+	if s.HistoryError != nil {
+		out.HistoryError = s.HistoryError.Error()
+	}
+	return out
+}
+
+func fromCounters(c *books.SwitchCounters) *api.SwitchCounters {
+	if c == nil {
+		return nil
+	}
+	return &api.SwitchCounters{Matched: c.Matched, Cloned: c.Cloned, Sent: c.Sent}
+}
+
+// ToCounters returns a switch's counters, or nil if they are unset.
+func ToCounters(c *api.SwitchCounters) *books.SwitchCounters {
+	if c == nil {
+		return nil
+	}
+	return &books.SwitchCounters{Matched: c.GetMatched(), Cloned: c.GetCloned(), Sent: c.GetSent()}
+}

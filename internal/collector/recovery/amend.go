@@ -1,0 +1,34 @@
+package recovery
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ringtap/ringtap/internal/collector/books"
+	"github.com/ringtap/ringtap/store"
+)
+
+// Amend settles a stream that ended with a collector. Its switch went on sending, so all
+// from the last booked record up to finalSent is lost. A finalSent of 0 adds nothing to the
+// count that the ledger has. Amend returns that loss too, as a batch for the history.
+func Amend(s books.Stream, finalSent uint64, now time.Time) (settled books.Stream, gap store.Batch) {
+	sent := max(s.Ledger.Sent, finalSent)
+	gap = store.Batch{
+		Switch: s.Source.Switch,
+		Epoch:  s.Target.Epoch,
+		First:  sent,
+		Clock:  store.Clock{Wall: now.UnixNano()},
+		Gap:    store.Gap{Lost: sent - s.Ledger.Booked()},
+	}
+	if !s.Closed.IsZero() {
+		gap.GapStart = s.Closed.UnixNano()
+	}
+
+	s.Ledger.Missing = slices.Clone(s.Ledger.Missing) // Add may lengthen the last range, which other copies share
+	s.Ledger.Add(&gap)
+	s.Ledger.Exact = false
+	s.State = books.Settled
+	s.Closed = now
+	s.Error = endedWithCollector
+	return s, gap
+}
