@@ -10,11 +10,12 @@ import (
 	"github.com/ringtap/ringtap/internal/dev/testkit"
 )
 
-// refuses runs a command that must exit with 2, and say all the parts in a few lines.
+// refuses runs a command that must exit with 2, and print a message of at most three lines that has all the parts.
 func (h host) refuses(command []string, parts ...string) {
 	h.Helper()
 	r := h.try(command[0], command[1:]...)
-	if r.code != 2 || strings.Count(r.stderr, "\n") > 3 || slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(r.stderr, part) }) {
+	isAbsent := func(part string) bool { return !strings.Contains(r.stderr, part) }
+	if r.code != 2 || strings.Count(r.stderr, "\n") > 3 || slices.ContainsFunc(parts, isAbsent) {
 		h.Errorf("%s: want exit 2 and %q, got exit %d and: %s", strings.Join(command, " "), parts, r.code, r.stderr)
 	}
 }
@@ -39,7 +40,11 @@ func TestBadCapturesAreRefused(t *testing.T) {
 		t.TempDir() + "/absent.pcap":                                  "check its path",
 		t.TempDir():                                                   "name a pcap",
 	} {
-		for _, command := range [][]string{{"collector", "verify"}, {"collector", "demo", "--pcap"}, {"softswitch", "--listen", "127.0.0.1:0", "--pcap"}} {
+		for _, command := range [][]string{
+			{"collector", "verify"},
+			{"collector", "demo", "--pcap"},
+			{"softswitch", "--listen", "127.0.0.1:0", "--pcap"},
+		} {
 			host{T: t}.refuses(append(command, path), path, says)
 		}
 	}
@@ -81,7 +86,8 @@ func TestWhatIsDownIsNamed(t *testing.T) {
 	h.refuses(apply, "switch soft1", "127.0.0.1:9559", "start `softswitch`")
 	h.serve("softswitch")
 	h.refuses(apply, "collector local", "127.0.0.1:7470", "start `collector serve`")
-	h.refuses([]string{"controller", "apply", "--config", h.config("soft", "ip: 127.0.0.1, dcsp: 3", "")}, "ringtap.yaml:8", `"dcsp"`, `did you mean "dscp"`)
+	misspelt := h.config("soft", "ip: 127.0.0.1, dcsp: 3", "")
+	h.refuses([]string{"controller", "apply", "--config", misspelt}, "ringtap.yaml:8", `"dcsp"`, `did you mean "dscp"`)
 	h.refuses([]string{"collector", "serve", "--interface", "eth9"}, `"eth9"`, "choose one of lo")
 	h.refuses([]string{"collector", "serve", "--listen", "0.0.0.0:7470"}, "--tls-cert", "--insecure")
 }

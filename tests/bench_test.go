@@ -13,7 +13,7 @@ import (
 	"github.com/ringtap/ringtap/internal/dev/testkit"
 )
 
-// These run each benchmark briefly for its correctness. None judges a time.
+// These tests run each benchmark briefly, to check that it works. None checks how fast it is.
 
 type sweep struct {
 	Interrupted bool
@@ -31,9 +31,11 @@ type sweep struct {
 func (h host) sweep(flags string, more ...string) (s sweep, dir string) {
 	h.Helper()
 	dir = h.TempDir()
-	s = decode[sweep](h.T, h.run("bench", slices.Concat([]string{"loss", "--json", "--out", dir}, strings.Fields(flags), more)...).stdout)[0]
+	args := slices.Concat([]string{"loss", "--json", "--out", dir}, strings.Fields(flags), more)
+	s = decode[sweep](h.T, h.run("bench", args...).stdout)[0]
 	for _, r := range s.Runs {
-		if r.Sent != r.Collected+r.Lost+r.Overrun || r.Collected == 0 || r.RateMet != (r.Offered > 0.98*r.Target && r.Offered < 1.02*r.Target) {
+		nearTarget := r.Offered > 0.98*r.Target && r.Offered < 1.02*r.Target
+		if r.Sent != r.Collected+r.Lost+r.Overrun || r.Collected == 0 || r.RateMet != nearTarget {
 			h.Errorf("%+v", r)
 		}
 	}
@@ -52,12 +54,19 @@ func TestLossOnEveryLink(t *testing.T) {
 				testkit.Need(t, lab.CheckNamespaces())
 			}
 			s, dir := host{T: t}.sweep("--runs 1 --duration 300ms --link " + link + " --rates " + rates)
-			if len(s.Runs) != 4 || s.Runs[0].Link != link || s.Runs[0].Engine != engine || s.Runs[1].Buffer != "disk" || s.Runs[0].Target*0.3*128 < 3*float64(s.Runs[0].RingBytes) {
+			if len(s.Runs) != 4 || s.Runs[0].Link != link || s.Runs[0].Engine != engine || s.Runs[1].Buffer != "disk" ||
+				s.Runs[0].Target*0.3*128 < 3*float64(s.Runs[0].RingBytes) {
 				t.Errorf("%+v", s)
 			}
-			for suffix, part := range map[string]string{"json": `"rate_met"`, "csv": "\n" + link + "," + engine, "svg": "Loss on the " + link + " link", "png": "PNG"} {
+			for suffix, part := range map[string]string{
+				"json": `"rate_met"`,
+				"csv":  "\n" + link + "," + engine,
+				"svg":  "Loss on the " + link + " link",
+				"png":  "PNG",
+			} {
 				paths, _ := filepath.Glob(filepath.Join(dir, "*."+suffix))
-				if content, err := os.ReadFile(strings.Join(paths, "")); err != nil || !strings.Contains(string(content), part) {
+				content, err := os.ReadFile(strings.Join(paths, ""))
+				if err != nil || !strings.Contains(string(content), part) {
 					t.Errorf("the %s lacks %q: %v", suffix, part, err)
 				}
 			}
@@ -68,7 +77,8 @@ func TestLossOnEveryLink(t *testing.T) {
 func TestARateThatIsMissedIsNotPlotted(t *testing.T) {
 	s, dir := host{T: t}.sweep("--runs 1 --duration 50ms --link memory --buffer memory --rates 2G --ring 1MiB")
 	paths, _ := filepath.Glob(filepath.Join(dir, "*.svg"))
-	if plot, _ := os.ReadFile(paths[0]); s.Runs[0].RateMet || !strings.Contains(string(plot), "1 of 1 runs missed") || strings.Contains(string(plot), "memory buffer") {
+	plot, _ := os.ReadFile(paths[0])
+	if s.Runs[0].RateMet || !strings.Contains(string(plot), "1 of 1 runs missed") || strings.Contains(string(plot), "memory buffer") {
 		t.Errorf("%+v", s)
 	}
 }
@@ -88,7 +98,10 @@ func TestCtrlCKeepsTheRunsSoFar(t *testing.T) {
 	<-p.Exited()
 	paths, _ := filepath.Glob(filepath.Join(dir, "*.json"))
 	saved, err := os.ReadFile(strings.Join(paths, ""))
-	if check(t, err); !p.Stop().Success() || !decode[sweep](t, string(saved))[0].Interrupted || len(decode[sweep](t, string(saved))[0].Runs) < 2 {
+	check(t, err)
+	state := p.Stop()
+	s := decode[sweep](t, string(saved))[0]
+	if !state.Success() || !s.Interrupted || len(s.Runs) < 2 {
 		t.Errorf("%s", saved)
 	}
 }
@@ -97,8 +110,10 @@ func TestLossOnAnExternalSwitch(t *testing.T) {
 	h, rate := newHost(t), testkit.WriteFile(t, "rate", "0\n")
 	h.serve("collector", "serve", "--ring", "2MiB")
 	h.serve("softswitch", "--generate", "--rate-file", rate)
-	s, _ := h.sweep("--link external --rates 20k,40k --runs 1 --duration 500ms", "--config", testkit.Root("examples", "loopback.yaml"), "--set-rate", "echo {rate} >"+rate)
-	if len(s.Runs) != 2 || s.Runs[0].Engine != "udp" || s.Runs[0].Buffer != "memory" || s.Runs[0].RingBytes != 2<<20 || s.Runs[1].Sent <= s.Runs[0].Sent {
+	s, _ := h.sweep("--link external --rates 20k,40k --runs 1 --duration 500ms",
+		"--config", testkit.Root("examples", "loopback.yaml"), "--set-rate", "echo {rate} >"+rate)
+	if len(s.Runs) != 2 || s.Runs[0].Engine != "udp" || s.Runs[0].Buffer != "memory" ||
+		s.Runs[0].RingBytes != 2<<20 || s.Runs[1].Sent <= s.Runs[0].Sent {
 		t.Errorf("%+v", s)
 	}
 }
@@ -136,9 +151,16 @@ func TestComparisonsGiveTheirFigures(t *testing.T) {
 
 func TestBenchmarksThatMakeNoSenseAreRefused(t *testing.T) {
 	for flags, says := range map[string]string{
-		"--rates 15M,fast": "such as 250k", "--rates 0": "--rates", "--runs 0": "--runs", "--duration 0s": "10ms to 1h", "--buffer tape": "memory or disk",
-		"--rates 1k --ring 1GiB": "lower --ring", "--rates 2G --duration 1h --ring 64GiB --buffer memory": "lower --ring",
-		"--link external": "--set-rate", "--dir /dev/null/x": "--dir", "--out /dev/null/x": "--out",
+		"--rates 15M,fast":       "such as 250k",
+		"--rates 0":              "--rates",
+		"--runs 0":               "--runs",
+		"--duration 0s":          "10ms to 1h",
+		"--buffer tape":          "memory or disk",
+		"--rates 1k --ring 1GiB": "lower --ring",
+		"--rates 2G --duration 1h --ring 64GiB --buffer memory": "lower --ring",
+		"--link external":   "--set-rate",
+		"--dir /dev/null/x": "--dir",
+		"--out /dev/null/x": "--out",
 	} {
 		host{T: t}.refuses(strings.Fields("bench loss "+flags), says)
 	}

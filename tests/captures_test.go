@@ -17,34 +17,44 @@ import (
 	"github.com/ringtap/ringtap/internal/dev/testkit"
 )
 
-func text(n *uint64) string {
+// orBlank prints a number that may be absent.
+func orBlank(n *uint64) string {
 	if n == nil {
 		return ""
 	}
 	return fmt.Sprint(*n)
 }
 
+// headersFormat is the form in which a record and tshark's reading of its packet are compared.
+const headersFormat = "%s:%s > %s:%s seq %s ack %s flags %s vlan %s"
+
 func (r record) headers() string {
-	return fmt.Sprintf("%s:%s > %s:%s seq %s ack %s flags %s vlan %s", r.Src, text(r.Sport), r.Dst, text(r.Dport), text(r.TCPSeq), text(r.TCPAck), text(r.TCPFlags), text(r.VLAN))
+	return fmt.Sprintf(headersFormat, r.Src, orBlank(r.Sport), r.Dst, orBlank(r.Dport),
+		orBlank(r.TCPSeq), orBlank(r.TCPAck), orBlank(r.TCPFlags), orBlank(r.VLAN))
 }
 
 // tsharkHeaders returns what tshark reads in the outermost headers of each IP packet.
 func tsharkHeaders(t *testing.T, path string) (headers []string, packets []map[string]string) {
 	t.Helper()
-	packets = testkit.Tshark(t, path, "ip or ipv6", "frame.protocols", "frame.time_epoch", "frame.len", "ip.src", "ip.dst", "ip.cur_rt", "ipv6.src", "ipv6.dst",
+	packets = testkit.Tshark(t, path, "ip or ipv6", "frame.protocols", "frame.time_epoch", "frame.len",
+		"ip.src", "ip.dst", "ip.cur_rt", "ipv6.src", "ipv6.dst",
 		"tcp.srcport", "tcp.dstport", "udp.srcport", "udp.dstport", "tcp.seq_raw", "tcp.ack_raw", "tcp.flags", "vlan.id", "ieee8021ad.id")
 	for _, p := range packets {
-		layers := slices.DeleteFunc(strings.Split(p["frame.protocols"], ":"), func(layer string) bool { return strings.HasPrefix(layer, "ipv6.") })
+		isExtensionHeader := func(layer string) bool { return strings.HasPrefix(layer, "ipv6.") }
+		layers := slices.DeleteFunc(strings.Split(p["frame.protocols"], ":"), isExtensionHeader)
 		ip := slices.IndexFunc(layers, func(layer string) bool { return layer == "ip" || layer == "ipv6" })
 		network, transport := layers[ip], append(layers, "")[ip+1]
 		// Under a source route, tshark gives the header's destination another name.
 		p["ip.dst"] = cmp.Or(p["ip.cur_rt"], p["ip.dst"])
 		var flags string
-		if n, err := strconv.ParseUint(p[transport+".flags"], 0, 16); err == nil {
+		n, err := strconv.ParseUint(p[transport+".flags"], 0, 16)
+		if err == nil {
 			flags = fmt.Sprint(n)
 		}
-		headers = append(headers, fmt.Sprintf("%s:%s > %s:%s seq %s ack %s flags %s vlan %s", p[network+".src"], p[transport+".srcport"],
-			p[network+".dst"], p[transport+".dstport"], p[transport+".seq_raw"], p[transport+".ack_raw"], flags, cmp.Or(p["ieee8021ad.id"], p["vlan.id"])))
+		vlan := cmp.Or(p["ieee8021ad.id"], p["vlan.id"])
+		headers = append(headers, fmt.Sprintf(headersFormat,
+			p[network+".src"], p[transport+".srcport"], p[network+".dst"], p[transport+".dstport"],
+			p[transport+".seq_raw"], p[transport+".ack_raw"], flags, vlan))
 	}
 	return headers, packets
 }
@@ -73,7 +83,8 @@ func matchesTshark(t *testing.T, path string) {
 	records, r := host{T: t}.replay(path)
 	sameHeaders(t, records, want)
 	for i, p := range packets {
-		if stamp := fmt.Sprintf("%d.%09d", records[i].Time.Unix(), records[i].Time.Nanosecond()); stamp != p["frame.time_epoch"] && !strings.Contains(r.stderr, "jumps") {
+		stamp := fmt.Sprintf("%d.%09d", records[i].Time.Unix(), records[i].Time.Nanosecond())
+		if stamp != p["frame.time_epoch"] && !strings.Contains(r.stderr, "jumps") {
 			t.Fatalf("record %d has time %s, and tshark reads %s", i, stamp, p["frame.time_epoch"])
 		}
 		if strings.HasPrefix(p["frame.protocols"], "eth:") && fmt.Sprint(records[i].FrameLen) != p["frame.len"] {
@@ -95,7 +106,8 @@ func kernelCapture(name string) string {
 func wireshark(t *testing.T, tool string, args ...string) {
 	t.Helper()
 	testkit.Need(t, testkit.Program(tool))
-	if output, err := exec.Command(tool, args...).CombinedOutput(); err != nil {
+	output, err := exec.Command(tool, args...).CombinedOutput()
+	if err != nil {
 		t.Fatalf("%s: %v\n%s", tool, err, output)
 	}
 }
@@ -116,16 +128,19 @@ func TestCapturesAsWiresharkSavesThem(t *testing.T) {
 	}
 	t.Run("several interfaces", func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "merged")
-		wireshark(t, "mergecap", "-I", "none", "-a", "-w", path, smc, kernelCapture("uc_write_ipv6.pcap"), kernelCapture("uc_write_vlan.pcap"))
+		ipv6, vlan := kernelCapture("uc_write_ipv6.pcap"), kernelCapture("uc_write_vlan.pcap")
+		wireshark(t, "mergecap", "-I", "none", "-a", "-w", path, smc, ipv6, vlan)
 		matchesTshark(t, path)
-		if records, _ := (host{T: t}).replay(path); records[0].InPort != 1 || records[len(records)-1].InPort != 3 {
+		records, _ := host{T: t}.replay(path)
+		if records[0].InPort != 1 || records[len(records)-1].InPort != 3 {
 			t.Errorf("the ports run from %d to %d", records[0].InPort, records[len(records)-1].InPort)
 		}
 	})
 }
 
 func TestGzipOnStandardInput(t *testing.T) {
-	h, path, dir := host{T: t}, kernelCapture("smc_accepted.pcap"), t.TempDir()
+	h, dir := host{T: t}, t.TempDir()
+	path := kernelCapture("smc_accepted.pcap")
 	plain, err := os.ReadFile(path)
 	check(t, err)
 	var zipped bytes.Buffer
@@ -134,11 +149,14 @@ func TestGzipOnStandardInput(t *testing.T) {
 	check(t, w.Close())
 	cmd := h.command("collector", "demo", "--pcap", "-", "--store", dir)
 	cmd.Stdin = &zipped
-	if r := finish(t, cmd); r.code != 0 {
+	r := runToEnd(t, cmd)
+	if r.code != 0 {
 		t.Fatal(r)
 	}
 	want, _ := h.replay(path)
-	if got := h.query(dir); len(got) != 41 || !slices.EqualFunc(got, want, func(a, b record) bool { return a.headers() == b.headers() && a.Time.Equal(b.Time) }) {
+	got := h.query(dir)
+	same := func(a, b record) bool { return a.headers() == b.headers() && a.Time.Equal(b.Time) }
+	if len(got) != 41 || !slices.EqualFunc(got, want, same) {
 		t.Errorf("got %v", got)
 	}
 }
@@ -148,7 +166,8 @@ func TestCutOffCaptureIsReadWithAWarning(t *testing.T) {
 	check(t, err)
 	h, path := host{T: t}, testkit.WriteFile(t, "cut.pcap", whole[:len(whole)-9])
 	records, demo := h.replay(path)
-	if verify := h.run("collector", "verify", path); len(records) != 15 || !strings.Contains(demo.stderr, path) || !strings.Contains(verify.stderr, path) {
+	verify := h.run("collector", "verify", path)
+	if len(records) != 15 || !strings.Contains(demo.stderr, path) || !strings.Contains(verify.stderr, path) {
 		t.Errorf("%d records; demo said %q; verify said %q", len(records), demo.stderr, verify.stderr)
 	}
 }
@@ -156,7 +175,8 @@ func TestCutOffCaptureIsReadWithAWarning(t *testing.T) {
 func TestTimesThatJump(t *testing.T) {
 	const day = 24 * time.Hour
 	start := time.Date(2020, 1, 1, 0, 0, 0, 7, time.UTC)
-	// Back a little, on by days in steps that the clock can carry, then by a year and back.
+	// The capture's time goes back an hour, and then forward a day at a time: the records show these steps as they are.
+	// Then it jumps a year ahead, which they show as one day, and back, where they show the true time again.
 	offsets := []time.Duration{0, -time.Hour, day, 2 * day, 3 * day, 4*day + 1, 400 * day, 400*day + time.Second, 4*day + 2}
 	shown := []time.Duration{0, -time.Hour, day, 2 * day, 3 * day, 4*day + 1, 5*day + 1, 5*day + 1 + time.Second, 4*day + 2}
 	frame := readFrames(t, kernelCapture("uc_write_only.pcap"))[0]
@@ -166,7 +186,8 @@ func TestTimesThatJump(t *testing.T) {
 		t.Fatalf("%d records, and the warning %q", len(records), r.stderr)
 	}
 	for i, want := range shown {
-		if got := records[i].Time.Sub(start); got != want {
+		got := records[i].Time.Sub(start)
+		if got != want {
 			t.Errorf("record %d is at %v, want %v", i, got, want)
 		}
 	}

@@ -31,19 +31,21 @@ func (h host) startS3(dir string) (*lab.Process, *minio.Client) {
 	client, err := minio.New(s3Address, &minio.Options{Creds: credentials.NewEnvAWS(), Transport: h.transport(), MaxRetries: 1})
 	check(h.T, err)
 	testkit.Eventually(h.T, func() error {
-		_ = client.MakeBucket(h.Context(), "telemetry", minio.MakeBucketOptions{}) // it may be there
-		_, err := client.PutObject(h.Context(), "telemetry", "up", strings.NewReader(strings.Repeat("up", 9999)), 2*9999, minio.PutObjectOptions{})
+		_ = client.MakeBucket(h.Context(), "telemetry", minio.MakeBucketOptions{}) // it may exist already
+		probe := strings.NewReader(strings.Repeat("up", 9999))
+		_, err := client.PutObject(h.Context(), "telemetry", "up", probe, probe.Size(), minio.PutObjectOptions{})
 		return err
 	})
 	return weed, client
 }
 
-// exportThroughTrouble has a collector export to S3 while both are killed, and returns its history.
+// exportThroughTrouble has a collector export to S3, kills and restarts both on the way, and returns the collector's history.
 func (h host) exportThroughTrouble() (history string, s3 *minio.Client) {
 	history, s3Dir := h.TempDir(), h.TempDir()
 	weed, _ := h.startS3(s3Dir)
 	start := func() *lab.Process {
-		p, _ := h.serve("collector", "serve", "--store", history, "--export", s3Place, "--export-every", "200ms", "--metrics-listen", "127.0.0.1:7471")
+		p, _ := h.serve("collector", "serve", "--store", history,
+			"--export", s3Place, "--export-every", "200ms", "--metrics-listen", "127.0.0.1:7471")
 		return p
 	}
 	exportsMore := func() {
@@ -62,7 +64,7 @@ func (h host) exportThroughTrouble() (history string, s3 *minio.Client) {
 	exportsMore()
 	weed.Kill()
 	h.await(collector, "cannot export")
-	collector.Kill() // with a step planned and not done
+	collector.Kill() // while an export is planned but not yet written
 	collector = start()
 	_, s3 = h.startS3(s3Dir)
 	exportsMore()
@@ -80,7 +82,8 @@ func documentedSQL(t *testing.T, names ...string) (statements []string) {
 	text, err := os.ReadFile(testkit.Root("docs", "queries.md"))
 	check(t, err)
 	for _, name := range names {
-		for statement := range strings.SplitSeq(string(regexp.MustCompile("(?s)```sql " + name + "\n(.*?);\n```").FindSubmatch(text)[1]), ";") {
+		block := regexp.MustCompile("(?s)```sql " + name + "\n(.*?);\n```").FindSubmatch(text)[1]
+		for statement := range strings.SplitSeq(string(block), ";") {
 			statements = append(statements, strings.TrimSpace(statement))
 		}
 	}
@@ -97,7 +100,8 @@ func (h host) spark(dir string, statements []string) *exec.Cmd {
 	submit, err := filepath.EvalSymlinks(submit)
 	check(h.T, err)
 	prefix := filepath.Dir(filepath.Dir(submit))
-	if java := filepath.Join(prefix, "lib", "jvm"); testkit.Program(java+"/bin/java") == nil { // as conda-forge lays it out
+	java := filepath.Join(prefix, "lib", "jvm")
+	if testkit.Program(java+"/bin/java") == nil { // as conda-forge lays it out
 		h.Setenv("JAVA_HOME", java)
 	}
 	h.Setenv("PATH", filepath.Dir(submit)+":"+os.Getenv("PATH"))
@@ -105,9 +109,11 @@ func (h host) spark(dir string, statements []string) *exec.Cmd {
 	h.Setenv("SPARK_LOCAL_HOSTNAME", "localhost")
 	h.Setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 	const master = "spark://localhost:7077"
-	h.await(h.launch("master", h.ns.Command("spark-class", "org.apache.spark.deploy.master.Master", "--host", "localhost")), "I have been elected leader")
+	leader := h.launch("master", h.ns.Command("spark-class", "org.apache.spark.deploy.master.Master", "--host", "localhost"))
+	h.await(leader, "I have been elected leader")
 	for i := range 2 {
-		h.launch("worker", h.ns.Command("spark-class", "org.apache.spark.deploy.worker.Worker", "--cores", "1", "--memory", "1g", "--work-dir", fmt.Sprint(dir, "/worker", i), master))
+		h.launch("worker", h.ns.Command("spark-class", "org.apache.spark.deploy.worker.Worker",
+			"--cores", "1", "--memory", "1g", "--work-dir", fmt.Sprint(dir, "/worker", i), master))
 	}
 	list, _ := json.Marshal(statements)
 	return h.ns.Command("spark-submit", "--master", master, "--conf", "spark.sql.shuffle.partitions=2", "--conf", "spark.ui.enabled=false",
@@ -138,7 +144,7 @@ func cellsOf(rows []row, names string) (lines []string) {
 	return slices.Sorted(slices.Values(lines))
 }
 
-// Two stores feed one data set, and the manual's SQL gives on it what `flows` gives on them.
+// Two histories are exported to one data set. The SQL in docs/queries.md must answer from it as `flows` does from the histories.
 func TestTheDataSetAnswersAsFlowsDoes(t *testing.T) {
 	testkit.Need(t, testkit.Minutes())
 	for _, program := range []string{"weed", "duckdb", "spark-submit"} {
@@ -149,8 +155,10 @@ func TestTheDataSetAnswersAsFlowsDoes(t *testing.T) {
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "tester's secret")
 	t.Setenv("AWS_ENDPOINT_URL_S3", "http://"+s3Address)
 	live, s3 := h.exportThroughTrouble()
-	replayed := h.stored(writeFrames(t, slices.Concat(troubledConnection(1), troubledConnection(2), segments(0, 9)), every(time.Hour)), "--drop", "35-36")
-	h.refuses([]string{"collector", "export", "--store", replayed, "--format", "parquet", "--out", "s3://absent/x"}, "s3://absent/x", "make the bucket")
+	frames := slices.Concat(troubledConnection(1), troubledConnection(2), segments(0, 9))
+	replayed := h.stored(writeFrames(t, frames, every(time.Hour)), "--drop", "35-36")
+	h.refuses([]string{"collector", "export", "--store", replayed, "--format", "parquet", "--out", "s3://absent/x"},
+		"s3://absent/x", "make the bucket")
 	h.run("collector", "export", "--store", replayed, "--format", "parquet", "--out", s3Place)
 	for object := range s3.ListObjects(t.Context(), "telemetry", minio.ListObjectsOptions{Prefix: "export/", Recursive: true}) {
 		check(t, object.Err)
@@ -178,7 +186,7 @@ func TestTheDataSetAnswersAsFlowsDoes(t *testing.T) {
 			cmd := command(host{T: t, ns: h.ns}, dir, append(documentedSQL(t, engine, "talkers", "retransmissions", "loss", "ledgers"),
 				"SELECT switch, count(*) AS records, count(DISTINCT concat(stream, ' ', seq)) AS different FROM records GROUP BY switch"))
 			cmd.Dir = dir
-			r := finish(t, cmd)
+			r := runToEnd(t, cmd)
 			if r.code != 0 {
 				t.Fatalf("%s%s", r.stdout, r.stderr[max(len(r.stderr)-3000, 0):])
 			}
@@ -190,7 +198,8 @@ func TestTheDataSetAnswersAsFlowsDoes(t *testing.T) {
 				{answers[0], flows[:10], "bytes"}, {answers[1], retransmitting, "switch src dst sport dport retransmissions"},
 				{answers[2], losses, "switch lost overrun unstored"}, {answers[4], counts, "switch records different"},
 			} {
-				if got, want := cellsOf(c.got, c.names), cellsOf(c.want, c.names); !slices.Equal(got, want) || len(want) == 0 {
+				got, want := cellsOf(c.got, c.names), cellsOf(c.want, c.names)
+				if !slices.Equal(got, want) || len(want) == 0 {
 					t.Errorf("%s:\n got %q\nwant %q", c.names, got, want)
 				}
 			}

@@ -15,9 +15,9 @@ import (
 	"github.com/ringtap/ringtap/internal/dev/testkit"
 )
 
-func (h host) demo(flags string, more ...string) books {
+func (h host) demo(flags string, more ...string) report {
 	h.Helper()
-	return h.books("collector", slices.Concat([]string{"demo"}, strings.Fields(flags), more)...)
+	return h.report("collector", slices.Concat([]string{"demo"}, strings.Fields(flags), more)...)
 }
 
 func TestTheBareDemoNeedsNoRootAndLeavesNothing(t *testing.T) {
@@ -30,8 +30,9 @@ func TestTheBareDemoNeedsNoRootAndLeavesNothing(t *testing.T) {
 		}
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	}
-	r := finish(t, cmd)
-	if left, _ := os.ReadDir(dir); r.code != 0 || r.stderr != "" || len(left) != 0 ||
+	r := runToEnd(t, cmd)
+	left, _ := os.ReadDir(dir)
+	if r.code != 0 || r.stderr != "" || len(left) != 0 ||
 		!strings.Contains(r.stdout, "closed  1,000,000") || !strings.Contains(r.stdout, "The first records") {
 		t.Errorf("%+v; it left %v", r, left)
 	}
@@ -44,7 +45,8 @@ func TestTheDemoShowsProgressOnATerminal(t *testing.T) {
 		t.Skip("script takes other flags here")
 	}
 	cmd.Env = append(os.Environ(), "TERM=xterm")
-	if r := finish(t, cmd); r.code != 0 || strings.Count(r.stdout, "] collected ") < 2 {
+	r := runToEnd(t, cmd)
+	if r.code != 0 || strings.Count(r.stdout, "] collected ") < 2 {
 		t.Errorf("%+v", r)
 	}
 }
@@ -57,14 +59,17 @@ func TestMissingIsExactlyWhatTheLinkSpoiled(t *testing.T) {
 		t.Run(flags, func(t *testing.T) {
 			h, dir := host{T: t}, t.TempDir()
 			b := h.demo("--count 3000 --drop 0,2,1500-1599,2998-2999 --corrupt 1,700,1600,2997 "+flags, "--store", dir)
-			if s := b.Streams[0]; len(b.Streams) != 1 || !s.Exact || !slices.Equal(s.Missing, want) || *s.BadICRC != 4 ||
-				b.Sent != 3000 || b.Collected != 2892 || b.Lost != 108 || b.Kernel != icrc.Kernel() || b.Switches[0] != (switchBooks{"demo", 3000, 3000, 0}) {
+			s := b.Streams[0]
+			if len(b.Streams) != 1 || !s.Exact || !slices.Equal(s.Missing, want) || *s.BadICRC != 4 ||
+				b.Sent != 3000 || b.Collected != 2892 || b.Lost != 108 ||
+				b.Kernel != icrc.Kernel() || b.Switches[0] != (switchCounts{"demo", 3000, 3000, 0}) {
 				t.Errorf("%+v", b)
 			}
 			records := h.query(dir)
-			if len(records) != 2892 || slices.ContainsFunc(records, func(r record) bool {
+			isInAGap := func(r record) bool {
 				return slices.ContainsFunc(want, func(gap [2]uint64) bool { return r.Seq >= gap[0] && r.Seq <= gap[1] })
-			}) {
+			}
+			if len(records) != 2892 || slices.ContainsFunc(records, isInAGap) {
 				t.Errorf("the history has %d records", len(records))
 			}
 		})
@@ -81,9 +86,11 @@ func TestAGapLongerThanTheRingIsLostNotOverrun(t *testing.T) {
 }
 
 func TestAShareOfFramesFollowsTheSeed(t *testing.T) {
-	run := func(seed string) books { return host{T: t}.demo("--count 20000 --rate max --drop 1% --seed " + seed) }
-	a, again, other := run("7"), run("7"), run("8")
-	if a.Lost < 140 || a.Lost > 260 || !slices.Equal(a.Streams[0].Missing, again.Streams[0].Missing) || slices.Equal(a.Streams[0].Missing, other.Streams[0].Missing) {
+	run := func(seed string) report { return host{T: t}.demo("--count 20000 --rate max --drop 1% --seed " + seed) }
+	a, again := run("7"), run("7")
+	other := run("8")
+	missing := a.Streams[0].Missing
+	if a.Lost < 140 || a.Lost > 260 || !slices.Equal(missing, again.Streams[0].Missing) || slices.Equal(missing, other.Streams[0].Missing) {
 		t.Errorf("lost %d, %d and %d", a.Lost, again.Lost, other.Lost)
 	}
 }
@@ -93,7 +100,8 @@ func TestTheWireFileIsSoundRoCE(t *testing.T) {
 		h, wire := host{T: t}, filepath.Join(t.TempDir(), "wire.pcap")
 		h.demo("--count 500 --roce "+form, "--wire", wire)
 		decoded := testkit.Tshark(t, wire, fmt.Sprint("infiniband.bth.opcode == 42 and frame.len == ", size), "frame.number")
-		if v := h.verify(wire); v["icrc_good"] != 500 || v["psn_missing"] != 0 || v["queue_pairs"] != 1 || len(decoded) != 500 {
+		v := h.verify(wire)
+		if v["icrc_good"] != 500 || v["psn_missing"] != 0 || v["queue_pairs"] != 1 || len(decoded) != 500 {
 			t.Errorf("%s: verify gives %v, and tshark decodes %d", form, v, len(decoded))
 		}
 	}
@@ -101,7 +109,7 @@ func TestTheWireFileIsSoundRoCE(t *testing.T) {
 
 func TestMemoryIsTheRingAndLittleMore(t *testing.T) {
 	cmd := host{T: t}.command("collector", "demo", "--json", "--rate", "max", "--count", "20M", "--drop", "1%", "--ring", "64MiB")
-	b := decode[books](t, finish(t, cmd).stdout)[0]
+	b := decode[report](t, runToEnd(t, cmd).stdout)[0]
 	peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
 	if runtime.GOOS == "linux" {
 		peak <<= 10
@@ -111,31 +119,35 @@ func TestMemoryIsTheRingAndLittleMore(t *testing.T) {
 	}
 }
 
-// Three processes and no privileges, as the README shows them.
+// The collector, soft switch and controller run as the README shows them: three processes that need no privileges.
 func TestServicesOnLoopback(t *testing.T) {
 	h, dir := newHost(t), t.TempDir()
 	collector, _ := h.serve("collector", "serve", "--store", dir)
 	h.serve("softswitch", "--generate", "--rate", "20k", "--count", "5000")
 	h.start("controller", "run", "--config", testkit.Root("examples", "loopback.yaml"))
 	h.awaitCollected(5000)
-	if table := h.run("collector", "status").stdout; !strings.Contains(table, "open   5,000  5,000") {
+	table := h.run("collector", "status").stdout
+	if !strings.Contains(table, "open   5,000  5,000") {
 		t.Error(table)
 	}
-	if state := collector.Stop(); !state.Success() || len(h.query(dir)) != 5000 {
+	state := collector.Stop()
+	if !state.Success() || len(h.query(dir)) != 5000 {
 		t.Errorf("the collector ended with %v", state)
 	}
 }
 
-// The counts are of records, not of time: at 100k a second, 200,000 of them are 2 s.
+// The bounds on recovery are counted in records, not in time: at 100k a second, 200,000 records take 2 s.
 func TestRCRecovers(t *testing.T) {
 	h := host{T: t}
 	b := h.demo("--transport rc --rate 100k --count 200k --drop 20000,90000,150000")
-	if s := b.Streams[0]; len(b.Streams) != 1 || !s.Exact || b.Collected < 190_000 || len(s.Missing) != 3 || s.Missing[1][0] != 90_000 {
+	s := b.Streams[0]
+	if len(b.Streams) != 1 || !s.Exact || b.Collected < 190_000 || len(s.Missing) != 3 || s.Missing[1][0] != 90_000 {
 		t.Errorf("three lone drops: %+v", b)
 	}
 	b = h.demo("--transport rc --rate 100k --count 300k --drop 20000,20002-30000")
 	last := b.Streams[len(b.Streams)-1]
-	if b.Sent != 300_000 || b.Lost > 210_000 || last.Collected == 0 || slices.ContainsFunc(b.Streams, func(s stream) bool { return !s.Exact }) {
+	isInexact := func(s stream) bool { return !s.Exact }
+	if b.Sent != 300_000 || b.Lost > 210_000 || last.Collected == 0 || slices.ContainsFunc(b.Streams, isInexact) {
 		t.Errorf("a burst after a NAK: %+v", b)
 	}
 }

@@ -15,7 +15,8 @@ import (
 
 type finding struct{ Name, Status, Detail string }
 
-// diagnosis runs a doctor, and says how it differs from the finding wanted, whose Detail is a part of the real one.
+// diagnosis runs a doctor command, and returns an error unless it reports the finding wanted.
+// want.Detail need only be a part of the reported detail.
 func (h host) diagnosis(command string, want finding) error {
 	h.Helper()
 	words := strings.Fields(command + " --json")
@@ -26,9 +27,10 @@ func (h host) diagnosis(command string, want finding) error {
 	}
 	checks := reports[0].Checks
 	faulty := slices.ContainsFunc(checks, func(f finding) bool { return f.Status == "fault" })
-	if faulty != (r.code == 1) || faulty != (want.Status == "fault") || !slices.ContainsFunc(checks, func(f finding) bool {
+	found := slices.ContainsFunc(checks, func(f finding) bool {
 		return f.Name == want.Name && f.Status == want.Status && strings.Contains(f.Detail, want.Detail)
-	}) {
+	})
+	if faulty != (r.code == 1) || faulty != (want.Status == "fault") || !found {
 		return fmt.Errorf("%s: want %v, got exit %d and %v", command, want, r.code, checks)
 	}
 	return nil
@@ -48,7 +50,10 @@ func testCollectorDoctor(g guest) {
 		{away(driver), onEth1, finding{"device", "fault", "apt install ibverbs-providers"}},
 		{[2]string{}, doctor + "--engine verbs --interface eth2", finding{"device", "fault", "rdma link add"}},
 		{[2]string{}, doctor + "--interface eth2", finding{"link", "fault", "ip link set eth2 up"}},
-		{[2]string{"ip link add dummy9 up type dummy; ip link set dummy9 carrier off", "ip link delete dummy9"}, doctor + "--interface dummy9", finding{"link", "fault", "no carrier"}},
+		{
+			[2]string{"ip link add dummy9 up type dummy; ip link set dummy9 carrier off", "ip link delete dummy9"},
+			doctor + "--interface dummy9", finding{"link", "fault", "no carrier"},
+		},
 		{[2]string{}, onEth1 + "--roce v1", finding{"GID", "fault", "roce: v2"}},
 		{[2]string{}, onEth1 + "--vlan 9", finding{"GID", "fault", "type vlan id 9"}},
 		{[2]string{}, nobody + " " + onEth1, finding{"locked memory", "fault", "ulimit -l unlimited"}},
@@ -56,9 +61,18 @@ func testCollectorDoctor(g guest) {
 		{[2]string{"sysctl vm.nr_hugepages=4", "sysctl vm.nr_hugepages=0"}, onEth1 + "--ring 4MiB", finding{"huge pages", "ok", "8MiB"}},
 		{[2]string{}, onEth1 + "--ring-dir /disk/rings", finding{"buffer filesystem", "warning", "mount -t tmpfs"}},
 		{[2]string{}, onEth1 + "--ring-dir /disk/rings --ring 256MiB", finding{"buffer filesystem", "fault", "lower --ring"}},
-		{[2]string{"ethtool -A eth2 autoneg off rx on tx on", ""}, doctor + "--interface eth2", finding{"pause frames", "fault", "ethtool -A eth2"}},
-		{[2]string{"ip link set vlan7 mtu 300", "ip link set vlan7 mtu 1500"}, onEth1 + "--vlan 7", finding{"MTU", "fault", "ip link set vlan7 mtu 1500"}},
-		{[2]string{}, nobody + " " + onEth1 + "--ring 1MiB --switch-ip 192.0.2.1", finding{"neighbour", "fault", "ip neighbour replace 192.0.2.1"}},
+		{
+			[2]string{"ethtool -A eth2 autoneg off rx on tx on", ""},
+			doctor + "--interface eth2", finding{"pause frames", "fault", "ethtool -A eth2"},
+		},
+		{
+			[2]string{"ip link set vlan7 mtu 300", "ip link set vlan7 mtu 1500"},
+			onEth1 + "--vlan 7", finding{"MTU", "fault", "ip link set vlan7 mtu 1500"},
+		},
+		{
+			[2]string{},
+			nobody + " " + onEth1 + "--ring 1MiB --switch-ip 192.0.2.1", finding{"neighbour", "fault", "ip neighbour replace 192.0.2.1"},
+		},
 		{[2]string{}, onEth1 + "--switch-ip 203.0.113.1", finding{"neighbour", "fault", "ip route add"}},
 	} {
 		if c.breakAndMend[0] != "" {
@@ -89,7 +103,8 @@ func TestControllerDoctorFindsWhereRecordsStop(t *testing.T) {
 		config := h.config(target, "ip: 192.0.2.1", "watch: [{dport: 443}]")
 		finds := func(name, status, detail string) {
 			h.Helper()
-			testkit.Eventually(h.T, func() error { return h.diagnosis("controller doctor --config "+config, finding{name, status, detail}) })
+			want := finding{name, status, detail}
+			testkit.Eventually(h.T, func() error { return h.diagnosis("controller doctor --config "+config, want) })
 		}
 		finds("switch", "fault", "does not answer")
 		h.startSwitch(target, 4)
@@ -125,7 +140,8 @@ func TestControllerDoctorFindsWhereRecordsStop(t *testing.T) {
 		check(h.T, err)
 		defer leave()
 		finds("primary", "fault", "--election-id above 99")
-		_, err = intruder.Write(h.Context(), p4rt.Update{Type: p4.Update_DELETE, Entity: p4rt.SessionEntity(&p4.CloneSessionEntry{SessionId: 200})})
+		session := p4rt.SessionEntity(&p4.CloneSessionEntry{SessionId: 200})
+		_, err = intruder.Write(h.Context(), p4rt.Update{Type: p4.Update_DELETE, Entity: session})
 		check(h.T, err)
 		finds("clone session", "fault", "200 is missing")
 	})

@@ -23,7 +23,8 @@ func readFrames(t *testing.T, path string) (frames [][]byte) {
 		if errors.Is(err, io.EOF) {
 			return frames
 		}
-		if check(t, err); p.Data != nil {
+		check(t, err)
+		if p.Data != nil {
 			frames = append(frames, slices.Clone(p.Data))
 		}
 	}
@@ -52,7 +53,7 @@ type cable struct {
 
 func (h host) plug(name string) *cable { return h.plugWith(name, nil) }
 
-// plugWith hands the frames that arrive to pass, if that is set, and then keeps none.
+// plugWith is plug, except that a pass which is not nil gets the frames that arrive, and the cable keeps none.
 func (h host) plugWith(name string, pass func([][]byte)) *cable {
 	return h.openCable(name, false, pass)
 }
@@ -87,7 +88,8 @@ func (h host) openCable(name string, outgoing bool, pass func([][]byte)) *cable 
 
 func (c *cable) send(t *testing.T, frames ...[]byte) {
 	t.Helper()
-	if sent := c.socket.Send(frames); sent != len(frames) {
+	sent := c.socket.Send(frames)
+	if sent != len(frames) {
 		t.Fatalf("the kernel took %d of %d frames", sent, len(frames))
 	}
 }

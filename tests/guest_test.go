@@ -12,7 +12,7 @@ import (
 	"github.com/ringtap/ringtap/internal/dev/testkit"
 )
 
-// guest is a host that runs programs inside a lab.Guest. outside is the namespace round it.
+// guest is a host that runs programs inside a lab.Guest. outside runs them in the namespace that the guest is plugged into.
 type guest struct {
 	host
 	*lab.Guest
@@ -32,7 +32,8 @@ func (h host) boot(series string, number int) guest {
 	})
 	check(h.T, err)
 	h.Cleanup(func() {
-		if machine.Close(); h.Failed() {
+		machine.Close()
+		if h.Failed() {
 			h.Logf("the guest's console:\n%s", machine.Console())
 		}
 	})
@@ -51,7 +52,7 @@ func (g guest) subtest(name string, test func(guest)) {
 	g.Run(name, func(t *testing.T) { test(g.in(t)) })
 }
 
-// sh runs a script that must succeed. Debian's busybox would take its own ip before the real one.
+// sh runs a script that must succeed. It names the real ip, because Debian's busybox would run its own.
 func (g guest) sh(script string) string {
 	g.Helper()
 	return g.run("sh", "-ec", "ip() { /usr/bin/ip \"$@\"; }; "+script).stdout
@@ -77,7 +78,8 @@ func (g guest) config(target, telemetry string) string {
 // leavesNothing checks that no queue pair, registration or neighbour entry is left.
 func (g guest) leavesNothing() {
 	g.Helper()
-	if left := g.sh("rdma resource show qp | grep -v GSI || true; rdma resource show mr; ip neighbour show nud permanent"); left != "" {
+	left := g.sh("rdma resource show qp | grep -v GSI || true; rdma resource show mr; ip neighbour show nud permanent")
+	if left != "" {
 		g.Errorf("left behind:\n%s", left)
 	}
 }
@@ -86,8 +88,14 @@ func (g guest) leavesNothing() {
 func (h host) lossyCable(from, to string, faults demo.Faults) {
 	var a, b *cable
 	ready := make(chan struct{})
-	a = h.plugWith(from, func(frames [][]byte) { <-ready; b.socket.Send(faults.Apply(frames)) })
-	b = h.plugWith(to, func(frames [][]byte) { <-ready; a.socket.Send(frames) })
+	a = h.plugWith(from, func(frames [][]byte) {
+		<-ready
+		b.socket.Send(faults.Apply(frames))
+	})
+	b = h.plugWith(to, func(frames [][]byte) {
+		<-ready
+		a.socket.Send(frames)
+	})
 	close(ready)
 }
 

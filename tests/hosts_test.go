@@ -29,14 +29,16 @@ func TestBetweenTwoHosts(t *testing.T) {
 	both("SMC-R", testFeedOverSMC)
 }
 
-// testProbe taps the very interface that the records leave by.
+// testProbe has the probe watch the same interface that it sends its records from.
 func testProbe(rack, web guest, protocol string, nic int, address string) {
 	h, history := rack.outside, "/tmp/"+protocol
 	start := func() *lab.Process {
 		return rack.collect("", "--rdma-listen", address, "--ring", "64KiB", "--store", history)
 	}
-	collector, wire, in := start(), h.sniff(rack.Tap(nic)), h.plug(web.Tap(nic))
-	probe, _ := web.serve("softswitch", "--listen", web.Addr()+":9559", "--insecure", "--interface", fmt.Sprint("eth", nic), "--rdma", address)
+	collector := start()
+	wire, in := h.sniff(rack.Tap(nic)), h.plug(web.Tap(nic))
+	probe, _ := web.serve("softswitch", "--listen", web.Addr()+":9559", "--insecure",
+		"--interface", fmt.Sprint("eth", nic), "--rdma", address)
 	configFor := func(collector string) string {
 		return testkit.WriteFile(h.T, "ringtap.yaml", fmt.Sprintf(`collectors: [{name: c, address: %q, insecure: true}]
 switches: [{name: web, address: "%s:9559", insecure: true, target: soft, watch: [{proto: tcp}, {proto: udp}],
@@ -60,7 +62,7 @@ switches: [{name: web, address: "%s:9559", insecure: true, target: soft, watch: 
 		h.await(probe, fmt.Sprintf(`(?s)(the probe is connected" to="\S+ by %s.*){%d}`, protocol, connections))
 	}
 
-	// The ticket of another collector's stream opens nothing here.
+	// The collector refuses a probe whose ticket is for a stream at another collector.
 	_, other := h.serve("collector", "serve", "--engine", "memory", "--listen", "127.0.0.1:0")
 	h.run("controller", "apply", "--config", configFor(other))
 	h.await(probe, "refuses the connection.*no such stream is open here")
@@ -70,40 +72,55 @@ switches: [{name: web, address: "%s:9559", insecure: true, target: soft, watch: 
 	controller := h.start("controller", "run", "--config", config)
 	awaitConnection()
 	send(600) // more than the ring holds
-	if s := h.awaitCollected(600, rack.statusFlags()...).Streams[0]; s.Sent != 600 || !strings.Contains(s.Probe, protocol) {
+	s := h.awaitCollected(600, rack.statusFlags()...).Streams[0]
+	if s.Sent != 600 || !strings.Contains(s.Probe, protocol) {
 		h.Errorf("%+v", s)
 	}
 	frames := writeFrames(h.T, wire.received(h.T, 1), everySecond)
-	for _, filter := range map[string][]string{
-		"iWARP": {"iwarp_mpa.req", "iwarp_mpa.rep", "iwarp_ddp.tagged_flag == 1 and iwarp_rdma.opcode == 0 and iwarp_mpa.ulpdulength > 256"},
-		"RoCE":  {"infiniband.cm.req", "infiniband.reth.dmalen > 256"},
-	}[protocol] {
+	filters := map[string][]string{
+		"iWARP": {
+			"iwarp_mpa.req", "iwarp_mpa.rep",
+			"iwarp_ddp.tagged_flag == 1 and iwarp_rdma.opcode == 0 and iwarp_mpa.ulpdulength > 256",
+		},
+		"RoCE": {"infiniband.cm.req", "infiniband.reth.dmalen > 256"},
+	}
+	for _, filter := range filters[protocol] {
 		if len(testkit.Tshark(h.T, frames, filter, "frame.number")) == 0 {
 			h.Errorf("tshark finds no %s", filter)
 		}
 	}
 
-	// The stream outlives a broken connection, and then the connection a collector.
+	// The connection breaks and is made again. The stream goes on, with the gap counted as lost.
 	check(h.T, h.ns.IP("link set "+rack.Tap(nic)+" nomaster"))
-	for deadline := time.Now().Add(time.Minute); !strings.Contains(probe.Output()[strings.LastIndex(probe.Output(), `the probe is connected" to`):], "records are lost") && time.Now().Before(deadline); {
+	probeReportsLoss := func() bool {
+		log := probe.Output()
+		sinceConnected := log[strings.LastIndex(log, `the probe is connected" to`):]
+		return strings.Contains(sinceConnected, "records are lost")
+	}
+	deadline := time.Now().Add(time.Minute)
+	for !probeReportsLoss() && time.Now().Before(deadline) {
 		send(200)
 	}
 	check(h.T, h.ns.IP("link set "+rack.Tap(nic)+" master lan"))
 	awaitConnection()
 	send(100)
-	if b := h.awaitCollected(700, rack.statusFlags()...); len(b.Streams) != 1 || b.Streams[0].Sent != uint64(sent) || b.Streams[0].Lost == 0 {
+	b := h.awaitCollected(700, rack.statusFlags()...)
+	if len(b.Streams) != 1 || b.Streams[0].Sent != uint64(sent) || b.Streams[0].Lost == 0 {
 		h.Errorf("%d packets gave %+v", sent, b)
 	}
+
+	// The collector is killed and started again. The probe connects to it, and a second stream begins.
 	collector.Kill()
 	send(40)
 	collector = start()
 	awaitConnection()
 	send(100)
 	controller.Stop()
-	b := rack.settled(config, uint64(sent))
+	b = rack.settled(config, uint64(sent))
 	collector.Stop()
 	records := rack.query(history)
-	if len(b.Streams) != 2 || b.Streams[0].Sent+b.Streams[1].Sent != uint64(sent) || b.Streams[0].Lost < 40 || b.Streams[1].Collected != 100 || uint64(len(records)) != b.collected()-b.Streams[0].Unstored {
+	if len(b.Streams) != 2 || b.Streams[0].Sent+b.Streams[1].Sent != uint64(sent) || b.Streams[0].Lost < 40 ||
+		b.Streams[1].Collected != 100 || uint64(len(records)) != b.collected()-b.Streams[0].Unstored {
 		h.Errorf("%d packets gave %+v, and %d records", sent, b, len(records))
 	}
 	if slices.ContainsFunc(records[:600], func(r record) bool { return *r.TCPSeq != r.Seq }) {
@@ -129,17 +146,20 @@ func testFeedOverSMC(rack, web guest) {
 	rack.collect("", "--smc", "--listen", "0.0.0.0:7470", "--engine", "packet", "--interface", "eth0", "--ring", "1MiB")
 	h.serve("softswitch", "--generate", "--rate", "200")
 	h.start("controller", "run", "--config", rack.config("soft", "ip: 198.18.1.1"))
-	follow := func(link string, flags ...string) *lab.Process {
+	follow := func(transport string, flags ...string) *lab.Process {
 		h.Helper()
-		tail := web.start("collector", append([]string{"tail", "--collector", "192.0.2.200:7470", "--insecure", "--format", "jsonl"}, flags...)...)
-		h.await(tail, "(?s)following \\S+ by "+link+`.*"seq"`)
+		args := []string{"tail", "--collector", "192.0.2.200:7470", "--insecure", "--format", "jsonl"}
+		tail := web.start("collector", append(args, flags...)...)
+		h.await(tail, "(?s)following \\S+ by "+transport+`.*"seq"`)
 		return tail
 	}
 	says := func(text string) {
 		h.Helper()
-		if status := h.run("collector", append([]string{"status"}, rack.statusFlags()...)...).stdout; !slices.ContainsFunc(strings.Split(status, "\n"), func(line string) bool {
+		status := h.run("collector", append([]string{"status"}, rack.statusFlags()...)...).stdout
+		found := slices.ContainsFunc(strings.Split(status, "\n"), func(line string) bool {
 			return strings.HasPrefix(line, "Client 192.0.2.201:") && strings.Contains(line, text)
-		}) {
+		})
+		if !found {
 			h.Errorf("status does not say %q:\n%s", text, status)
 		}
 	}
@@ -152,24 +172,25 @@ func testFeedOverSMC(rack, web guest) {
 	wires := []*cable{h.sniff(web.Tap(1)), h.sniff(web.Tap(2))}
 	tail := follow("SMC-R\n", "--smc")
 	says(": SMC-R")
-	flows := func() {
+	awaitLines := func() {
 		h.Helper()
 		want := strings.Count(tail.Output(), "\n") + 400
 		testkit.Eventually(h.T, func() error {
-			if got := strings.Count(tail.Output(), "\n"); got < want {
+			got := strings.Count(tail.Output(), "\n")
+			if got < want {
 				return fmt.Errorf("%d of %d lines have come", got, want)
 			}
 			return nil
 		})
 	}
-	flows()
+	awaitLines()
 	busy := 0
 	if len(wires[1].received(h.T, 0)) > len(wires[0].received(h.T, 0)) {
 		busy = 1
 	}
 	idleBefore := len(wires[1-busy].received(h.T, 0))
 	web.sh(fmt.Sprintf("ip link set eth%d down", 1+busy))
-	flows()
+	awaitLines()
 	tail.Stop()
 	var records []record
 	for line := range strings.Lines(tail.Output()) {
@@ -177,8 +198,10 @@ func testFeedOverSMC(rack, web guest) {
 			records = append(records, decode[record](h.T, line)...)
 		}
 	}
-	writes := testkit.Tshark(h.T, writeFrames(h.T, wires[1-busy].received(h.T, 0)[idleBefore:], everySecond), "infiniband.reth.dmalen > 128", "frame.number")
-	if n := len(records); records[n-1].Seq-records[0].Seq != uint64(n-1) || len(writes) == 0 || strings.Contains(tail.Output(), "too slow") {
+	afterFailover := writeFrames(h.T, wires[1-busy].received(h.T, 0)[idleBefore:], everySecond)
+	writes := testkit.Tshark(h.T, afterFailover, "infiniband.reth.dmalen > 128", "frame.number")
+	n := len(records)
+	if records[n-1].Seq-records[0].Seq != uint64(n-1) || len(writes) == 0 || strings.Contains(tail.Output(), "too slow") {
 		h.Errorf("%d records from %d to %d, and %d WRITEs on the other link", n, records[0].Seq, records[n-1].Seq, len(writes))
 	}
 }

@@ -25,7 +25,8 @@ func elsewhere(t *testing.T, env []string, name string, args ...string) string {
 
 func runsTheDemo(t *testing.T, collector string) {
 	t.Helper()
-	if b := decode[books](t, elsewhere(t, nil, collector, "demo", "--count", "1000", "--json"))[0]; b.Collected != 1000 {
+	b := decode[report](t, elsewhere(t, nil, collector, "demo", "--count", "1000", "--json"))[0]
+	if b.Collected != 1000 {
 		t.Errorf("%+v", b)
 	}
 }
@@ -44,7 +45,8 @@ func TestThePackagesWorkOutsideTheCheckout(t *testing.T) {
 	runsTheDemo(t, root+"/usr/bin/ringtap-collector")
 	for _, program := range []string{"collector", "controller", "softswitch", "bench"} {
 		name := "ringtap-" + program
-		if version := elsewhere(t, nil, root+"/usr/bin/"+name, "--version"); version != name+" version 1.2.3\n" {
+		version := elsewhere(t, nil, root+"/usr/bin/"+name, "--version")
+		if version != name+" version 1.2.3\n" {
 			t.Error(version)
 		}
 		elsewhere(t, nil, "bash", "-ec", fmt.Sprintf("source %s/usr/share/bash-completion/completions/%s; complete -p %[2]s", root, name))
@@ -56,14 +58,15 @@ func TestThePackagesWorkOutsideTheCheckout(t *testing.T) {
 		unit, err := os.ReadFile(root + "/lib/systemd/system/" + name)
 		check(t, err)
 		path := testkit.WriteFile(t, name, strings.ReplaceAll(string(unit), "=/usr/bin/", "="+root+"/usr/bin/"))
-		if objections := elsewhere(t, nil, "systemd-analyze", "verify", path); strings.Contains(objections, name) {
+		objections := elsewhere(t, nil, "systemd-analyze", "verify", path)
+		if strings.Contains(objections, name) {
 			t.Error(objections)
 		}
 		elsewhere(t, nil, "systemd-analyze", "security", "--offline=true", "--threshold=35", path)
 	}
 }
 
-// It installs the last commit, through git.
+// This test installs the last commit through git, so it does not see uncommitted changes.
 func TestGoInstallFromALocalGitURL(t *testing.T) {
 	_, err := os.Stat(testkit.Root(".git"))
 	testkit.Need(t, err)
@@ -74,7 +77,8 @@ func TestGoInstallFromALocalGitURL(t *testing.T) {
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + root + ".insteadOf", "GIT_CONFIG_VALUE_0=https://github.com/ringtap/ringtap",
 	}, "go", "install", "github.com/ringtap/ringtap/cmd/collector@"+commit)
 	runsTheDemo(t, bin+"/collector")
-	if version := elsewhere(t, nil, bin+"/collector", "--version"); !strings.HasPrefix(version, "collector version v") {
+	version := elsewhere(t, nil, bin+"/collector", "--version")
+	if !strings.HasPrefix(version, "collector version v") {
 		t.Error(version)
 	}
 }

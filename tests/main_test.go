@@ -5,6 +5,7 @@ package tests
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -26,13 +27,15 @@ var (
 
 func TestMain(m *testing.M) {
 	var err error
-	if binDir, err = os.MkdirTemp("", "ringtap-tests-"); err != nil {
+	binDir, err = os.MkdirTemp("", "ringtap-tests-")
+	if err != nil {
 		log.Fatal(err)
 	}
 	build := exec.Command("go", "build", "-buildvcs=false", "-o", binDir+"/", "./cmd/...", "./bench", "./internal/dev/lab/remote")
 	build.Dir, build.Env = testkit.Root(), append(os.Environ(), "CGO_ENABLED=0")
 	code := 1
-	if output, err := build.CombinedOutput(); err != nil {
+	output, err := build.CombinedOutput()
+	if err != nil {
 		log.Printf("%v\n%s", err, output)
 	} else {
 		code = m.Run()
@@ -41,7 +44,7 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-// host is where programs run: in a namespace, or with a nil one on this machine's loopback.
+// host is where programs run: in the network namespace ns, or on this machine's loopback if ns is nil.
 type host struct {
 	*testing.T
 	ns     *lab.Namespace
@@ -69,19 +72,20 @@ type result struct {
 	code           int
 }
 
-func finish(t *testing.T, cmd *exec.Cmd) result {
+func runToEnd(t *testing.T, cmd *exec.Cmd) result {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	check(t, cmd.Start())
-	defer time.AfterFunc(3*time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
+	timeout := time.AfterFunc(3*time.Minute, func() { _ = cmd.Process.Kill() })
+	defer timeout.Stop()
 	_ = cmd.Wait()
 	return result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
 
 func (h host) try(program string, args ...string) result {
 	h.Helper()
-	return finish(h.T, h.command(program, args...))
+	return runToEnd(h.T, h.command(program, args...))
 }
 
 // run runs a program that must succeed.
@@ -105,7 +109,8 @@ func (h host) launch(program string, cmd *exec.Cmd) *lab.Process {
 	p, err := lab.Start(cmd)
 	check(h.T, err)
 	h.Cleanup(func() {
-		if p.Stop(); h.Failed() {
+		p.Stop()
+		if h.Failed() {
 			h.Logf("%s printed:\n%s", program, p.Output())
 		}
 	})
@@ -126,11 +131,11 @@ func (h host) await(p *lab.Process, pattern string) []string {
 	return match
 }
 
-// The fields that programs rely on, written out apart from the code that prints them.
+// The JSON fields that users' programs rely on. They are declared again here, so that a change to the output fails a test.
 type (
-	books struct {
+	report struct {
 		Streams                        []stream
-		Switches                       []switchBooks
+		Switches                       []switchCounts
 		Sent, Collected, Lost, Overrun uint64
 		RatePPS                        float64 `json:"rate_pps"`
 		Kernel                         string  `json:"icrc_kernel"`
@@ -144,7 +149,7 @@ type (
 		Missing                                           [][2]uint64
 		Truncated                                         bool `json:"missing_truncated"`
 	}
-	switchBooks struct {
+	switchCounts struct {
 		Name            string
 		Matched, Cloned uint64
 		Dropped         uint64 `json:"switch_dropped"`
@@ -169,19 +174,21 @@ func decode[T any](t *testing.T, text string) (values []T) {
 	t.Helper()
 	for decoder := json.NewDecoder(strings.NewReader(text)); ; {
 		var v T
-		if err := decoder.Decode(&v); err == io.EOF {
+		err := decoder.Decode(&v)
+		if errors.Is(err, io.EOF) {
 			return values
-		} else if err != nil {
+		}
+		if err != nil {
 			t.Fatalf("%v in %.300s", err, text)
 		}
 		values = append(values, v)
 	}
 }
 
-// books runs a command with --json, and checks that every ledger adds up.
-func (h host) books(program string, args ...string) books {
+// report runs a command with --json, and checks that every ledger adds up.
+func (h host) report(program string, args ...string) report {
 	h.Helper()
-	all := decode[books](h.T, h.run(program, append(args, "--json")...).stdout)
+	all := decode[report](h.T, h.run(program, append(args, "--json")...).stdout)
 	if len(all) != 1 {
 		h.Fatalf("got %d JSON objects", len(all))
 	}
@@ -194,11 +201,12 @@ func (h host) books(program string, args ...string) books {
 }
 
 // awaitCollected waits until a collector's streams have collected n records between them.
-func (h host) awaitCollected(n uint64, statusFlags ...string) (b books) {
+func (h host) awaitCollected(n uint64, statusFlags ...string) (b report) {
 	h.Helper()
 	testkit.Eventually(h.T, func() error {
-		b = h.books("collector", append([]string{"status"}, statusFlags...)...)
-		if got := b.collected(); got < n {
+		b = h.report("collector", append([]string{"status"}, statusFlags...)...)
+		got := b.collected()
+		if got < n {
 			return fmt.Errorf("collected %d of %d: %+v", got, n, b)
 		}
 		return nil
@@ -206,7 +214,7 @@ func (h host) awaitCollected(n uint64, statusFlags ...string) (b books) {
 	return b
 }
 
-func (b books) collected() (n uint64) {
+func (b report) collected() (n uint64) {
 	for _, s := range b.Streams {
 		n += s.Collected
 	}

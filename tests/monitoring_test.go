@@ -19,31 +19,41 @@ func TestPrometheusScrapesBothServices(t *testing.T) {
 	h, dir := newHost(t), t.TempDir()
 	example, err := os.ReadFile(testkit.Root("examples", "loopback.yaml"))
 	check(t, err)
-	collector, _ := h.serve("collector", "serve", "--metrics-listen", "127.0.0.1:7471", "--store", dir+"/history", "--buffer", "disk", "--export", dir+"/parquet")
+	collector, _ := h.serve("collector", "serve", "--metrics-listen", "127.0.0.1:7471", "--store", dir+"/history",
+		"--buffer", "disk", "--export", dir+"/parquet")
 	h.serve("softswitch", "--generate", "--rate", "5k")
-	controller := h.start("controller", "run", "--metrics-listen", "127.0.0.1:7472", "--config", testkit.WriteFile(t, "c.yaml", strings.Replace(string(example), "soft1", "'"+name+"'", 1)))
+	config := testkit.WriteFile(t, "c.yaml", strings.Replace(string(example), "soft1", "'"+name+"'", 1))
+	controller := h.start("controller", "run", "--metrics-listen", "127.0.0.1:7472", "--config", config)
 	h.awaitCollected(100)
 	logs := collector.Output() + controller.Output()
-	server, err := lab.Start(h.ns.Command("prometheus", "--web.listen-address=127.0.0.1:9090", "--storage.tsdb.path="+dir+"/tsdb", "--config.file="+testkit.WriteFile(t, "p.yaml", fmt.Sprintf(
-		"global: {scrape_interval: 500ms}\nrule_files: [%q]\nscrape_configs: [{job_name: ringtap, static_configs: [{targets: ['127.0.0.1:7471', '127.0.0.1:7472']}]}]", testkit.Root("monitoring", "alerts.yaml")))))
+	scrape := testkit.WriteFile(t, "p.yaml", fmt.Sprintf(`global: {scrape_interval: 500ms}
+rule_files: [%q]
+scrape_configs: [{job_name: ringtap, static_configs: [{targets: ['127.0.0.1:7471', '127.0.0.1:7472']}]}]`,
+		testkit.Root("monitoring", "alerts.yaml")))
+	server, err := lab.Start(h.ns.Command("prometheus",
+		"--web.listen-address=127.0.0.1:9090", "--storage.tsdb.path="+dir+"/tsdb", "--config.file="+scrape))
 	check(t, err)
 	defer server.Kill()
 	finds := func(expr string) {
 		t.Helper()
 		testkit.Eventually(t, func() error {
-			if _, answer := h.get("http://127.0.0.1:9090/api/v1/query?query=" + url.QueryEscape(expr)); !strings.Contains(answer, `"value":`) {
+			_, answer := h.get("http://127.0.0.1:9090/api/v1/query?query=" + url.QueryEscape(expr))
+			if !strings.Contains(answer, `"value":`) {
 				return fmt.Errorf("%s gives %s", expr, answer)
 			}
 			return nil
 		})
 	}
-	finds(fmt.Sprintf("ringtap_records_sent_total{switch=%q} == (ringtap_records_collected_total + ringtap_records_lost_total + ringtap_records_overrun_total + ringtap_records_pending) > 0", name))
+	const accountedFor = "ringtap_records_collected_total + ringtap_records_lost_total + " +
+		"ringtap_records_overrun_total + ringtap_records_pending"
+	finds(fmt.Sprintf("ringtap_records_sent_total{switch=%q} == (%s) > 0", name, accountedFor))
 
 	dashboard, err := os.ReadFile(testkit.Root("monitoring", "dashboard.json"))
 	check(t, err)
-	for _, panel := range decode[struct {
+	panels := decode[struct {
 		Panels []struct{ Targets []struct{ Expr string } }
-	}](t, string(dashboard))[0].Panels {
+	}](t, string(dashboard))[0].Panels
+	for _, panel := range panels {
 		for _, target := range panel.Targets {
 			finds(strings.NewReplacer("$switch", ".*", "$__rate_interval", "1m").Replace(target.Expr))
 		}
@@ -59,11 +69,13 @@ func TestPrometheusScrapesBothServices(t *testing.T) {
 		lint := exec.Command("promtool", "check", "metrics")
 		lint.Stdin = strings.NewReader(page)
 		healthy, _ := h.get(service + "/healthz")
-		if ready, _ := h.get(service + "/readyz"); healthy != 200 || ready != 200 || finish(t, lint).code != 0 {
+		ready, _ := h.get(service + "/readyz")
+		if healthy != 200 || ready != 200 || runToEnd(t, lint).code != 0 {
 			t.Errorf("%s: health %d, readiness %d, or promtool objects to:\n%s", service, healthy, ready, page)
 		}
 	}
-	if now := collector.Output() + controller.Output(); now != logs {
+	now := collector.Output() + controller.Output()
+	if now != logs {
 		t.Errorf("all is well, and the logs have grown to:\n%s", now)
 	}
 	h.await(h.start("collector", "status", "--watch", "--json"), `(\{"streams".*\n){2}`)
@@ -71,8 +83,12 @@ func TestPrometheusScrapesBothServices(t *testing.T) {
 
 func TestAlertsFireWhenTheyShould(t *testing.T) {
 	testkit.Need(t, testkit.Program("promtool"))
-	for _, args := range [][]string{{"check", "rules", testkit.Root("monitoring", "alerts.yaml")}, {"test", "rules", "testdata/alerts_test.yaml"}} {
-		if r := finish(t, exec.Command("promtool", args...)); r.code != 0 {
+	for _, args := range [][]string{
+		{"check", "rules", testkit.Root("monitoring", "alerts.yaml")},
+		{"test", "rules", "testdata/alerts_test.yaml"},
+	} {
+		r := runToEnd(t, exec.Command("promtool", args...))
+		if r.code != 0 {
 			t.Errorf("%+v", r)
 		}
 	}

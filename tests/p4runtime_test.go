@@ -23,7 +23,10 @@ import (
 func (h host) dial(address string) *grpc.ClientConn {
 	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithContextDialer(func(context.Context, string) (c net.Conn, err error) {
-			err = h.ns.Do(func() error { c, err = net.Dial("tcp", address); return err })
+			err = h.ns.Do(func() error {
+				c, err = net.Dial("tcp", address)
+				return err
+			})
 			return c, err
 		}))
 	check(h.T, err)
@@ -36,7 +39,8 @@ func interrogate(t *testing.T, conn *grpc.ClientConn) string {
 	var log strings.Builder
 	note := func(what string, err error) {
 		code := status.Code(err)
-		if e, ok := errors.AsType[*p4rt.UpdateError](err); ok {
+		e, ok := errors.AsType[*p4rt.UpdateError](err)
+		if ok {
 			code = e.Code
 		}
 		fmt.Fprintf(&log, "%s: %v\n", what, code)
@@ -49,7 +53,9 @@ func interrogate(t *testing.T, conn *grpc.ClientConn) string {
 		note(fmt.Sprint("bid ", election, ", primary ", primary), err)
 		return c
 	}
-	client, backup, _ := bid(5), bid(4), bid(5)
+	client := bid(5)
+	backup := bid(4)
+	bid(5) // an election id that is taken
 	info, json := p4src.V1Model()
 	schema, config := p4rt.Schema{Info: info}, &p4.ForwardingPipelineConfig{P4Info: info, P4DeviceConfig: json}
 	write := func(what string, kind p4.Update_Type, entity *p4.Entity) {
@@ -62,13 +68,20 @@ func interrogate(t *testing.T, conn *grpc.ClientConn) string {
 	}
 	entry := func(e p4rt.Entry, change func(*p4.TableEntry)) *p4.Entity {
 		message, err := schema.Encode(e)
-		if check(t, err); change != nil {
+		check(t, err)
+		if change != nil {
 			change(message)
 		}
 		return p4rt.TableEntity(message)
 	}
-	forward := p4rt.Entry{Table: p4src.Forward, Match: map[string]p4rt.Match{"in_port": p4rt.Equal("\x01")}, Action: p4src.SetPort, Params: map[string]p4rt.Value{"port": "\x02"}}
-	rule := p4rt.Entry{Table: p4src.Watchlist, Priority: 1, Action: p4src.Watch, Match: map[string]p4rt.Match{"proto": p4rt.Equal("\x06"), "dport": p4rt.Between("\x01", "\x09")}}
+	forward := p4rt.Entry{
+		Table: p4src.Forward, Match: map[string]p4rt.Match{"in_port": p4rt.Equal("\x01")},
+		Action: p4src.SetPort, Params: map[string]p4rt.Value{"port": "\x02"},
+	}
+	rule := p4rt.Entry{
+		Table: p4src.Watchlist, Priority: 1, Action: p4src.Watch,
+		Match: map[string]p4rt.Match{"proto": p4rt.Equal("\x06"), "dport": p4rt.Between("\x01", "\x09")},
+	}
 
 	write("write with no pipeline", p4.Update_INSERT, entry(forward, nil))
 	read("with no pipeline", p4rt.TableEntity(new(p4.TableEntry)))
@@ -94,11 +107,16 @@ func interrogate(t *testing.T, conn *grpc.ClientConn) string {
 		{"wrong kind of match", rule, func(e *p4.TableEntry) { e.Match[0].FieldMatchType = e.Match[1].FieldMatchType }},
 		{"priority in an exact table", forward, func(e *p4.TableEntry) { e.Priority = 1 }},
 		{"no priority", rule, func(e *p4.TableEntry) { e.Priority = 0 }},
-		{"zero mask", rule, func(e *p4.TableEntry) { m := e.Match[0].GetTernary(); m.Value, m.Mask = []byte{0}, []byte{0} }},
+		{"zero mask", rule, func(e *p4.TableEntry) {
+			m := e.Match[0].GetTernary()
+			m.Value, m.Mask = []byte{0}, []byte{0}
+		}},
 		{"value outside its mask", rule, func(e *p4.TableEntry) { e.Match[0].GetTernary().Mask = []byte{1} }},
 		{"falling range", rule, func(e *p4.TableEntry) { e.Match[1].GetRange().Low = []byte{10} }},
 		{"no action", forward, func(e *p4.TableEntry) { e.Action = nil }},
-		{"another table's action", rule, func(e *p4.TableEntry) { action(e).ActionId = schema.Action(p4src.TapOnly).GetPreamble().GetId() }},
+		{"another table's action", rule, func(e *p4.TableEntry) {
+			action(e).ActionId = schema.Action(p4src.TapOnly).GetPreamble().GetId()
+		}},
 		{"default-only action", forward, func(e *p4.TableEntry) {
 			e.TableId = schema.Table(p4src.TapPorts).GetPreamble().GetId()
 			action(e).ActionId, action(e).Params = schema.Action("NoAction").GetPreamble().GetId(), nil
@@ -119,7 +137,8 @@ func interrogate(t *testing.T, conn *grpc.ClientConn) string {
 	write("delete by key", p4.Update_DELETE, entry(rule, func(e *p4.TableEntry) { e.Action = nil }))
 
 	session := func(id uint32, length int32) *p4.Entity {
-		return p4rt.SessionEntity(&p4.CloneSessionEntry{SessionId: id, PacketLengthBytes: length, Replicas: []*p4.Replica{p4rt.NewReplica(3)}})
+		replicas := []*p4.Replica{p4rt.NewReplica(3)}
+		return p4rt.SessionEntity(&p4.CloneSessionEntry{SessionId: id, PacketLengthBytes: length, Replicas: replicas})
 	}
 	write("session 0", p4.Update_INSERT, session(0, 0))
 	write("session with a length", p4.Update_INSERT, session(7, 100))
@@ -135,7 +154,8 @@ func interrogate(t *testing.T, conn *grpc.ClientConn) string {
 	sent := schema.Counter(p4src.Sent).GetPreamble().GetId()
 	read("a counter", p4rt.CounterEntity(&p4.CounterEntry{CounterId: sent}))
 	read("a negative cell", p4rt.CounterEntity(&p4.CounterEntry{CounterId: sent, Index: &p4.Index{Index: -1}}))
-	read("a register", &p4.Entity{Entity: &p4.Entity_RegisterEntry{RegisterEntry: &p4.RegisterEntry{RegisterId: info.GetRegisters()[0].GetPreamble().GetId()}}})
+	register := &p4.RegisterEntry{RegisterId: info.GetRegisters()[0].GetPreamble().GetId()}
+	read("a register", &p4.Entity{Entity: &p4.Entity_RegisterEntry{RegisterEntry: register}})
 	note("pipeline again", client.SetPipeline(ctx, config))
 	read("all tables after that", p4rt.TableEntity(new(p4.TableEntry)))
 	return log.String()

@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,19 +14,20 @@ import (
 
 var (
 	chaosTime = flag.Duration("chaos", 15*time.Second, "how long TestChaos goes on")
-	chaosSeed = flag.Uint64("seed", 1, "what TestChaos follows from")
+	chaosSeed = flag.Uint64("seed", 1, "the seed of TestChaos's random choices")
 )
 
 const (
-	recovery = 2 * time.Second
-	outage   = 1500 * time.Millisecond // longer than any time-out of a pass
+	recovery = 2 * time.Second         // the longest that records may take to come again
+	outage   = 1500 * time.Millisecond // longer than any time-out in a pass of the controller
 )
 
 // losesNothing checks that every packet gave one record, in one stream for each collector.
-func (s *site) losesNothing() books {
+func (s *site) losesNothing() report {
 	s.Helper()
 	b := s.finish()
-	if n := s.offered.Load(); len(b.Streams) != len(s.racks) || b.Collected != n || b.Sent != n || b.Switches[0] != (switchBooks{"edge1", n, n, 0}) {
+	n := s.offered.Load()
+	if len(b.Streams) != len(s.racks) || b.Collected != n || b.Sent != n || b.Switches[0] != (switchCounts{"edge1", n, n, 0}) {
 		s.Errorf("%d packets gave %+v", n, b)
 	}
 	return b
@@ -37,19 +37,21 @@ func TestTheControllerComesAndGoes(t *testing.T) {
 	bothSwitches(t, func(h host, target string) {
 		s := newSite(h, target, 1, "collector: c1")
 		s.controller.Kill()
-		s.racks[0].awaitFlow()
+		s.racks[0].awaitRecords()
 		s.startController()
 		s.awaitMetric(7472, `ringtap_controller_switch_failing{switch="edge1"}`, 0)
 
 		heal := s.partition(toTheSwitch, fromTheSwitch, "tcp dport 7470")
 		s.awaitMetric(7472, `ringtap_controller_switch_up{switch="edge1"}`, 0)
-		if code, why := s.get("http://127.0.0.1:7472/readyz"); code != 503 || !strings.Contains(why, "switch edge1") {
+		code, why := s.get("http://127.0.0.1:7472/readyz")
+		if code != 503 || !strings.Contains(why, "switch edge1") {
 			h.Errorf("readiness is %d: %s", code, why)
 		}
-		s.racks[0].awaitFlow()
+		s.racks[0].awaitRecords()
 		heal()
 		s.awaitMetric(7472, `ringtap_controller_switch_failing{switch="edge1"}`, 0)
-		if n := s.metric(7472, `ringtap_controller_changes_total{switch="edge1"}`); n != 0 {
+		n := s.metric(7472, `ringtap_controller_changes_total{switch="edge1"}`)
+		if n != 0 {
 			h.Errorf("it made %v changes", n)
 		}
 		s.losesNothing()
@@ -80,13 +82,14 @@ func TestAConfigIsReloadedWithNoLoss(t *testing.T) {
 		h.await(s.controller, `the old one stays.*ringtap.yaml:7: unknown key \\"prot\\": did you mean`)
 		s.awaitMetric(7472, "ringtap_controller_config_refused", 1)
 		s.editConfig("{proto: udp, ignore: true}, {prot: 443}", "{proto: tcp}")
-		if plan := h.run("controller", "apply", "--dry-run", "--config", s.config).stdout; !strings.Contains(plan, "edge1: ") {
+		plan := h.run("controller", "apply", "--dry-run", "--config", s.config).stdout
+		if !strings.Contains(plan, "edge1: ") {
 			h.Error(plan)
 		}
 		h.await(s.controller, `delete ringtap_watchlist proto=17 priority=1000`)
 		s.controller.Signal(syscall.SIGHUP)
 		h.await(s.controller, `(?s)(msg=reloaded.*){3}`)
-		s.racks[0].awaitFlow()
+		s.racks[0].awaitRecords()
 		s.losesNothing()
 	})
 }
@@ -94,18 +97,26 @@ func TestAConfigIsReloadedWithNoLoss(t *testing.T) {
 func TestASwitchThatIsDownOrGoneDelaysNoOther(t *testing.T) {
 	s := newSite(newHost(t), "soft", 1, "collector: c1")
 	s.partition("tcp dport 9560")
-	s.editConfig("switches:\n", "switches:\n  - {name: dark, address: 127.0.0.1:9560, target: soft, telemetry: {collector: c1, port: 3, mac: 02-00-00-00-00-09, ip: 192.0.2.9}}\n")
+	const unreachable = "{name: dark, address: 127.0.0.1:9560, target: soft, " +
+		"telemetry: {collector: c1, port: 3, mac: 02-00-00-00-00-09, ip: 192.0.2.9}}"
+	s.editConfig("switches:\n", "switches:\n  - "+unreachable+"\n")
 	s.editConfig("name: edge1", "name: edge2")
 	s.await(s.controller, `close stream \S+ at collector c1" switch=edge1`)
 	s.awaitMetric(7472, `ringtap_controller_switch_failing{switch="edge2"}`, 0)
-	s.racks[0].awaitFlow()
-	if b := s.racks[0].status(); len(b.Streams) != 2 || !b.Streams[0].Exact || b.Streams[0].State != "closed" || b.Streams[1].Switch != "edge2" || strings.Contains(s.controller.Output(), "delete ringtap_forward") {
+	s.racks[0].awaitRecords()
+	b := s.racks[0].status()
+	if len(b.Streams) != 2 || !b.Streams[0].Exact || b.Streams[0].State != "closed" || b.Streams[1].Switch != "edge2" ||
+		strings.Contains(s.controller.Output(), "delete ringtap_forward") {
 		t.Errorf("%+v", b)
 	}
 }
 
 func TestTheCollectorComesAndGoes(t *testing.T) {
-	for name, flags := range map[string]string{"nothing on disk": "", "a history": "--store DIR", "a disk ring": "--store DIR --buffer disk"} {
+	for name, flags := range map[string]string{
+		"nothing on disk": "",
+		"a history":       "--store DIR",
+		"a disk ring":     "--store DIR --buffer disk",
+	} {
 		t.Run(name, func(t *testing.T) {
 			bothSwitches(t, func(h host, target string) {
 				collectorComesAndGoes(newSite(h, target, 1, "collector: c1", strings.Fields(flags)...), flags)
@@ -117,18 +128,20 @@ func TestTheCollectorComesAndGoes(t *testing.T) {
 func collectorComesAndGoes(s *site, flags string) {
 	r := s.racks[0]
 	time.Sleep(outage) // past a checkpoint
-	before := r.flowing()
+	before := r.collected()
 	time.Sleep(time.Second)
 	r.process.Kill()
 	time.Sleep(outage)
 	r.startCollector()
-	if took := r.awaitFlow(); took > recovery {
+	took := r.awaitRecords()
+	if took > recovery {
 		s.Errorf("records came %v after the collector's return", took)
 	}
 	heal := r.partition(offLoopback)
 	time.Sleep(outage)
 	heal()
-	if took := r.awaitFlow(); took > recovery {
+	took = r.awaitRecords()
+	if took > recovery {
 		s.Errorf("records came %v after the partition", took)
 	}
 
@@ -137,7 +150,8 @@ func collectorComesAndGoes(s *site, flags string) {
 		s.Fatalf("%d packets gave %+v", s.offered.Load(), b)
 	}
 	killed, cut := b.Streams[0], b.Streams[1]
-	if killed.Exact || killed.Collected < before || len(killed.Missing) != 1 || killed.Missing[0][1] != killed.Sent-1 || !cut.Exact || len(cut.Missing) != 1 {
+	if killed.Exact || killed.Collected < before || len(killed.Missing) != 1 || killed.Missing[0][1] != killed.Sent-1 ||
+		!cut.Exact || len(cut.Missing) != 1 {
 		s.Errorf("%d had been collected; then %+v", before, b)
 	}
 	if flags == "" {
@@ -146,18 +160,23 @@ func collectorComesAndGoes(s *site, flags string) {
 	r.process.Kill()
 	r.startCollector()
 	r.process.Stop()
-	records, note := s.query(r.dir), s.run("collector", "query", "--store", r.dir, "--format", "csv").stderr
-	sameAsNext := slices.CompactFunc(slices.SortedFunc(slices.Values(records), func(a, b record) int { return strings.Compare(a.identity(), b.identity()) }),
-		func(a, b record) bool { return a.identity() == b.identity() })
-	if n := uint64(len(records)); n != b.Collected-killed.Unstored || len(sameAsNext) != len(records) || n < before || strings.Contains(flags, "disk") && killed.Unstored != 0 ||
-		!strings.Contains(strings.ReplaceAll(note, ",", ""), fmt.Sprintf("%d of %d records are missing", b.Sent-n, b.Sent)) {
-		s.Errorf("the history has %d records, %d of them different, and says %q; the books are %+v", n, len(sameAsNext), note, b)
+	records := s.query(r.dir)
+	note := s.run("collector", "query", "--store", r.dir, "--format", "csv").stderr
+	distinct := map[string]bool{}
+	for _, record := range records {
+		distinct[record.identity()] = true
+	}
+	n := uint64(len(records))
+	statesTheLoss := strings.Contains(strings.ReplaceAll(note, ",", ""), fmt.Sprintf("%d of %d records are missing", b.Sent-n, b.Sent))
+	diskRingLeftUnstored := strings.Contains(flags, "disk") && killed.Unstored != 0
+	if n != b.Collected-killed.Unstored || len(distinct) != len(records) || n < before || diskRingLeftUnstored || !statesTheLoss {
+		s.Errorf("the history has %d records, %d of them different, and says %q; the ledgers are %+v", n, len(distinct), note, b)
 	}
 }
 
 func (r record) identity() string { return fmt.Sprint(r.headers(), r.Seq) }
 
-// An upgrade: the gap is booked even though the controller forgets everything too.
+// Both services restart, as in an upgrade. The gap must be counted as lost, though the controller keeps no state.
 func TestBothServicesStopAndStart(t *testing.T) {
 	s := newSite(newHost(t), "soft", 1, "collector: c1", "--store", "DIR")
 	s.controller.Stop()
@@ -165,8 +184,9 @@ func TestBothServicesStopAndStart(t *testing.T) {
 	time.Sleep(300 * time.Millisecond)
 	s.racks[0].startCollector()
 	s.startController()
-	s.racks[0].awaitFlow()
-	if b := s.finish(); len(b.Streams) != 2 || b.Sent != s.offered.Load() || b.Streams[0].Lost == 0 || b.Streams[0].Unstored != 0 {
+	s.racks[0].awaitRecords()
+	b := s.finish()
+	if len(b.Streams) != 2 || b.Sent != s.offered.Load() || b.Streams[0].Lost == 0 || b.Streams[0].Unstored != 0 {
 		t.Errorf("%d packets gave %+v", s.offered.Load(), b)
 	}
 }
@@ -178,7 +198,7 @@ func TestTheSwitchComesAndGoes(t *testing.T) {
 		s.awaitMetric(7472, `ringtap_controller_switch_up{switch="edge1"}`, 0)
 		s.sw = h.startSwitch(target, s.ports)
 		h.await(s.controller, "(?s)load the pipeline.*all is well again")
-		s.racks[0].awaitFlow()
+		s.racks[0].awaitRecords()
 		h.plug("end2").received(h.T, 4)
 
 		heal := s.partition(toTheSwitch, fromTheSwitch)
@@ -197,20 +217,25 @@ func TestAStandbyTakesOver(t *testing.T) {
 		s := newSite(h, target, 2, "collector: c1, standby: c2")
 		first, standby := s.racks[0], s.racks[1]
 		for _, fail := range []func() (mend func()){
-			func() func() { first.process.Kill(); return first.startCollector },
+			func() func() {
+				first.process.Kill()
+				return first.startCollector
+			},
 			func() func() { return first.partition(offLoopback) },
 		} {
 			s.awaitMetric(7472, `ringtap_controller_collector_up{collector="c1",switch="edge1"}`, 1)
 			mend := fail()
-			if took := standby.awaitFlow(); took > recovery {
+			took := standby.awaitRecords()
+			if took > recovery {
 				h.Errorf("the standby took over after %v", took)
 			}
 			mend()
-			first.awaitFlow()
+			first.awaitRecords()
 			s.awaitMetric(7472, `ringtap_controller_standby_active{switch="edge1"}`, 0)
 			time.Sleep(200 * time.Millisecond) // for the standby's last records
 		}
-		if b := s.finish(); b.Sent != s.offered.Load() {
+		b := s.finish()
+		if b.Sent != s.offered.Load() {
 			h.Errorf("%d packets gave %+v", s.offered.Load(), b)
 		}
 	})
@@ -243,44 +268,74 @@ func TestFlowsSpreadOverEightCollectors(t *testing.T) {
 	})
 }
 
-// usage is what a service holds: live heap, goroutines and descriptors.
-func (h host) usage(port int) [3]float64 {
-	return [3]float64{h.metric(port, "go_memstats_next_gc_bytes"), h.metric(port, "go_goroutines"), h.metric(port, "process_open_fds")}
+// usage is what a service holds.
+type usage struct{ heap, goroutines, descriptors float64 }
+
+func (h host) usage(port int) usage {
+	return usage{
+		heap:        h.metric(port, "go_memstats_next_gc_bytes"),
+		goroutines:  h.metric(port, "go_goroutines"),
+		descriptors: h.metric(port, "process_open_fds"),
+	}
 }
 
 // TestChaos kills, cuts off and reconfigures at random. The second collector and
 // the second controller live through all of it, and must not grow.
 func TestChaos(t *testing.T) {
-	s := newSite(newHost(t), "soft", 2, "collector: [c1, c2], dscp: 0", "--store", "DIR", "--buffer", "disk", "--ring", "4MiB", "--store-max-size", "64MiB")
+	s := newSite(newHost(t), "soft", 2, "collector: [c1, c2], dscp: 0",
+		"--store", "DIR", "--buffer", "disk", "--ring", "4MiB", "--store-max-size", "64MiB")
 	second := s.start("controller", "run", "--config", s.config, "--election-id", "5", "--metrics-listen", "127.0.0.1:7473")
 	random, dscp := rand.New(rand.NewPCG(*chaosSeed, 0)), 0
 	pause := func() { time.Sleep(time.Duration(random.IntN(1500)) * time.Millisecond) }
-	cutOff := func(h host, matches ...string) { heal := h.partition(matches...); pause(); heal() }
+	cutOff := func(h host, matches ...string) {
+		heal := h.partition(matches...)
+		pause()
+		heal()
+	}
 	faults := []func(){
-		func() { s.controller.Kill(); pause(); s.startController() },
-		func() { s.racks[0].process.Kill(); pause(); s.racks[0].startCollector() },
-		func() { s.sw.Kill(); pause(); s.sw = s.startSwitch("soft", s.ports) },
+		func() {
+			s.controller.Kill()
+			pause()
+			s.startController()
+		},
+		func() {
+			s.racks[0].process.Kill()
+			pause()
+			s.racks[0].startCollector()
+		},
+		func() {
+			s.sw.Kill()
+			pause()
+			s.sw = s.startSwitch("soft", s.ports)
+		},
 		func() { cutOff(s.host, toTheSwitch, fromTheSwitch) },
 		func() { cutOff(s.racks[random.IntN(2)].host, offLoopback) },
-		func() { s.editConfig(fmt.Sprint("dscp: ", dscp), fmt.Sprint("dscp: ", 1-dscp)); dscp = 1 - dscp },
+		func() {
+			s.editConfig(fmt.Sprint("dscp: ", dscp), fmt.Sprint("dscp: ", 1-dscp))
+			dscp = 1 - dscp
+		},
 	}
-	settle := func() [2][3]float64 {
+	// settle waits until all is well, and returns the usage of the second collector and the second controller.
+	settle := func() [2]usage {
 		s.awaitMetric(7472, `ringtap_controller_switch_failing{switch="edge1"}`, 0)
-		s.racks[0].awaitFlow()
-		s.racks[1].awaitFlow()
-		return [2][3]float64{s.racks[1].usage(7471), s.usage(7473)}
+		s.racks[0].awaitRecords()
+		s.racks[1].awaitRecords()
+		return [2]usage{s.racks[1].usage(7471), s.usage(7473)}
 	}
-	var usages [][2][3]float64
+	var usages [][2]usage
 	count := 0
-	for start := time.Now(); time.Since(start) < *chaosTime; usages = append(usages, settle()) {
+	for start := time.Now(); time.Since(start) < *chaosTime; {
 		for _, i := range random.Perm(len(faults)) {
 			faults[i]()
 			count++
 		}
+		usages = append(usages, settle())
 	}
 	first, last := usages[len(usages)/4], settle()
 	for service := range last {
-		if a, b := first[service], last[service]; slices.Min(a[:]) <= 0 || b[0] > a[0]+32e6 || b[1] > a[1]+16 || b[2] > a[2]+8 {
+		a, b := first[service], last[service]
+		unmeasured := min(a.heap, a.goroutines, a.descriptors) <= 0
+		if unmeasured || b.heap > a.heap+32e6 || b.goroutines > a.goroutines+16 || b.descriptors > a.descriptors+8 {
 			t.Errorf("heap, goroutines and descriptors went from %v to %v", a, b)
 		}
 	}
@@ -296,5 +351,6 @@ func TestChaos(t *testing.T) {
 	if b.Sent > s.offered.Load() || b.Collected == 0 {
 		t.Errorf("%d packets gave %d records", s.offered.Load(), b.Sent)
 	}
-	t.Logf("%d faults; %d streams listed, %d exact; collector and controller went from %.0f to %.0f", count, len(b.Streams), exact, first, last)
+	t.Logf("%d faults; %d streams listed, %d exact; collector and controller went from %.0f to %.0f",
+		count, len(b.Streams), exact, first, last)
 }

@@ -56,24 +56,28 @@ func (r router) hasOnlyItsRoute() {
 
 func TestTheTapInAUsersProgramOnBMv2(t *testing.T) {
 	testkit.Want(t, lab.CheckBMv2())
-	h, config, dir := newHost(t), testkit.Root("examples", "router", "ringtap.yaml"), t.TempDir()
+	h, dir := newHost(t), t.TempDir()
+	config := testkit.Root("examples", "router", "ringtap.yaml")
 	h.wirePorts(3)
 	h.startSwitch("bmv2", 3)
 	collector, _ := h.serve("collector", "serve", "--interface", "end3", "--address", "192.0.2.2", "--store", dir)
 	r, leave := h.driveRouter(switchAddress)
 	leave() // BMv2 has no roles
-	if changes := h.run("controller", "apply", "--config", config).stdout; strings.Contains(changes, "pipeline") {
+	changes := h.run("controller", "apply", "--config", config).stdout
+	if strings.Contains(changes, "pipeline") {
 		t.Error(changes)
 	}
 	out := h.plug("end2")
 	h.plug("end1").trickle(h, 0, 20)
 	h.awaitCollected(20)
-	if routed := out.received(t, 20)[0]; routed[5] != 0x77 || routed[14+8] != 63 {
+	routed := out.received(t, 20)[0]
+	if routed[5] != 0x77 || routed[14+8] != 63 {
 		t.Errorf("the router sent %x", routed)
 	}
 	h.run("controller", "remove", "--config", config)
 	r.hasOnlyItsRoute()
-	if collector.Stop(); len(h.query(dir)) != 20 {
+	collector.Stop()
+	if len(h.query(dir)) != 20 {
 		t.Error(h.query(dir))
 	}
 }
@@ -92,14 +96,17 @@ func TestARoleWorksBesideTheProgramsOwnController(t *testing.T) {
 	defer leave()
 	config := func(role string) string {
 		return testkit.WriteFile(t, "ringtap.yaml", fmt.Sprintf(`collectors: [{name: c, address: %q}]
-switches: [{name: s, address: %q, target: bmv2, telemetry: {collector: c, port: 3, mac: 020000000001, ip: 192.0.2.1}, %s}]`, collector, address, role))
+switches: [{name: s, address: %q, target: bmv2, telemetry: {collector: c, port: 3, mac: 020000000001, ip: 192.0.2.1}, %s}]`,
+			collector, address, role))
 	}
 	h.refuses([]string{"controller", "apply", "--config", config("")}, "higher election id")
-	if changes := h.run("controller", "apply", "--config", config("role: ringtap")).stdout; !strings.Contains(changes, "add ringtap_streams") {
+	changes := h.run("controller", "apply", "--config", config("role: ringtap")).stdout
+	if !strings.Contains(changes, "add ringtap_streams") {
 		t.Error(changes)
 	}
 	h.run("controller", "remove", "--config", config("role: ringtap"))
-	if primary, err := r.Primary(); !primary {
+	primary, err := r.Primary()
+	if !primary {
 		t.Error("the router's controller was unseated:", err)
 	}
 	r.hasOnlyItsRoute()

@@ -40,7 +40,8 @@ type rack struct {
 	service      api.CollectorServiceClient
 }
 
-// newSite starts everything. telemetry names collectors c1, c2..., whose ports and addresses are filled in.
+// newSite starts the switch, the collectors, the controller and the load.
+// telemetry names the collectors c1, c2 and so on; newSite fills in their ports and addresses.
 func newSite(h host, target string, racks int, telemetry string, flags ...string) *site {
 	testkit.Need(h.T, testkit.Program("nft"))
 	s := &site{host: h, target: target, ports: 2 + racks}
@@ -51,12 +52,15 @@ func newSite(h host, target string, racks int, telemetry string, flags ...string
 		check(h.T, h.ns.Veth(fmt.Sprint("sw", 2+n), r.ns, "data", 1500))
 		check(h.T, h.ns.Veth(fmt.Sprint("control", n), r.ns, "control", 1500))
 		check(h.T, h.ns.IP(fmt.Sprintf("address add 198.18.%d.1/24 dev control%[1]d", n)))
-		check(h.T, r.ns.IP(fmt.Sprintf("address add 198.18.%d.2/24 dev control", n), fmt.Sprintf("address add 192.0.2.%d/24 dev data", 100+n)))
+		check(h.T, r.ns.IP(
+			fmt.Sprintf("address add 198.18.%d.2/24 dev control", n),
+			fmt.Sprintf("address add 192.0.2.%d/24 dev data", 100+n)))
 		for _, flag := range flags {
 			r.flags = append(r.flags, strings.ReplaceAll(flag, "DIR", r.dir))
 		}
 		r.startCollector()
-		s.racks, collectors = append(s.racks, r), append(collectors, fmt.Sprintf("{name: c%d, address: %q, insecure: true}", n, r.address))
+		s.racks = append(s.racks, r)
+		collectors = append(collectors, fmt.Sprintf("{name: c%d, address: %q, insecure: true}", n, r.address))
 		telemetry = strings.ReplaceAll(telemetry, fmt.Sprint("c", n), fmt.Sprintf("{name: c%d, port: %d}", n, 2+n))
 	}
 	s.config = testkit.WriteFile(h.T, "ringtap.yaml", fmt.Sprintf(`collectors: [%s]
@@ -71,24 +75,32 @@ switches:
 	h.run("controller", "apply", "--config", s.config)
 	s.startController()
 	s.startLoad()
-	s.racks[0].awaitFlow()
+	s.racks[0].awaitRecords()
 	return s
 }
 
 // startCollector uses the udp engine, whose frames pass through the firewall.
 func (r *rack) startCollector() {
-	r.process, _ = r.serve("collector", append([]string{"serve", "--listen", r.address, "--insecure", "--engine", "udp", "--interface", "data", "--metrics-listen", "127.0.0.1:7471"}, r.flags...)...)
+	args := []string{
+		"serve", "--listen", r.address, "--insecure", "--engine", "udp", "--interface", "data", "--metrics-listen", "127.0.0.1:7471",
+	}
+	r.process, _ = r.serve("collector", append(args, r.flags...)...)
 	r.service = api.NewCollectorServiceClient(r.dial(r.address))
 }
 
 func (s *site) startController(flags ...string) {
-	s.controller = s.start("controller", append([]string{"run", "--config", s.config, "--metrics-listen", "127.0.0.1:7472"}, flags...)...)
+	args := []string{"run", "--config", s.config, "--metrics-listen", "127.0.0.1:7472"}
+	s.controller = s.start("controller", append(args, flags...)...)
 	s.await(s.controller, "msg=running")
 }
 
 // startLoad sends both directions of 64 flows, no faster than BMv2 takes them.
 func (s *site) startLoad() {
 	in := s.plugWith("end1", func([][]byte) {})
+	pause := time.Millisecond
+	if s.target == "bmv2" {
+		pause = 40 * time.Millisecond
+	}
 	var stopped atomic.Bool
 	var sending sync.WaitGroup
 	deadline := time.Now().Add(*chaosTime + 10*time.Minute)
@@ -99,16 +111,21 @@ func (s *site) startLoad() {
 				testkit.Ethernet(testkit.IPv4(1, 2, 6, 0, testkit.TCP(port, 443, uint32(n), 1, 0x10, nil, 10)), 0x0800),
 				testkit.Ethernet(testkit.Reversed(testkit.IPv4(1, 2, 6, 0, testkit.TCP(443, port, 1, uint32(n), 0x10, nil, 0))), 0x0800),
 			})))
-			time.Sleep(map[string]time.Duration{"soft": time.Millisecond, "bmv2": 40 * time.Millisecond}[s.target])
+			time.Sleep(pause)
 		}
 	})
-	s.stopLoad = func() { stopped.Store(true); sending.Wait() }
+	s.stopLoad = func() {
+		stopped.Store(true)
+		sending.Wait()
+	}
 	s.Cleanup(s.stopLoad)
 }
 
 // partition drops the packets that match in both directions, until heal is called.
 func (h host) partition(matches ...string) (heal func()) {
-	script := "add table inet cut; add chain inet cut in { type filter hook input priority 0; }; add chain inet cut out { type filter hook output priority 0; };"
+	script := "add table inet cut; " +
+		"add chain inet cut in { type filter hook input priority 0; }; " +
+		"add chain inet cut out { type filter hook output priority 0; };"
 	for _, match := range matches {
 		script += fmt.Sprintf("add rule inet cut in %s drop; add rule inet cut out %[1]s drop;", match)
 	}
@@ -122,8 +139,8 @@ const (
 	offLoopback   = `iifname != "lo" oifname != "lo"`
 )
 
-// flowing returns what the collector's open streams have collected.
-func (r *rack) flowing() (n uint64) {
+// collected returns what the collector's open streams have collected.
+func (r *rack) collected() (n uint64) {
 	status, _ := r.service.GetStatus(r.Context(), new(api.GetStatusRequest))
 	for _, s := range status.GetStreams() {
 		if s.GetState() == api.StreamState_STREAM_STATE_OPEN {
@@ -133,13 +150,14 @@ func (r *rack) flowing() (n uint64) {
 	return n
 }
 
-// awaitFlow waits until more records come, and returns how long that took.
-func (r *rack) awaitFlow() time.Duration {
+// awaitRecords waits until more records come, and returns how long that took.
+func (r *rack) awaitRecords() time.Duration {
 	r.Helper()
-	start, least := time.Now(), r.flowing()
+	start, least := time.Now(), r.collected()
 	testkit.Eventually(r.T, func() error {
-		n := r.flowing()
-		if least = min(least, n); n < least+4 {
+		n := r.collected()
+		least = min(least, n)
+		if n < least+4 {
 			return fmt.Errorf("no records come to %s", r.address)
 		}
 		return nil
@@ -147,12 +165,12 @@ func (r *rack) awaitFlow() time.Duration {
 	return time.Since(start)
 }
 
-func (r *rack) status() books {
-	return r.books("collector", "status", "--collector", r.address, "--insecure")
+func (r *rack) status() report {
+	return r.report("collector", "status", "--collector", r.address, "--insecure")
 }
 
-// finish stops the load, closes the streams, and returns the books of all collectors together.
-func (s *site) finish() (all books) {
+// finish stops the load, closes the streams, and returns the ledgers of all collectors together.
+func (s *site) finish() (all report) {
 	s.Helper()
 	s.stopLoad()
 	s.controller.Stop()
@@ -160,11 +178,13 @@ func (s *site) finish() (all books) {
 		time.Sleep(300 * time.Millisecond)
 		before, now = now, 0
 		for _, r := range s.racks {
-			now += int(r.flowing())
+			now += int(r.collected())
 		}
 	}
-	testkit.Eventually(s.T, func() error { // after a partition, the switch may not know yet that the old session has ended
-		if r := s.try("controller", "remove", "--config", s.config, "--election-id", "99"); r.code != 0 {
+	// This is tried again because, after a partition, the switch may not know yet that the old controller has gone.
+	testkit.Eventually(s.T, func() error {
+		r := s.try("controller", "remove", "--config", s.config, "--election-id", "99")
+		if r.code != 0 {
 			return fmt.Errorf("%+v", r)
 		}
 		return nil
@@ -173,7 +193,9 @@ func (s *site) finish() (all books) {
 		b := r.status()
 		all.Streams, all.Switches = append(all.Streams, b.Streams...), b.Switches
 		for _, stream := range b.Streams {
-			all.Sent, all.Collected, all.Lost = all.Sent+stream.Sent, all.Collected+stream.Collected, all.Lost+stream.Lost
+			all.Sent += stream.Sent
+			all.Collected += stream.Collected
+			all.Lost += stream.Lost
 		}
 	}
 	return all
@@ -187,10 +209,14 @@ func (s *site) editConfig(old, replacement string) {
 }
 
 func (h host) transport() *http.Transport {
-	return &http.Transport{DisableKeepAlives: true, DialContext: func(_ context.Context, network, address string) (c net.Conn, err error) {
-		err = h.ns.Do(func() error { c, err = net.Dial(network, address); return err })
+	dial := func(_ context.Context, network, address string) (c net.Conn, err error) {
+		err = h.ns.Do(func() error {
+			c, err = net.Dial(network, address)
+			return err
+		})
 		return c, err
-	}}
+	}
+	return &http.Transport{DisableKeepAlives: true, DialContext: dial}
 }
 
 // get fetches a URL from inside the host's namespace.
@@ -205,20 +231,22 @@ func (h host) get(url string) (int, string) {
 	return resp.StatusCode, string(body)
 }
 
-// metric returns a sample from a service's port, or -1.
+// metric returns a sample from a service's port, or -1 if there is none.
 func (h host) metric(port int, sample string) float64 {
 	_, page := h.get(fmt.Sprintf("http://127.0.0.1:%d/metrics", port))
-	if match := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(sample) + ` (\S+)$`).FindStringSubmatch(page); match != nil {
-		value, _ := strconv.ParseFloat(match[1], 64)
-		return value
+	match := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(sample) + ` (\S+)$`).FindStringSubmatch(page)
+	if match == nil {
+		return -1
 	}
-	return -1
+	value, _ := strconv.ParseFloat(match[1], 64)
+	return value
 }
 
 func (h host) awaitMetric(port int, sample string, want float64) {
 	h.Helper()
 	testkit.Eventually(h.T, func() error {
-		if got := h.metric(port, sample); got != want {
+		got := h.metric(port, sample)
+		if got != want {
 			return fmt.Errorf("%s is %v, not %v", sample, got, want)
 		}
 		return nil

@@ -26,19 +26,27 @@ func TestSMCOptionsMatchTshark(t *testing.T) {
 		h, path := host{T: t}, kernelCapture(name)
 		var want smcCounts
 		for _, p := range testkit.Tshark(t, path, "tcp", "frame.len", "tcp.flags", "tcp.options") {
-			option := map[bool]int{true: 1}[strings.Contains(p["tcp.options"], "fe06e2d4c3d9")]
-			switch want.Bytes += decode[int](t, p["frame.len"])[0]; p["tcp.flags"] {
-			case "0x0002":
-				want.Connections, want.Offered = want.Connections+1, want.Offered+option
-			case "0x0012":
-				want.Agreed += option
+			want.Bytes += decode[int](t, p["frame.len"])[0]
+			hasOption := strings.Contains(p["tcp.options"], "fe06e2d4c3d9")
+			switch p["tcp.flags"] {
+			case "0x0002": // SYN
+				want.Connections++
+				if hasOption {
+					want.Offered++
+				}
+			case "0x0012": // SYN and ACK
+				if hasOption {
+					want.Agreed++
+				}
 			}
 		}
 		dir := h.stored(path)
-		if want.Eligible = want.Bytes; h.smc(dir) != want || want.Offered == 0 || (want.Agreed == 0) != (name == "smc_fallback.pcap") {
+		want.Eligible = want.Bytes
+		if h.smc(dir) != want || want.Offered == 0 || (want.Agreed == 0) != (name == "smc_fallback.pcap") {
 			t.Errorf("%s: got %+v, want %+v", name, h.smc(dir), want)
 		}
-		if text := h.run("collector", "smc", "--store", dir).stdout; strings.Contains(text, "using") || !strings.Contains(text, "agreed") {
+		text := h.run("collector", "smc", "--store", dir).stdout
+		if strings.Contains(text, "using") || !strings.Contains(text, "agreed") {
 			t.Error(text)
 		}
 	}
@@ -47,13 +55,18 @@ func TestSMCOptionsMatchTshark(t *testing.T) {
 func TestWhatCountsAsEligibleAndSuited(t *testing.T) {
 	const smc = "\xe2\xd4\xc3\xd9"
 	var frames [][]byte
-	for i, options := range [][2]string{
-		{"\x01\x01\xfe\x06" + smc, "\xfd\x06" + smc + "\x00\x00"}, {"\xfe\x06" + smc + "\x01\x01", ""}, {"", "\xfe\x06" + smc + "\x01\x01"},
-		{"\xfe\x06\xf9\x89\x00\x00\x01\x01", ""}, {"\x02\x00\xfe\x06" + smc, ""}, {"\x01\x01\xfe\x09" + smc, ""}, {"\x00\x01\xfe\x06" + smc, ""},
+	for i, options := range [][2]string{ // of the SYN, and of its answer
+		{"\x01\x01\xfe\x06" + smc, "\xfd\x06" + smc + "\x00\x00"},
+		{"\xfe\x06" + smc + "\x01\x01", ""},
+		{"", "\xfe\x06" + smc + "\x01\x01"},
+		{"\xfe\x06\xf9\x89\x00\x00\x01\x01", ""},
+		{"\x02\x00\xfe\x06" + smc, ""},
+		{"\x01\x01\xfe\x09" + smc, ""},
+		{"\x00\x01\xfe\x06" + smc, ""},
 	} {
-		frames = append(frames,
-			testkit.Ethernet(testkit.IPv4(1, 2, 6, 0, testkit.TCP(uint16(1000+i), 443, 1, 0, syn, []byte(options[0]), 0)), 0x0800),
-			testkit.Ethernet(testkit.Reversed(testkit.IPv4(1, 2, 6, 0, testkit.TCP(443, uint16(1000+i), 1, 2, syn|ack, []byte(options[1]), 0))), 0x0800))
+		request := testkit.IPv4(1, 2, 6, 0, testkit.TCP(uint16(1000+i), 443, 1, 0, syn, []byte(options[0]), 0))
+		answer := testkit.Reversed(testkit.IPv4(1, 2, 6, 0, testkit.TCP(443, uint16(1000+i), 1, 2, syn|ack, []byte(options[1]), 0)))
+		frames = append(frames, testkit.Ethernet(request, 0x0800), testkit.Ethernet(answer, 0x0800))
 	}
 	short := len(slices.Concat(frames...))
 	frames = append(frames, slices.Repeat([][]byte{segment(2000, 1, ack, 8946)}, 120)...)
@@ -65,7 +78,8 @@ func TestWhatCountsAsEligibleAndSuited(t *testing.T) {
 		"--subnet 192.0.0.0/4": {9, 2, 1, short + long, long, short + long + 200},
 		"--subnet 192.0.0.0/4 --subnet 203.0.113.0/24": {9, 2, 1, 0, 0, short + long + 200},
 	} {
-		if got := h.smc(dir, strings.Fields(subnets)...); got != want {
+		got := h.smc(dir, strings.Fields(subnets)...)
+		if got != want {
 			t.Errorf("%s: got %+v, want %+v", subnets, got, want)
 		}
 	}

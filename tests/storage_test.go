@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,10 +21,10 @@ func TestAFullDiskNeverStopsCollection(t *testing.T) {
 	}
 	h.await(r.process, "cannot write the history.*no space left")
 	r.awaitMetric(7471, "ringtap_history_failing", 1)
-	_ = os.WriteFile(ballast+"2", make([]byte, 8<<20), 0o600) // takes what a failed write gave back
+	_ = os.WriteFile(ballast+"2", make([]byte, 8<<20), 0o600) // fills the space that the collector's failed write has freed
 	s.editConfig("dscp: 0", "dscp: 1")
 	h.await(r.process, "a stream gets a ring in memory")
-	r.awaitFlow()
+	r.awaitRecords()
 	check(t, os.Remove(ballast))
 	h.await(r.process, "writing the history again")
 	if len(h.query(dir)) == 0 {
@@ -33,7 +32,8 @@ func TestAFullDiskNeverStopsCollection(t *testing.T) {
 	}
 	b := s.finish()
 	r.process.Stop()
-	if unstored := b.Streams[0].Unstored + b.Streams[1].Unstored; b.Collected != s.offered.Load() || unstored == 0 || uint64(len(h.query(dir))) != b.Collected-unstored {
+	unstored := b.Streams[0].Unstored + b.Streams[1].Unstored
+	if b.Collected != s.offered.Load() || unstored == 0 || uint64(len(h.query(dir))) != b.Collected-unstored {
 		t.Errorf("%d packets gave %+v, and %d in the history", s.offered.Load(), b, len(h.query(dir)))
 	}
 }
@@ -50,24 +50,35 @@ func TestCollectorConfigAsPeopleTypeIt(t *testing.T) {
 	h := host{T: t}
 	settings := func(text string, flags ...string) string {
 		path := testkit.WriteFile(t, "collector.yaml", text)
-		return strings.ReplaceAll(h.run("collector", append([]string{"serve", "--check", "--config", path}, flags...)...).stdout, filepath.Dir(path), "HERE")
+		printed := h.run("collector", append([]string{"serve", "--check", "--config", path}, flags...)...).stdout
+		return strings.ReplaceAll(printed, filepath.Dir(path), "HERE")
 	}
 	want := settings("ring: 1MiB\nstore: history\nstore_switch: [a, b]\ninsecure: true\n")
-	for _, line := range []string{`ring: "1MiB"`, `store: "HERE/history"`, `store_switch: ["a","b"]`, `insecure: "true"`, `listen: "127.0.0.1:7470"`} {
+	for _, line := range []string{
+		`ring: "1MiB"`, `store: "HERE/history"`, `store_switch: ["a","b"]`, `insecure: "true"`, `listen: "127.0.0.1:7470"`,
+	} {
 		if !strings.Contains(want, line+"\n") {
 			t.Errorf("%s is not in:\n%s", line, want)
 		}
 	}
-	if got := settings("\ufeff# mine\r\nRING: 2MiB\r\nStore: 'history'\r\nstore-switch:\r\n  - a\r\n  - b\r\ninsecure: Yes\r\n", "--ring", "1MiB"); got != want {
+	const untidy = "\ufeff# mine\r\nRING: 2MiB\r\nStore: 'history'\r\nstore-switch:\r\n  - a\r\n  - b\r\ninsecure: Yes\r\n"
+	got := settings(untidy, "--ring", "1MiB")
+	if got != want {
 		t.Errorf("got:\n%s", got)
 	}
-	if again := settings(strings.ReplaceAll(want, "HERE/", "")); again != want {
+	again := settings(strings.ReplaceAll(want, "HERE/", ""))
+	if again != want {
 		t.Errorf("its own output reads as:\n%s", again)
 	}
-	for text, says := range map[string]string{"\nstore_max_sise: 1G": `:2: unknown key "store_max_sise": did you mean "store_max_size"`, "ring: big": ":1: ring", "ring:": "the value is missing"} {
+	for text, says := range map[string]string{
+		"\nstore_max_sise: 1G": `:2: unknown key "store_max_sise": did you mean "store_max_size"`,
+		"ring: big":            ":1: ring",
+		"ring:":                "the value is missing",
+	} {
 		h.refuses([]string{"collector", "serve", "--config", testkit.WriteFile(t, "collector.yaml", text)}, says)
 	}
-	if err := h.diagnosis(fmt.Sprint("collector doctor --config ", testkit.WriteFile(t, "c.yaml", "interface: absent9\nlisten: "+freeAddress(t))), finding{"link", "fault", "absent9"}); err != nil {
+	config := testkit.WriteFile(t, "c.yaml", "interface: absent9\nlisten: "+freeAddress(t))
+	if err := h.diagnosis("collector doctor --config "+config, finding{"link", "fault", "absent9"}); err != nil {
 		t.Error(err)
 	}
 }

@@ -38,7 +38,8 @@ func (h host) startSwitch(target string, ports int) *lab.Process {
 	h.Helper()
 	var interfaces, flags []string
 	for i := range ports {
-		interfaces, flags = append(interfaces, fmt.Sprint("sw", i+1)), append(flags, "--port", fmt.Sprintf("%d=sw%[1]d", i+1))
+		interfaces = append(interfaces, fmt.Sprint("sw", i+1))
+		flags = append(flags, "--port", fmt.Sprintf("%d=sw%[1]d", i+1))
 	}
 	if target == "soft" {
 		p, _ := h.serve("softswitch", flags...)
@@ -77,7 +78,8 @@ func carry(h host, target, telemetry, collectorIP string, paths []string) {
 	collector, _ := h.serve("collector", "serve", "--engine", "packet", "--interface", "end3", "--address", collectorIP, "--store", dir)
 	config := h.config(target, telemetry, "")
 	h.run("controller", "apply", "--config", config)
-	if again := h.run("controller", "apply", "--config", config).stdout; again != "edge1: no changes\n" {
+	again := h.run("controller", "apply", "--config", config).stdout
+	if again != "edge1: no changes\n" {
 		t.Errorf("a second apply did this:\n%s", again)
 	}
 
@@ -86,7 +88,8 @@ func carry(h host, target, telemetry, collectorIP string, paths []string) {
 		frames = append(frames, readFrames(t, path)...)
 	}
 	want, _ := tsharkHeaders(t, writeFrames(t, frames, everySecond))
-	in, out, wire := h.plug("end1"), h.plug("end2"), h.plug("end3")
+	in, out := h.plug("end1"), h.plug("end2")
+	wire := h.plug("end3")
 	sent := 0
 	for burst := range slices.Chunk(frames, 16) { // no faster than the switch forwards
 		in.send(t, burst...)
@@ -100,18 +103,23 @@ func carry(h host, target, telemetry, collectorIP string, paths []string) {
 	n := uint64(len(want))
 	h.awaitCollected(n)
 	h.run("controller", "remove", "--config", config)
-	b := h.books("collector", "status")
-	if s := b.Streams[0]; len(b.Streams) != 1 || !s.Exact || s.Sent != n || s.Collected != n || *s.BadICRC+*s.Refused+*s.Reordered != 0 || b.Switches[0] != (switchBooks{"edge1", n, n, 0}) {
+	b := h.report("collector", "status")
+	s := b.Streams[0]
+	if len(b.Streams) != 1 || !s.Exact || s.Sent != n || s.Collected != n ||
+		*s.BadICRC+*s.Refused+*s.Reordered != 0 || b.Switches[0] != (switchCounts{"edge1", n, n, 0}) {
 		t.Errorf("%d IP packets gave %+v", n, b)
 	}
 	writes := writeFrames(t, wire.received(t, len(want)), everySecond)
-	if good := len(testkit.Tshark(t, writes, "infiniband.reth.dmalen == 128 and not _ws.malformed", "frame.number")); good != len(want) {
+	good := len(testkit.Tshark(t, writes, "infiniband.reth.dmalen == 128 and not _ws.malformed", "frame.number"))
+	if good != len(want) {
 		t.Errorf("tshark reads %d of %d frames as RDMA WRITEs", good, n)
 	}
-	if v := h.verify(writes); v["icrc_good"] != n || v["frames"] != n {
+	v := h.verify(writes)
+	if v["icrc_good"] != n || v["frames"] != n {
 		t.Errorf("verify gives %v", v)
 	}
-	if state := collector.Stop(); !state.Success() {
+	state := collector.Stop()
+	if !state.Success() {
 		t.Errorf("the collector ended with %v", state)
 	}
 	sameHeaders(t, h.query(dir), want)
@@ -136,7 +144,12 @@ func TestSwitchCarriesPublicCaptures(t *testing.T) {
 func TestSwitchSpeaksEveryForm(t *testing.T) {
 	paths, err := filepath.Glob(kernelCapture("smc_*.pcap"))
 	check(t, err)
-	for _, telemetry := range []string{"roce: v1", "roce: v1, vlan: 7, transport: rc", "ip: 192.0.2.1, vlan: 7, dscp: 8", "ip: 2001:db8::1, transport: rc"} {
+	for _, telemetry := range []string{
+		"roce: v1",
+		"roce: v1, vlan: 7, transport: rc",
+		"ip: 192.0.2.1, vlan: 7, dscp: 8",
+		"ip: 2001:db8::1, transport: rc",
+	} {
 		address := "192.0.2.200"
 		if strings.Contains(telemetry, "::") {
 			address = "2001:db8::200"

@@ -17,8 +17,8 @@ import (
 	"time"
 )
 
-// issue writes a new authority as ca.pem, and a certificate for 127.0.0.1 from it as cert.pem and key.pem.
-func issue(t *testing.T, dir string) (flags []string) {
+// issueCertificates writes a new authority as ca.pem, and a certificate for 127.0.0.1 from it as cert.pem and key.pem.
+func issueCertificates(t *testing.T, dir string) (flags []string) {
 	write := func(name, kind string, der []byte, err error) {
 		check(t, err)
 		check(t, os.WriteFile(filepath.Join(dir, name+".pem"), pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
@@ -26,25 +26,31 @@ func issue(t *testing.T, dir string) (flags []string) {
 	}
 	caKey, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	key, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	ca := &x509.Certificate{Subject: pkix.Name{CommonName: "ca"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign, NotAfter: time.Now().Add(time.Hour)}
+	ca := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "ca"}, NotAfter: time.Now().Add(time.Hour),
+		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+	}
 	der, err := x509.CreateCertificate(rand.Reader, ca, ca, &caKey.PublicKey, caKey)
 	write("ca", "CERTIFICATE", der, err)
-	der, err = x509.CreateCertificate(rand.Reader, &x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 1}}, NotAfter: ca.NotAfter}, ca, &key.PublicKey, caKey)
+	leaf := &x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 1}}, NotAfter: ca.NotAfter}
+	der, err = x509.CreateCertificate(rand.Reader, leaf, ca, &key.PublicKey, caKey)
 	write("cert", "CERTIFICATE", der, err)
 	der, err = x509.MarshalPKCS8PrivateKey(key)
 	write("key", "PRIVATE KEY", der, err)
 	return flags
 }
 
-func TestMutualTLSOnBothLinksWithRenewal(t *testing.T) {
+func TestMutualTLSOnBothConnectionsWithRenewal(t *testing.T) {
 	h, dir := host{T: t}, t.TempDir()
-	mutual := issue(t, dir)
+	mutual := issueCertificates(t, dir)
 	_, collector := h.serve("collector", append([]string{"serve", "--engine", "memory", "--listen", "127.0.0.1:0"}, mutual...)...)
 	_, sw := h.serve("softswitch", append([]string{"--listen", "127.0.0.1:0"}, mutual...)...)
 	config := filepath.Join(dir, "ringtap.yaml")
 	configure := func(collectorTLS, switchTLS string) []string {
-		check(t, os.WriteFile(config, fmt.Appendf(nil, `collectors: [{name: c, address: %q, %s}]
-switches: [{name: s, address: %q, target: soft, telemetry: {collector: c, port: 3, mac: 020000000001, ip: 192.0.2.1}, %s}]`, collector, collectorTLS, sw, switchTLS), 0o600))
+		text := fmt.Appendf(nil, `collectors: [{name: c, address: %q, %s}]
+switches: [{name: s, address: %q, target: soft, telemetry: {collector: c, port: 3, mac: 020000000001, ip: 192.0.2.1}, %s}]`,
+			collector, collectorTLS, sw, switchTLS)
+		check(t, os.WriteFile(config, text, 0o600))
 		return []string{"controller", "apply", "--config", config}
 	}
 	const full, anonymous = "tls: {ca: ca.pem, cert: cert.pem, key: key.pem}", "tls: {ca: ca.pem}"
@@ -55,7 +61,7 @@ switches: [{name: s, address: %q, target: soft, telemetry: {collector: c, port: 
 
 	old := t.TempDir()
 	check(t, os.CopyFS(old, os.DirFS(dir)))
-	issue(t, dir)
+	issueCertificates(t, dir)
 	h.run("controller", configure(full, full)[1:]...)
 	status := []string{"collector", "status", "--collector", collector}
 	h.run("collector", slices.Concat(status[1:], mutual)...)
@@ -63,5 +69,6 @@ switches: [{name: s, address: %q, target: soft, telemetry: {collector: c, port: 
 
 	_, serverOnly := h.serve("collector", append([]string{"serve", "--engine", "memory", "--listen", "127.0.0.1:0"}, mutual[2:]...)...)
 	h.run("collector", append([]string{"status", "--collector", serverOnly}, mutual[:2]...)...)
-	h.refuses(append([]string{"collector", "status", "--collector", serverOnly, "--tls-server-name", "other"}, mutual[:2]...), "TLS settings")
+	wrongName := []string{"collector", "status", "--collector", serverOnly, "--tls-server-name", "other"}
+	h.refuses(append(wrongName, mutual[:2]...), "TLS settings")
 }

@@ -73,7 +73,10 @@ type twinCase struct {
 var twinCases = []twinCase{
 	{roce.V1, "roce: v1, dscp: 10", roce.MAC{2, 0, 0, 0, 0, 1}.GID(), roce.MAC{2, 0, 0, 0, 0, 2}.GID()},
 	{roce.V2IPv4, "ip: 192.0.2.1, transport: rc", netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2")},
-	{roce.V2IPv6, "ip: 2001:db8::1, transport: rc, vlan: 9, priority: 1, dscp: 8", netip.MustParseAddr("2001:db8::1"), netip.MustParseAddr("2001:db8::2")},
+	{
+		roce.V2IPv6, "ip: 2001:db8::1, transport: rc, vlan: 9, priority: 1, dscp: 8",
+		netip.MustParseAddr("2001:db8::1"), netip.MustParseAddr("2001:db8::2"),
+	},
 }
 
 func (c twinCase) program(h host, address string) (config string) {
@@ -103,7 +106,7 @@ switches:
 	return config
 }
 
-// inputs come in on a forwarded port, one that leads nowhere, a tap-only one, and the collector's.
+// inputs returns packets for all four ports: 1 is forwarded, 2 leads nowhere, 3 is the collector's, and 4 is tap-only.
 func (c twinCase) inputs() (packets []softswitch.Packet) {
 	add := func(port uint16, frame []byte) {
 		packets = append(packets, softswitch.Packet{Data: frame, Length: len(frame), Port: port})
@@ -115,9 +118,11 @@ func (c twinCase) inputs() (packets []softswitch.Packet) {
 	back := roce.Path{Form: c.form, Src: c.dst, Dst: c.src, SrcPort: 50000}
 	for i := range 240 {
 		add([]uint16{1, 1, 1, 2, 4, 4}[i%6], testkit.Mutate(random, odd[random.IntN(len(odd))]))
-		if i%10 == 0 { // only a sequence NAK on port 3 to a stream's queue pair rewinds
-			add([]uint16{3, 3, 3, 1}[random.IntN(4)], back.AppendAck(nil, 0x740000+random.Uint32N(3), roce.PSN(1000*i),
-				[]roce.Syndrome{roce.NAKSequence, roce.NAKSequence, roce.Ack, roce.NAKRemoteAccess}[random.IntN(4)], 0))
+		if i%10 == 0 { // of these replies, only a sequence NAK on port 3 to a stream's queue pair rewinds the PSN
+			port := []uint16{3, 3, 3, 1}[random.IntN(4)]
+			qp := 0x740000 + random.Uint32N(3)
+			syndrome := []roce.Syndrome{roce.NAKSequence, roce.NAKSequence, roce.Ack, roce.NAKRemoteAccess}[random.IntN(4)]
+			add(port, back.AppendAck(nil, qp, roce.PSN(1000*i), syndrome, 0))
 		}
 	}
 	add(1, back.Reverse().AppendWrite(nil, roce.Write{}, make([]byte, 128))) // another switch's telemetry
@@ -153,7 +158,8 @@ func (h host) counters(config string) string {
 	return fmt.Sprintln("matched", s["matched"], "cloned", s["cloned"], "switch_dropped", s["switch_dropped"], "rule_hits", s["rule_hits"])
 }
 
-// sameFrames compares all but the clock and queue fields and the seal, which it checks. Even the ICRCs must be equal.
+// sameFrames checks that two switches sent the same bytes, ICRCs included. A record's clock and queue fields
+// differ from run to run, and its seal with them, so these are left out; the seal is checked on its own.
 func sameFrames(t *testing.T, soft, bmv2 [][]byte) {
 	t.Helper()
 	masked := func(frame []byte) []byte {
@@ -171,7 +177,8 @@ func sameFrames(t *testing.T, soft, bmv2 [][]byte) {
 		return frame
 	}
 	for i := range min(len(soft), len(bmv2)) {
-		if a, b := masked(soft[i]), masked(bmv2[i]); !bytes.Equal(a, b) {
+		a, b := masked(soft[i]), masked(bmv2[i])
+		if !bytes.Equal(a, b) {
 			t.Fatalf("frame %d:\nsoft %x\nBMv2 %x", i, a, b)
 		}
 	}
@@ -180,7 +187,7 @@ func sameFrames(t *testing.T, soft, bmv2 [][]byte) {
 	}
 }
 
-// golden compares with what BMv2 gave, or with -update keeps what it gives now.
+// golden compares got with BMv2's saved output. With -update, output that is from BMv2 replaces the saved one first.
 func golden(t *testing.T, name, got string, fromBMv2 bool) {
 	t.Helper()
 	path := filepath.Join("testdata", "bmv2", name)
@@ -191,7 +198,9 @@ func golden(t *testing.T, name, got string, fromBMv2 bool) {
 	check(t, err)
 	wantLines, gotLines := bytes.Split(want, []byte("\n")), bytes.Split([]byte(got), []byte("\n"))
 	for i := range max(len(wantLines), len(gotLines)) {
-		if a, b := append(gotLines, nil)[min(i, len(gotLines))], append(wantLines, nil)[min(i, len(wantLines))]; !bytes.Equal(a, b) {
+		a := append(gotLines, nil)[min(i, len(gotLines))] // nil past the last line
+		b := append(wantLines, nil)[min(i, len(wantLines))]
+		if !bytes.Equal(a, b) {
 			t.Errorf("%s:%d:\n got %s\nBMv2 %s", path, i+1, a, b)
 		}
 	}
@@ -207,17 +216,20 @@ func TestBMv2SendsWhatTheSoftSwitchDoes(t *testing.T) {
 			h.startSwitch("bmv2", 4)
 			config := c.program(h, switchAddress)
 			cables := []*cable{nil, h.plug("end1"), h.plug("end2"), h.plug("end3"), h.plug("end4")}
-			for i, p := range c.inputs() { // in step, because BMv2 has a thread for each few ports
-				if cables[p.Port].send(t, p.Data); p.Port == 3 {
+			for i, p := range c.inputs() { // one at a time, because BMv2's threads could reorder packets of different ports
+				cables[p.Port].send(t, p.Data)
+				if p.Port == 3 {
 					time.Sleep(100 * time.Millisecond)
 				}
-				if frames := cables[3].receivedWithin(counts[i], 5*time.Second); len(frames) < counts[i] {
+				frames := cables[3].receivedWithin(counts[i], 5*time.Second)
+				if len(frames) < counts[i] {
 					sameFrames(t, soft.frames[:counts[i]], frames)
 				}
 			}
 			frames := cables[3].received(t, len(soft.frames))
 			sameFrames(t, soft.frames, frames)
-			if !slices.EqualFunc(cables[2].received(t, len(soft.forwarded)), soft.forwarded, bytes.Equal) || len(cables[1].received(t, 0))+len(cables[4].received(t, 0)) > 0 {
+			if !slices.EqualFunc(cables[2].received(t, len(soft.forwarded)), soft.forwarded, bytes.Equal) ||
+				len(cables[1].received(t, 0))+len(cables[4].received(t, 0)) > 0 {
 				t.Error("the two forward different packets")
 			}
 			golden(t, c.form.String()+".txt", h.counters(config), true)

@@ -26,27 +26,40 @@ func (c *cable) trickle(h host, first, count int) {
 	}
 }
 
-// settled waits until the switch has sent n records, closes its streams, and returns their books.
-func (g guest) settled(config string, n uint64) (b books) {
+// settled waits until the switch has sent n records, closes its streams, and returns their ledgers.
+func (g guest) settled(config string, n uint64) (b report) {
 	g.Helper()
 	testkit.Eventually(g.T, func() error {
-		if b = g.outside.books("controller", "status", "--config", config); b.Switches[0].Cloned < n || slices.ContainsFunc(b.Streams, func(s stream) bool { return s.Pending > 0 }) {
+		b = g.outside.report("controller", "status", "--config", config)
+		hasPending := slices.ContainsFunc(b.Streams, func(s stream) bool { return s.Pending > 0 })
+		if b.Switches[0].Cloned < n || hasPending {
 			return fmt.Errorf("%+v", b)
 		}
 		return nil
 	})
 	g.outside.run("controller", "remove", "--config", config)
-	return g.outside.books("collector", append([]string{"status"}, g.statusFlags()...)...)
+	return g.outside.report("collector", append([]string{"status"}, g.statusFlags()...)...)
 }
 
 func testLinuxsResponder(g guest) {
 	const v4, v6, vlan = "ip: 192.0.2.1", "ip: 2001:db8::1", "ip: 198.51.100.1, vlan: 7"
 	buffers := map[string]string{"": "memory", "/tmp/rings": "disk (direct)", "/disk/rings": "disk (staged)"}
 	for _, c := range []struct{ target, path, transport, ringDir, drop string }{
-		{"soft", v4, "uc", "", ""}, {"soft", v4, "uc", "/disk/rings", "0,300-309,599"}, {"soft", v4, "rc", "/tmp/rings", ""}, {"soft", v4, "rc", "", "100"},
-		{"soft", v6, "uc", "/tmp/rings", ""}, {"soft", v6, "uc", "", "0,300-309,599"}, {"soft", v6, "rc", "", ""}, {"soft", v6, "rc", "/disk/rings", "100"},
-		{"soft", vlan, "uc", "", ""}, {"soft", vlan, "uc", "/tmp/rings", "0,300-309,599"}, {"soft", vlan, "rc", "/disk/rings", ""}, {"soft", vlan, "rc", "", "100"},
-		{"bmv2", v4, "uc", "", "0,300-309,599"}, {"bmv2", v6, "rc", "/disk/rings", ""}, {"bmv2", vlan, "rc", "", "100"},
+		{"soft", v4, "uc", "", ""},
+		{"soft", v4, "uc", "/disk/rings", "0,300-309,599"},
+		{"soft", v4, "rc", "/tmp/rings", ""},
+		{"soft", v4, "rc", "", "100"},
+		{"soft", v6, "uc", "/tmp/rings", ""},
+		{"soft", v6, "uc", "", "0,300-309,599"},
+		{"soft", v6, "rc", "", ""},
+		{"soft", v6, "rc", "/disk/rings", "100"},
+		{"soft", vlan, "uc", "", ""},
+		{"soft", vlan, "uc", "/tmp/rings", "0,300-309,599"},
+		{"soft", vlan, "rc", "/disk/rings", ""},
+		{"soft", vlan, "rc", "", "100"},
+		{"bmv2", v4, "uc", "", "0,300-309,599"},
+		{"bmv2", v6, "rc", "/disk/rings", ""},
+		{"bmv2", vlan, "rc", "", "100"},
 	} {
 		g.subtest(strings.NewReplacer("/", "", "ip: ", "").Replace(fmt.Sprint(c)), func(g guest) {
 			if c.target == "bmv2" {
@@ -66,8 +79,9 @@ func testLinuxsResponder(g guest) {
 			in, wire := h.plug("end1"), h.plug("end3")
 			for n := 0; n < count; n += 20 {
 				in.trickle(h, n, 20)
-				if wire.received(h.T, n+20); n+20 == count/2 {
-					time.Sleep(300 * time.Millisecond) // however slow the guest, its NAK is back before the rest
+				wire.received(h.T, n+20)
+				if n+20 == count/2 {
+					time.Sleep(300 * time.Millisecond) // so that even a slow guest's NAK arrives before the second half is sent
 				}
 			}
 
@@ -123,14 +137,16 @@ func testBadSetUps(g guest) {
 	g.sh("ip neighbour replace 192.0.2.1 lladdr 02:00:00:00:00:01 dev eth1")
 	config := g.config("soft", "ip: 192.0.2.1")
 	h.run("controller", "apply", "--config", config)
-	h.refuses([]string{"controller", "apply", "--config", g.config("soft", "ip: 192.0.2.1, dscp: 1")}, "4MiB more", "limit of 6MiB", "ulimit -l")
+	changed := g.config("soft", "ip: 192.0.2.1, dscp: 1")
+	h.refuses([]string{"controller", "apply", "--config", changed}, "4MiB more", "limit of 6MiB", "ulimit -l")
 	h.run("controller", "remove", "--config", config)
-	g.sh("ip neighbour delete 192.0.2.1 dev eth1") // the operator's entry has stayed
+	g.sh("ip neighbour delete 192.0.2.1 dev eth1") // fails if the collector removed an entry that it did not make
 	g.leavesNothing()
 	collector.Stop()
 
 	g.sh("ip link set eth2 up")
-	if log := g.collect("", "--interface", "eth2").Output(); strings.Contains(log, "engine=verbs") || !strings.Contains(log, "not verbs, because eth2 has no RoCE device") {
+	log := g.collect("", "--interface", "eth2").Output()
+	if strings.Contains(log, "engine=verbs") || !strings.Contains(log, "not verbs, because eth2 has no RoCE device") {
 		g.Error(log)
 	}
 }
@@ -142,28 +158,30 @@ func testPortAndAddressChanges(g guest) {
 	h.lossyCable("end3", g.Tap(1), demo.Faults{})
 	h.start("controller", "run", "--config", config)
 	in, collected := h.plug("end1"), uint64(0)
-	flows := func() {
+	awaitRecords := func() {
 		g.Helper()
-		collected = h.books("collector", append([]string{"status"}, g.statusFlags()...)...).collected()
+		collected = h.report("collector", append([]string{"status"}, g.statusFlags()...)...).collected()
 		testkit.Eventually(g.T, func() error {
 			in.trickle(h, 0, 20)
-			if b := h.books("collector", append([]string{"status"}, g.statusFlags()...)...); b.collected() < collected+40 {
+			b := h.report("collector", append([]string{"status"}, g.statusFlags()...)...)
+			if b.collected() < collected+40 {
 				return fmt.Errorf("%+v", b)
 			}
 			return nil
 		})
 	}
-	flows()
-	if status := h.run("collector", append([]string{"status"}, g.statusFlags()...)...).stdout; !strings.Contains(status, "rcvd_pkts") || !strings.Contains(status, "eth1 has an RDMA device") {
+	awaitRecords()
+	status := h.run("collector", append([]string{"status"}, g.statusFlags()...)...).stdout
+	if !strings.Contains(status, "rcvd_pkts") || !strings.Contains(status, "eth1 has an RDMA device") {
 		g.Error(status)
 	}
 	g.sh("ip link set eth1 down")
 	g.await(collector, "the RDMA port is down")
 	g.sh("ip link set eth1 up")
-	flows()
+	awaitRecords()
 	g.sh("ip neighbour show nud permanent | grep 192.0.2.1")
 	g.sh("ip address delete 192.0.2.200/24 dev eth1; ip address add 192.0.2.210/24 dev eth1")
-	flows()
+	awaitRecords()
 	collector.Stop()
 	g.leavesNothing()
 }
