@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ringtap/ringtap/internal/demo"
+	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/output/report"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/units"
-	"github.com/ringtap/ringtap/internal/query"
 	"github.com/ringtap/ringtap/roce"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
@@ -103,9 +103,9 @@ func (r *demoReport) String() string {
 	fmt.Fprintf(&text, "\n%v", r.Books)
 	if len(r.result.Sample) > 0 {
 		text.WriteString("\nThe first records:\n")
-		printer := query.NewRecordPrinter(&text, query.Table)
+		printer := output.NewRecordPrinter(&text, output.Table)
 		for i := range r.result.Sample {
-			_ = printer.Print(&r.result.Sample[i], 0) // a Builder never fails
+			_ = printer.Print(&r.result.Sample[i]) // a Builder never fails
 		}
 		_ = printer.Close()
 	}

@@ -14,70 +14,92 @@ import (
 	"github.com/ringtap/ringtap/internal/output/export"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/units"
-	"github.com/ringtap/ringtap/internal/query"
+	"github.com/ringtap/ringtap/internal/query/scan"
 )
+
+type exportQuestion struct {
+	format, out, endpoint string
+	force                 bool
+}
+
+func exportCommand() *cobra.Command {
+	q := new(exportQuestion)
+	cmd := questionCommand("export", "Write the records as pcapng for Wireshark, or as Parquet for SQL engines",
+		`  collector export --store history --format pcapng --out - port 443 | wireshark -k -i -
+  collector export --store history --format parquet --out s3://telemetry/ringtap`, q.answer)
+	f := cmd.Flags()
+	cli.Flag(f, &q.format, "format", "pcapng", "the `format`: pcapng or parquet", cli.OneOf("pcapng", "parquet"))
+	cli.Flag(f, &q.out, "out", "", "the `path` of the file (- for standard output), or for Parquet a folder or s3:// URL", cli.Path)
+	f.BoolVar(&q.force, "force", false, "replace the file, or this store's earlier Parquet files")
+	endpointFlag(f, &q.endpoint)
+	return cmd
+}
 
 func endpointFlag(f *pflag.FlagSet, to *string) {
 	f.StringVar(to, "s3-endpoint", "", "the `URL` of the S3 store (default: $AWS_ENDPOINT_URL, or Amazon's)")
 }
 
-func exportCommand() *cobra.Command {
-	var format, out, endpoint string
-	var force bool
-	cmd := question("export", "Write the records as pcapng for Wireshark, or as Parquet for SQL engines",
-		`  collector export --store history --format pcapng --out - port 443 | wireshark -k -i -
-  collector export --store history --format parquet --out s3://telemetry/ringtap`,
-		func(ctx context.Context, s query.Source) (_ string, coverage *query.Coverage, err error) {
-			switch {
-			case out == "":
-				err = errors.New("--out is missing: name a file or - for pcapng, and a folder or s3:// URL for Parquet")
-			case format == "pcapng":
-				coverage, err = exportPcapng(ctx, s, out, force)
-			default:
-				var place export.Place
-				if place, err = export.OpenPlace(out, endpoint); err == nil {
-					coverage, err = export.Parquet(ctx, s, place, force)
-				}
-			}
-			if err != nil {
-				return "", nil, err
-			}
-			return units.Count(coverage.Matched) + " records exported", coverage, nil
-		})
-	f := cmd.Flags()
-	cli.Flag(f, &format, "format", "pcapng", "the `format`: pcapng or parquet", cli.OneOf("pcapng", "parquet"))
-	cli.Flag(f, &out, "out", "", "the `path` of the file (- for standard output), or for Parquet a folder or s3:// URL", cli.Path)
-	f.BoolVar(&force, "force", false, "replace the file, or this store's earlier Parquet files")
-	endpointFlag(f, &endpoint)
-	return cmd
+func (q *exportQuestion) answer(ctx context.Context, source scan.Source, scope scan.Scope) (string, *scan.Coverage, error) {
+	if q.out == "" {
+		return "", nil, errors.New("--out is missing: name a file or - for pcapng, and a folder or s3:// URL for Parquet")
+	}
+	write := q.writeParquet
+	if q.format == "pcapng" {
+		write = q.writePcapng
+	}
+	coverage, err := write(ctx, source, scope)
+	if err != nil {
+		return "", nil, err
+	}
+	return units.Count(coverage.Matched) + " records exported", coverage, nil
 }
 
-// exportPcapng gives a file its name only once it is whole.
-func exportPcapng(ctx context.Context, s query.Source, path string, force bool) (*query.Coverage, error) {
-	if path == "-" {
+func (q *exportQuestion) writeParquet(ctx context.Context, source scan.Source, scope scan.Scope) (*scan.Coverage, error) {
+	place, err := export.OpenPlace(q.out, q.endpoint)
+	if err != nil {
+		return nil, err
+	}
+	return export.Parquet(ctx, source, scope, place, q.force)
+}
+
+// writePcapng gives a file its name only once it is whole.
+func (q *exportQuestion) writePcapng(ctx context.Context, source scan.Source, scope scan.Scope) (*scan.Coverage, error) {
+	if q.out == "-" {
 		if term.IsTerminal(int(os.Stdout.Fd())) {
 			return nil, errors.New("a capture is not for a terminal: pipe it to `wireshark -k -i -`, or name a file")
 		}
-		return export.Pcapng(ctx, s, os.Stdout)
+		return export.Pcapng(ctx, source, scope, os.Stdout)
 	}
-	var f *os.File
-	info, err := os.Stat(path)
-	switch {
-	case err == nil && !info.Mode().IsRegular():
-		f, err = os.OpenFile(path, os.O_WRONLY, 0)
-	case err == nil && !force:
-		return nil, fmt.Errorf("%s exists: name another file, or give --force to replace it", path)
-	default:
-		f, err = os.CreateTemp(filepath.Dir(path), ".partial-")
+
+	f, err := q.openOut()
+	if err != nil {
+		return nil, err
+	}
+	coverage, err := export.Pcapng(ctx, source, scope, f)
+	err = errors.Join(err, f.Close())
+	if f.Name() == q.out {
+		return coverage, err
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot write %s: %w; name a file in a directory that you can write to", path, errors.Unwrap(err))
-	}
-	coverage, err := export.Pcapng(ctx, s, f)
-	if err = errors.Join(err, f.Close()); f.Name() == path {
-		return coverage, err
-	} else if err != nil {
 		return nil, errors.Join(err, os.Remove(f.Name()))
 	}
-	return coverage, os.Rename(f.Name(), path)
+	return coverage, os.Rename(f.Name(), q.out)
+}
+
+// openOut opens --out itself if it is a pipe or a device, and otherwise a temporary file beside it.
+func (q *exportQuestion) openOut() (f *os.File, err error) {
+	info, err := os.Stat(q.out)
+	exists := err == nil
+	switch {
+	case exists && !info.Mode().IsRegular():
+		f, err = os.OpenFile(q.out, os.O_WRONLY, 0)
+	case exists && !q.force:
+		return nil, fmt.Errorf("%s exists: name another file, or give --force to replace it", q.out)
+	default:
+		f, err = os.CreateTemp(filepath.Dir(q.out), ".partial-")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot write %s: %w; name a file in a directory that you can write to", q.out, errors.Unwrap(err))
+	}
+	return f, nil
 }

@@ -3,101 +3,122 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
-	"time"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/output/export"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/conf"
 	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/internal/query"
+	"github.com/ringtap/ringtap/internal/query/scan"
 )
 
-func memoryFlag(f *pflag.FlagSet, to *int64) {
-	cli.Flag(f, to, "max-memory", "1GiB", "the `size` of the table; more than fits takes more passes over the store", func(s string) (int64, error) {
-		size, err := units.ParseSize(s)
-		if err == nil && size < 1<<20 {
-			err = fmt.Errorf("%s is too little: use at least 1MiB", s)
-		}
-		return size, err
-	})
+type flowsQuestion struct {
+	query.Flows
+	printing
+	ipfix   string
+	flagSet *pflag.FlagSet
 }
-
-// holdMemory keeps garbage from doubling a large table's memory.
-func holdMemory() { debug.SetGCPercent(10) }
 
 func flowsCommand() *cobra.Command {
-	var (
-		out   output
-		flows query.Flows
-		ipfix string
-		cmd   *cobra.Command
-	)
-	cmd = question("flows", "Add up the records for each direction of each flow",
-		"  collector flows --store history --since 1h --top 10 --by retransmissions\n  collector flows --store history --ipfix 127.0.0.1:4739",
-		func(ctx context.Context, s query.Source) (string, *query.Coverage, error) {
-			if holdMemory(); cmd.Flags().Changed("by") {
-				flows.Top = cmp.Or(flows.Top, query.MaxTop)
-			}
-			printer := query.NewFlowPrinter(os.Stdout, out.chosen())
-			emit, finish := printer.Print, printer.Close
-			if ipfix != "" {
-				sender, err := export.DialIPFIX(ipfix)
-				if err != nil {
-					return "", nil, err
-				}
-				emit, finish = sender.Send, func(*query.Coverage) error { return sender.Close() }
-			}
-			read, err := flows.Run(ctx, s, emit)
-			if err == nil {
-				err = finish(read.Coverage)
-			}
-			found := fmt.Sprintf("%s flows in %s records", units.Count(read.Flows), units.Count(read.Matched))
-			if flows.Top > 0 && read.Flows > uint64(flows.Top) {
-				found = fmt.Sprintf("the top %d of %s", flows.Top, found)
-			}
-			if read.Passes > 1 {
-				found += fmt.Sprintf(", in %d passes to stay within --max-memory", read.Passes)
-			}
-			return found, read.Coverage, err
-		})
+	q := new(flowsQuestion)
+	cmd := questionCommand("flows", "Add up the records for each direction of each flow",
+		`  collector flows --store history --since 1h --top 10 --by retransmissions
+  collector flows --store history --ipfix 127.0.0.1:4739`, q.answer)
 	f := cmd.Flags()
-	cli.Flag(f, &flows.Top, "top", "", "show only this `number` of flows, the highest first", conf.Within(1, query.MaxTop))
-	cli.Flag(f, &flows.By, "by", "bytes", "the `field` to rank by: packets, bytes, duration, retransmissions, rtt, zero_windows, resets, latency or queue", query.ParseMeasure)
-	out.flags(cmd)
-	f.StringVar(&ipfix, "ipfix", "", "send the flows to this `HOST:PORT` as IPFIX over UDP, in place of printing them")
-	memoryFlag(f, &flows.Memory)
+	q.flagSet = f
+	cli.Flag(f, &q.Top, "top", "", "show only this `number` of flows, the highest first", conf.Within(1, query.MaxTop))
+	cli.Flag(f, &q.By, "by", "bytes",
+		"the `field` to rank by: packets, bytes, duration, retransmissions, rtt, zero_windows, resets, latency or queue", parseMeasure)
+	q.flags(cmd)
+	f.StringVar(&q.ipfix, "ipfix", "", "send the flows to this `HOST:PORT` as IPFIX over UDP, in place of printing them")
+	memoryFlag(f, &q.Memory)
 	return cmd
 }
 
-func burstsCommand() *cobra.Command {
-	var out output
-	var bursts query.Bursts
-	cmd := question("bursts", "Find the busiest intervals of each egress port, and the flows in them",
-		"  collector bursts --store history --since 14:02 --until 14:03 --interval 50us",
-		func(ctx context.Context, s query.Source) (string, *query.Coverage, error) {
-			found, coverage, err := bursts.Run(ctx, s)
-			if err == nil {
-				err = bursts.Print(os.Stdout, out.chosen(), found, coverage)
-			}
-			return fmt.Sprintf("%d intervals of %v, from %s records", len(found), bursts.Interval, units.Count(coverage.Matched)), coverage, err
-		})
-	f := cmd.Flags()
-	cli.Flag(f, &bursts.Interval, "interval", "1ms", "the `time` that an interval lasts, from 1us up", func(s string) (time.Duration, error) {
-		d, err := units.ParseDuration(s)
-		if err == nil && (d < time.Microsecond || d > 24*time.Hour) {
-			err = errors.New("it is out of range: use 1us to 24h")
-		}
-		return d, err
-	})
-	cli.Flag(f, &bursts.Top, "top", "3", "the `number` of intervals for each port", conf.Within(1, 1000))
-	cli.Flag(f, &bursts.Flows, "flows", "3", "the `number` of flows to name in each", conf.Within(1, 1000))
-	out.flags(cmd)
-	return cmd
+func (q *flowsQuestion) answer(ctx context.Context, source scan.Source, scope scan.Scope) (string, *scan.Coverage, error) {
+	collectGarbageEarly()
+	q.Scope = scope
+	if q.flagSet.Changed("by") {
+		q.Top = cmp.Or(q.Top, query.MaxTop)
+	}
+	deliver := q.print
+	if q.ipfix != "" {
+		deliver = q.send
+	}
+	result, err := deliver(ctx, source)
+	if err != nil {
+		return "", nil, err
+	}
+
+	found := fmt.Sprintf("%s flows in %s records", units.Count(result.Flows), units.Count(result.Coverage.Matched))
+	if q.Top > 0 && result.Flows > uint64(q.Top) {
+		found = fmt.Sprintf("the top %d of %s", q.Top, found)
+	}
+	if result.Passes > 1 {
+		found += fmt.Sprintf(", in %d passes to stay within --max-memory", result.Passes)
+	}
+	return found, result.Coverage, nil
 }
+
+func (q *flowsQuestion) print(ctx context.Context, source scan.Source) (query.FlowsResult, error) {
+	printer := output.NewFlowPrinter(os.Stdout, q.format())
+	result, err := q.Run(ctx, source, printer.Print)
+	if err != nil {
+		return result, err
+	}
+	return result, printer.Close(result.Coverage)
+}
+
+func (q *flowsQuestion) send(ctx context.Context, source scan.Source) (query.FlowsResult, error) {
+	sender, err := export.DialIPFIX(q.ipfix)
+	if err != nil {
+		return query.FlowsResult{}, err
+	}
+	result, err := q.Run(ctx, source, sender.Send)
+	if err != nil {
+		return result, err
+	}
+	return result, sender.Close()
+}
+
+// parseMeasure takes a column's name, or any part of it that no other measure has.
+func parseMeasure(text string) (query.Measure, error) {
+	word := strings.ReplaceAll(strings.ToLower(text), "-", "_")
+	var names, matches []string
+	for measure := range query.Measures {
+		name := string(measure)
+		names = append(names, name)
+		if strings.Contains(name, word) {
+			matches = append(matches, name)
+		}
+	}
+	if len(matches) == 1 {
+		return query.Measure(matches[0]), nil
+	}
+	slices.Sort(names)
+	return "", fmt.Errorf("%q is no figure of a flow: %s", text, conf.Suggest(word, names))
+}
+
+func memoryFlag(f *pflag.FlagSet, to *int64) {
+	cli.Flag(f, to, "max-memory", "1GiB", "the `size` of the table; more than fits takes more passes over the store", parseMemory)
+}
+
+func parseMemory(text string) (int64, error) {
+	size, err := units.ParseSize(text)
+	if err == nil && size < 1<<20 {
+		return 0, fmt.Errorf("%s is too little: use at least 1MiB", text)
+	}
+	return size, err
+}
+
+// collectGarbageEarly keeps garbage from doubling a large table's memory.
+func collectGarbageEarly() { debug.SetGCPercent(10) }

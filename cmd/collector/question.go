@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/units"
-	"github.com/ringtap/ringtap/internal/query"
 	"github.com/ringtap/ringtap/internal/query/filter"
-	"github.com/ringtap/ringtap/store"
+	"github.com/ringtap/ringtap/internal/query/scan"
 )
 
 // choice is which records a command is about, stored or live.
@@ -30,72 +30,95 @@ func (c *choice) flags(cmd *cobra.Command) {
 // parse takes the filter from the flag, or from the arguments as tcpdump does.
 func (c *choice) parse(args []string) (filter.Filter, error) {
 	if len(args) > 0 && c.filter != "" {
-		return nil, fmt.Errorf("%q is a second filter: put quotes round the whole of it", strings.Join(args, " "))
+		return filter.Filter{}, fmt.Errorf("%q is a second filter: put quotes round the whole of it", strings.Join(args, " "))
 	}
 	c.filter += strings.Join(args, " ")
 	return filter.Parse(c.filter)
 }
 
-// output is how rows are printed.
-type output struct {
-	format query.Format
+// printing is how rows are printed.
+type printing struct {
+	named  output.Format
 	asJSON bool
 }
 
-func (o *output) flags(cmd *cobra.Command) {
-	cli.Flag(cmd.Flags(), &o.format, "format", "table", "the output's `format`: table, jsonl or csv", query.ParseFormat)
-	cli.JSONFlag(cmd.Flags(), &o.asJSON)
+func (p *printing) flags(cmd *cobra.Command) {
+	cli.Flag(cmd.Flags(), &p.named, "format", "table", "the output's `format`: table, jsonl or csv", output.ParseFormat)
+	cli.JSONFlag(cmd.Flags(), &p.asJSON)
 }
 
-func (o *output) chosen() query.Format {
-	if o.asJSON {
-		return query.JSON
+func (p *printing) format() output.Format {
+	if p.asJSON {
+		return output.JSON
 	}
-	return o.format
+	return p.named
 }
 
-// question makes a command that answers from a store. answer returns what it found, in a few words.
-func question(name, short, example string, answer func(context.Context, query.Source) (string, *query.Coverage, error)) *cobra.Command {
-	source, now := query.Source{Warn: cli.Warn}, time.Now()
-	var chosen choice
+// answerFunc asks a question and prints the answer. It returns what it found, in a few words, and the coverage.
+type answerFunc func(context.Context, scan.Source, scan.Scope) (found string, coverage *scan.Coverage, err error)
+
+// question is what every command that answers from a store has in common.
+type question struct {
+	choice
+	path   string
+	scope  scan.Scope
+	answer answerFunc
+}
+
+func questionCommand(name, short, example string, answer answerFunc) *cobra.Command {
+	q := &question{answer: answer}
 	cmd := &cobra.Command{
-		Use: name + " [FILTER]", Short: short, Example: example,
-		Long: short + ".\n\nThe filter is in tcpdump's habit, such as: tcp and host 10.0.0.1 and port 443",
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if source.Filter, err = chosen.parse(args); err == nil {
-				source.Switches, err = chosen.switches, checkSource(source)
-			}
-			if err != nil {
-				return err
-			}
-			found, coverage, err := answer(cmd.Context(), source)
-			if err != nil {
-				return err
-			}
-			if cli.Note(found + "; " + coverage.Note()); coverage.Matched == 0 {
-				cli.Note("nothing matches: " + source.Extent(cmd.Context()))
-			}
-			return nil
-		},
+		Use:     name + " [FILTER]",
+		Short:   short,
+		Long:    short + ".\n\nThe filter is in tcpdump's habit, such as: tcp and host 10.0.0.1 and port 443",
+		Example: example,
+		RunE:    func(cmd *cobra.Command, args []string) error { return q.run(cmd.Context(), args) },
 	}
+	now := time.Now()
+	parseTime := func(s string) (time.Time, error) { return units.ParseTime(s, now) }
+
 	f := cmd.Flags()
 	f.SortFlags = false
-	parseTime := func(s string) (time.Time, error) { return units.ParseTime(s, now) }
-	cli.Flag(f, &source.Path, "store", "", "the `path` of a history's directory, or of a .ring file", cli.Path)
-	cli.Flag(f, &source.From, "since", "", "start at this `time`: 5m (ago), 14:02, or RFC 3339", parseTime)
-	cli.Flag(f, &source.To, "until", "", "end before this `time`", parseTime)
-	chosen.flags(cmd)
+	cli.Flag(f, &q.path, "store", "", "the `path` of a history's directory, or of a .ring file", cli.Path)
+	cli.Flag(f, &q.scope.From, "since", "", "start at this `time`: 5m (ago), 14:02, or RFC 3339", parseTime)
+	cli.Flag(f, &q.scope.To, "until", "", "end before this `time`", parseTime)
+	q.flags(cmd)
 	return cmd
 }
 
-func checkSource(s query.Source) (err error) {
-	switch {
-	case s.Path == "":
-		return errors.New("--store is missing: name the directory that `serve` or `demo` keeps its records in")
-	case !s.To.IsZero() && !s.From.Before(s.To):
-		return fmt.Errorf("--since %s is not before --until %s: swap them", s.From.Format(time.RFC3339), s.To.Format(time.RFC3339))
-	case !s.IsRing():
-		_, err = store.OpenHistory(s.Path)
+func (q *question) run(ctx context.Context, args []string) (err error) {
+	q.scope.Switches = q.switches
+	q.scope.Filter, err = q.parse(args)
+	if err != nil {
+		return err
 	}
-	return err
+	source, err := q.open()
+	if err != nil {
+		return err
+	}
+
+	found, coverage, err := q.answer(ctx, source, q.scope)
+	if err != nil {
+		return err
+	}
+	cli.Note(found + "; " + output.Coverage(coverage))
+	if coverage.Matched == 0 {
+		extent := source.Extent(ctx, len(q.switches) > 0)
+		cli.Note("nothing matches: " + output.Extent(q.path, extent))
+	}
+	return nil
+}
+
+func (q *question) open() (scan.Source, error) {
+	if q.path == "" {
+		return scan.Source{}, errors.New("--store is missing: name the directory that `serve` or `demo` keeps its records in")
+	}
+	from, to := q.scope.From, q.scope.To
+	if !to.IsZero() && !from.Before(to) {
+		const problem = "--since %s is not before --until %s: swap them"
+		return scan.Source{}, fmt.Errorf(problem, from.Format(time.RFC3339), to.Format(time.RFC3339))
+	}
+	source, err := scan.Open(q.path)
+	source.Damage = func(err error) { cli.Warn(err.Error()) }
+	return source, err
 }

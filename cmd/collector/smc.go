@@ -8,37 +8,47 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/conf"
 	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/internal/query"
+	"github.com/ringtap/ringtap/internal/query/scan"
 )
 
+type smcQuestion struct {
+	query.SMC
+	subnetTexts []string
+	asJSON      bool
+}
+
 func smcCommand() *cobra.Command {
-	var survey query.SMC
-	var subnets []string
-	var asJSON bool
-	cmd := question("smc", "Say which of the recorded TCP traffic could move to SMC-R",
-		"  collector smc --store history --subnet 10.1.0.0/16 --subnet 10.2.0.0/16",
-		func(ctx context.Context, s query.Source) (string, *query.Coverage, error) {
-			for _, text := range subnets {
-				subnet, err := netip.ParsePrefix(strings.TrimSpace(text))
-				if err != nil {
-					return "", nil, fmt.Errorf("--subnet: %q is not a prefix: use one such as 10.1.0.0/16", text)
-				}
-				survey.Subnets = append(survey.Subnets, subnet.Masked())
-			}
-			holdMemory()
-			report, err := survey.Run(ctx, s)
-			if err == nil {
-				err = cli.Print(report, asJSON)
-			}
-			return units.Count(report.Connections) + " connections", report.Coverage, err
-		})
+	q := new(smcQuestion)
+	cmd := questionCommand("smc", "Say which of the recorded TCP traffic could move to SMC-R",
+		"  collector smc --store history --subnet 10.1.0.0/16 --subnet 10.2.0.0/16", q.answer)
 	f := cmd.Flags()
-	f.StringSliceVar(&subnets, "subnet", nil, "a `prefix` that is one subnet; repeat it for more (default: each /24, and each IPv6 /64)")
-	cli.Flag(f, &survey.Top, "top", "50", "the `number` of servers to list", conf.Within(1, query.MaxTop))
-	memoryFlag(f, &survey.Memory)
-	cli.JSONFlag(f, &asJSON)
+	f.StringSliceVar(&q.subnetTexts, "subnet", nil,
+		"a `prefix` that is one subnet; repeat it for more (default: each /24, and each IPv6 /64)")
+	cli.Flag(f, &q.Top, "top", "50", "the `number` of servers to list", conf.Within(1, query.MaxTop))
+	memoryFlag(f, &q.Memory)
+	cli.JSONFlag(f, &q.asJSON)
 	return cmd
+}
+
+func (q *smcQuestion) answer(ctx context.Context, source scan.Source, scope scan.Scope) (string, *scan.Coverage, error) {
+	q.Scope = scope
+	for _, text := range q.subnetTexts {
+		subnet, err := netip.ParsePrefix(strings.TrimSpace(text))
+		if err != nil {
+			return "", nil, fmt.Errorf("--subnet: %q is not a prefix: use one such as 10.1.0.0/16", text)
+		}
+		q.Subnets = append(q.Subnets, subnet.Masked())
+	}
+
+	collectGarbageEarly()
+	result, err := q.Run(ctx, source)
+	if err != nil {
+		return "", nil, err
+	}
+	return units.Count(result.Connections) + " connections", result.Coverage, cli.Print(output.SMC(result), q.asJSON)
 }

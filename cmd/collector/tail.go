@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/units"
-	"github.com/ringtap/ringtap/internal/query"
 	"github.com/ringtap/ringtap/store"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
@@ -21,10 +21,10 @@ import (
 type tail struct {
 	remote
 	choice
-	output
+	printing
 	limit uint64
 
-	printer                           *query.RecordPrinter
+	printer                           *output.RecordPrinter
 	printed, missed, skipped, untried uint64
 	warned                            time.Time
 }
@@ -44,7 +44,7 @@ func tailCommand() *cobra.Command {
 	}
 	cmd.Flags().SortFlags = false
 	t.choice.flags(cmd)
-	t.output.flags(cmd)
+	t.printing.flags(cmd)
 	cli.Flag(cmd.Flags(), &t.limit, "limit", "", "stop after this `number` of records", units.ParseCount)
 	t.remote.flags(cmd.Flags())
 	return cmd
@@ -57,56 +57,84 @@ func (t *tail) run(ctx context.Context) error {
 	}
 	defer conn.Close() //nolint:errcheck // fails only if it is closed already
 	feed, err := api.NewCollectorServiceClient(conn).Tail(ctx, &api.TailRequest{Filter: t.filter, Switches: t.switches})
-	if err == nil {
-		_, err = feed.Recv()
-	}
 	if err != nil {
 		return t.explain(err)
 	}
-	cli.Note("following " + t.address + " by " + t.protocol())
-	t.printer = query.NewRecordPrinter(os.Stdout, t.chosen())
-	for err == nil && (t.limit == 0 || t.printed < t.limit) {
-		var resp *api.TailResponse
-		if resp, err = feed.Recv(); err == nil {
-			err = t.print(resp)
-		}
+	if _, err := feed.Recv(); err != nil { // an empty response, which says that the feed has begun
+		return t.explain(err)
 	}
+	cli.Note("following " + t.address + " by " + t.protocol())
+
+	t.printer = output.NewRecordPrinter(os.Stdout, t.format())
+	err = t.follow(feed)
 	if ctx.Err() != nil {
 		err = nil // the usual way to end
 	}
-	defer cli.Note(fmt.Sprintf("%s records; %s", units.Count(t.printed), t.lacks()))
-	return errors.Join(t.explain(err), t.printer.Close())
+	err = errors.Join(t.explain(err), t.printer.Close())
+	cli.Note(fmt.Sprintf("%s records; %s", units.Count(t.printed), t.lacks()))
+	return err
+}
+
+// follow prints the feed until it ends, or the limit is reached.
+func (t *tail) follow(feed api.CollectorService_TailClient) error {
+	for t.limit == 0 || t.printed < t.limit {
+		response, err := feed.Recv()
+		if err != nil {
+			return err
+		}
+		if err := t.print(response); err != nil {
+			return cli.OutputError(err)
+		}
+	}
+	return nil
 }
 
 func (t *tail) lacks() string {
-	n, text := units.Count, "telemetry loss: none"
+	text := "telemetry loss: none"
 	if t.missed > 0 {
-		text = fmt.Sprintf("telemetry loss: %s records", n(t.missed))
+		text = fmt.Sprintf("telemetry loss: %s records", units.Count(t.missed))
 	}
 	if t.skipped > 0 {
-		text += fmt.Sprintf("; this tail was too slow for %s", n(t.skipped))
+		text += fmt.Sprintf("; this tail was too slow for %s", units.Count(t.skipped))
 	}
 	if t.untried > 0 {
-		text += fmt.Sprintf("; %s came too fast to be filtered", n(t.untried))
+		text += fmt.Sprintf("; %s came too fast to be filtered", units.Count(t.untried))
 	}
 	return text
 }
 
-func (t *tail) print(resp *api.TailResponse) error {
-	before := t.missed + t.skipped + t.untried
-	t.skipped, t.untried = t.skipped+resp.GetSkipped(), t.untried+resp.GetUntried()
-	for _, b := range resp.GetBatches() {
+func (t *tail) print(response *api.TailResponse) error {
+	lackedBefore := t.missed + t.skipped + t.untried
+	t.skipped += response.GetSkipped()
+	t.untried += response.GetUntried()
+	for _, b := range response.GetBatches() {
 		t.missed += b.GetLost() + b.GetOverrun()
-		batch := &store.Batch{Switch: b.GetSwitch(), First: b.GetFirst(), Records: b.GetRecords(), Clock: store.Clock{Wall: b.GetClockWall(), Switch: b.GetClockSwitch()}}
-		for i := 0; i < batch.Len() && (t.limit == 0 || t.printed < t.limit); i, t.printed = i+1, t.printed+1 {
-			if err := t.printer.Print(batch, i); err != nil {
-				return cli.OutputError(err)
-			}
+		if err := t.printBatch(b); err != nil {
+			return err
 		}
 	}
-	if t.missed+t.skipped+t.untried > before && time.Since(t.warned) > time.Second {
-		t.warned = time.Now()
-		defer cli.Warn("so far, " + t.lacks())
+	if err := t.printer.Flush(); err != nil {
+		return err
 	}
-	return cli.OutputError(t.printer.Flush())
+
+	lacksMore := t.missed+t.skipped+t.untried > lackedBefore
+	if lacksMore && time.Since(t.warned) > time.Second {
+		t.warned = time.Now()
+		cli.Warn("so far, " + t.lacks())
+	}
+	return nil
+}
+
+func (t *tail) printBatch(b *api.Batch) error {
+	batch := store.Batch{
+		Switch:  b.GetSwitch(),
+		First:   b.GetFirst(),
+		Records: b.GetRecords(),
+		Clock:   store.Clock{Wall: b.GetClockWall(), Switch: b.GetClockSwitch()},
+	}
+	if t.limit > 0 && t.printed+uint64(batch.Len()) > t.limit {
+		batch = batch.Slice(0, int(t.limit-t.printed))
+	}
+	t.printed += uint64(batch.Len())
+	return t.printer.Print(&batch)
 }

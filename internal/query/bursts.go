@@ -3,42 +3,29 @@ package query
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"io"
-	"maps"
-	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/platform/units"
+	"github.com/ringtap/ringtap/internal/query/field"
+	"github.com/ringtap/ringtap/internal/query/filter"
+	"github.com/ringtap/ringtap/internal/query/scan"
 	"github.com/ringtap/ringtap/store"
 )
 
-// openIntervals is how many of a port's latest intervals can still get records. One
-// that comes later than that counts in the answer, but not towards the ranking.
-const openIntervals = 4096
-
-// Bursts finds the intervals in which most bytes left each port.
+// Bursts asks for the intervals in which most bytes left each port.
 type Bursts struct {
+	scan.Scope
 	// Interval is their length. They start at its multiples since the Unix epoch.
 	Interval time.Duration
 	// Top is how many to find for each port, and Flows how many of each one's flows to name.
 	Top, Flows int
 }
 
-// Port is an egress port. Packets that are only tapped have none, and go by their ingress port.
-type Port struct {
-	Switch  string
-	Number  uint16
-	TapOnly bool
-}
-
-func portOf(switchName string, r *store.Record) Port {
-	if number, ok := r.OutPort(); ok {
-		return Port{switchName, number, false}
-	}
-	return Port{switchName, r.InPort(), true}
+// BurstsResult is the bursts, the largest first.
+type BurstsResult struct {
+	Interval time.Duration
+	Bursts   []Burst
+	Coverage *scan.Coverage
 }
 
 // Burst is one interval on one port.
@@ -54,155 +41,111 @@ type Burst struct {
 	FlowCount uint64
 }
 
-type interval struct {
-	start int64
-	bytes uint64
+// Port is an egress port. Packets that are only tapped have none, and go by their ingress port.
+type Port struct {
+	Switch  string
+	Number  uint16
+	TapOnly bool
 }
 
-// portTally is a port's open intervals, in order of time, and its best closed ones.
-type portTally struct {
-	open []interval
-	top  ranking[interval]
-}
-
-func (p *portTally) add(start int64, bytes uint64) {
-	i, found := len(p.open)-1, len(p.open) > 0 && p.open[len(p.open)-1].start == start
-	if !found {
-		if len(p.open) == 2*openIntervals {
-			p.close(openIntervals)
-		}
-		if i = len(p.open); i > 0 && start < p.open[i-1].start {
-			i, found = slices.BinarySearchFunc(p.open, start, func(v interval, start int64) int { return cmp.Compare(v.start, start) })
-		}
+func portOf(switchName string, r *store.Record) Port {
+	number, forwarded := r.OutPort()
+	if forwarded {
+		return Port{Switch: switchName, Number: number}
 	}
-	if !found {
-		p.open = slices.Insert(p.open, i, interval{start: start})
-	}
-	p.open[i].bytes += bytes
+	return Port{Switch: switchName, Number: r.InPort(), TapOnly: true}
 }
 
-func (p *portTally) close(oldest int) {
-	for i := range oldest {
-		p.top.offer(&p.open[i])
+// condition is true for the port's records, among those of its switch.
+func (p Port) condition() filter.Node {
+	if p.TapOnly {
+		notForwarded := filter.Not{Operand: filter.Known(field.OutPort)}
+		return filter.And{Left: notForwarded, Right: filter.Equal(field.InPort, uint64(p.Number))}
 	}
-	p.open = slices.Delete(p.open, 0, oldest)
+	return filter.Equal(field.OutPort, uint64(p.Number))
 }
 
-// Run returns the bursts, the largest first.
-func (q Bursts) Run(ctx context.Context, s Source) (bursts []Burst, c *Coverage, err error) {
-	ports, length := map[Port]*portTally{}, int64(q.Interval)
-	c, err = s.Each(ctx, func(b *store.Batch) error {
-		var recent [4]struct { // saves a lookup for most records
-			port  Port
-			tally *portTally
-		}
-		for i := range b.Len() {
-			r := b.Record(i)
-			port := portOf(b.Switch, r)
-			known := &recent[port.Number%4]
-			if known.tally == nil || known.port.Number != port.Number || known.port.TapOnly != port.TapOnly {
-				if ports[port] == nil {
-					ports[port] = &portTally{top: ranking[interval]{size: q.Top, compare: func(a, b *interval) int { return cmp.Or(cmp.Compare(b.bytes, a.bytes), cmp.Compare(a.start, b.start)) }}}
-				}
-				known.port, known.tally = port, ports[port]
-			}
-			t := b.Clock.UnixNano(r)
-			known.tally.add(t-(t%length+length)%length, uint64(r.FrameLen()))
-		}
+// Run finds the busiest intervals in one pass, and then reads the blocks of each again for its flows.
+func (q Bursts) Run(ctx context.Context, source scan.Source) (BurstsResult, error) {
+	ports := map[Port]*intervals{}
+	coverage, err := scan.Batches(ctx, source, q.Scope, func(b *store.Batch) error {
+		q.addBatch(ports, b)
 		return nil
 	})
-	s.Until, s.Warn = c.End, nil
-	for _, port := range slices.Collect(maps.Keys(ports)) {
-		tally := ports[port]
-		tally.close(len(tally.open))
-		for _, found := range tally.top.best() {
-			if b := (Burst{Port: port, Start: found.start}); err == nil && !slices.ContainsFunc(bursts, func(o Burst) bool { return o.Port == port && o.Start == b.Start }) {
-				err = q.examine(ctx, s, &b)
-				bursts = append(bursts, b)
+	result := BurstsResult{Interval: q.Interval, Coverage: coverage}
+	if err != nil {
+		return result, err
+	}
+
+	for port, intervals := range ports {
+		for _, start := range intervals.busiest() {
+			burst, err := q.examine(ctx, source.Again(coverage), port, start)
+			if err != nil {
+				return result, err
 			}
+			result.Bursts = append(result.Bursts, burst)
 		}
 	}
-	slices.SortFunc(bursts, func(a, b Burst) int {
-		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Start, b.Start), cmp.Compare(a.Switch, b.Switch), cmp.Compare(a.Number, b.Number))
+	slices.SortFunc(result.Bursts, func(a, b Burst) int {
+		return cmp.Or(
+			cmp.Compare(b.Bytes, a.Bytes),
+			cmp.Compare(a.Start, b.Start),
+			cmp.Compare(a.Switch, b.Switch),
+			cmp.Compare(a.Number, b.Number),
+		)
 	})
-	return bursts, c, err
+	return result, nil
 }
 
-// examine reads a burst's own blocks again, for its flows.
-func (q Bursts) examine(ctx context.Context, s Source, b *Burst) error {
-	from, to := s.bounds()
-	wanted := s.Filter
-	s.From, s.To, s.Switches = time.Unix(0, max(from, b.Start)), time.Unix(0, min(to, b.Start+int64(q.Interval))), []string{b.Switch}
-	s.Filter = func(r *store.Record) bool { return portOf(b.Switch, r) == b.Port && (wanted == nil || wanted(r)) }
-	top := ranking[Flow]{size: q.Flows, compare: func(a, b *Flow) int { return cmp.Compare(b.Bytes, a.Bytes) }}
-	read, err := Flows{}.Run(ctx, s, func(f *Flow) error {
-		b.Packets, b.Bytes, b.MaxLatency, b.MaxQueue = b.Packets+f.Packets, b.Bytes+f.Bytes, max(b.MaxLatency, f.MaxLatency), max(b.MaxQueue, f.MaxQueue)
-		top.offer(f)
+// addBatch adds each record's bytes to its interval on its port.
+func (q Bursts) addBatch(ports map[Port]*intervals, b *store.Batch) {
+	var recent [4]struct { // saves a lookup for most records
+		port      Port
+		intervals *intervals
+	}
+	length := int64(q.Interval)
+	for i := range b.Len() {
+		r := b.Record(i)
+		port := portOf(b.Switch, r)
+		cached := &recent[port.Number%4]
+		samePort := cached.port.Number == port.Number && cached.port.TapOnly == port.TapOnly
+		if cached.intervals == nil || !samePort {
+			if ports[port] == nil {
+				ports[port] = newIntervals(q.Top)
+			}
+			cached.port = port
+			cached.intervals = ports[port]
+		}
+		t := b.Clock.UnixNano(r)
+		sinceStart := (t%length + length) % length // never negative, even before 1970
+		cached.intervals.add(t-sinceStart, uint64(r.FrameLen()))
+	}
+}
+
+// examine adds up the flows of one interval on one port.
+func (q Bursts) examine(ctx context.Context, source scan.Source, port Port, start int64) (Burst, error) {
+	from, to := q.Bounds()
+	scope := scan.Scope{
+		From:     time.Unix(0, max(from, start)),
+		To:       time.Unix(0, min(to, start+int64(q.Interval))),
+		Switches: []string{port.Switch},
+		Filter:   q.Filter.Narrowed(port.condition()),
+	}
+	burst := Burst{Port: port, Start: start}
+	largest := ranking[Flow]{size: q.Flows, compare: func(a, b *Flow) int { return cmp.Compare(b.Bytes, a.Bytes) }}
+	flows, err := Flows{Scope: scope}.Run(ctx, source, func(f *Flow) error {
+		burst.Packets += f.Packets
+		burst.Bytes += f.Bytes
+		burst.MaxLatency = max(burst.MaxLatency, f.MaxLatency)
+		burst.MaxQueue = max(burst.MaxQueue, f.MaxQueue)
+		largest.offer(f)
 		return nil
 	})
-	for _, f := range top.best() {
-		b.Flows = append(b.Flows, *f)
-	}
-	b.Missing, b.FlowCount = read.Missing(), read.Flows
-	return err
-}
 
-// Print prints bursts. In JSON the flows are a list, and otherwise text in the last column.
-func (q Bursts) Print(w io.Writer, format Format, bursts []Burst, c *Coverage) error {
-	columns := "start switch out_port in_port packets bytes bits_per_second max_latency_ns max_queue_depth missing flow_count flows"
-	if format == Table {
-		columns = "start switch out in packets bytes rate latency queue missing flows largest"
+	for _, f := range largest.best() {
+		burst.Flows = append(burst.Flows, *f)
 	}
-	out := newRows(w, format, "bursts", strings.Fields(columns))
-	for _, b := range bursts {
-		out.time(b.Start)
-		out.userText(b.Switch)
-		out.uintIf(uint64(b.Number), !b.TapOnly)
-		out.uintIf(uint64(b.Number), b.TapOnly)
-		out.uint(b.Packets)
-		out.uint(b.Bytes)
-		if rate := 8 * float64(b.Bytes) / q.Interval.Seconds(); format == Table {
-			out.word(units.BitRate(rate))
-		} else {
-			out.uint(uint64(rate))
-		}
-		out.duration(time.Duration(b.MaxLatency))
-		out.uint(uint64(b.MaxQueue))
-		out.uint(b.Missing)
-		out.uint(b.FlowCount)
-		b.printFlows(out)
-		if err := out.end(); err != nil {
-			return err
-		}
-	}
-	return out.close(c)
-}
-
-func (b *Burst) printFlows(out *rows) {
-	type share struct {
-		Src     netip.Addr `json:"src"`
-		Dst     netip.Addr `json:"dst"`
-		Proto   uint8      `json:"proto"`
-		SrcPort *uint16    `json:"sport"`
-		DstPort *uint16    `json:"dport"`
-		Packets uint64     `json:"packets"`
-		Bytes   uint64     `json:"bytes"`
-	}
-	var shares []share
-	var texts []string
-	for _, f := range b.Flows {
-		s := share{Src: f.Src(), Dst: f.Dst(), Proto: f.Proto, Packets: f.Packets, Bytes: f.Bytes}
-		if f.HasPorts() {
-			s.SrcPort, s.DstPort = &f.SrcPort, &f.DstPort
-		}
-		shares, texts = append(shares, s), append(texts, fmt.Sprintf("%.0f%% %v", 100*float64(f.Bytes)/float64(max(b.Bytes, 1)), &f.FlowKey))
-	}
-	switch out.format {
-	case Table:
-		out.word(strings.Join(texts, "\n"+strings.Repeat("\t", len(out.before)-1)))
-	case CSV:
-		out.userText(strings.Join(texts, "; "))
-	default:
-		out.json(shares)
-	}
+	burst.Missing = flows.Coverage.Missing()
+	burst.FlowCount = flows.Flows
+	return burst, err
 }

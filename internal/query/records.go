@@ -1,91 +1,61 @@
 package query
 
 import (
-	"io"
-	"net/netip"
+	"context"
+	"errors"
 
+	"github.com/ringtap/ringtap/internal/query/scan"
 	"github.com/ringtap/ringtap/store"
 )
 
-var (
-	recordColumns = []string{
-		"seq", "time", "switch", "src", "dst", "proto", "sport", "dport", "tcp_seq", "tcp_ack", "tcp_flags",
-		"frame_len", "vlan", "in_port", "out_port", "latency_ns", "queue_depth", "payload_len", "tcp_window",
-	}
-	recordTableColumns = []string{"seq", "time", "switch", "source", "destination", "proto", "flags", "bytes", "vlan", "in", "out", "latency", "queue"}
-)
-
-// RecordPrinter prints records, one to a row.
-type RecordPrinter struct{ rows *rows }
-
-// NewRecordPrinter returns a printer, which must be closed.
-func NewRecordPrinter(w io.Writer, format Format) *RecordPrinter {
-	if format == Table {
-		return &RecordPrinter{newRows(w, format, "", recordTableColumns)}
-	}
-	return &RecordPrinter{newRows(w, format, "records", recordColumns)}
+// Records asks for the records themselves.
+type Records struct {
+	scan.Scope
+	// Limit, unless it is 0, keeps only the first so many.
+	Limit uint64
 }
 
-// Print prints record i of a batch.
-func (p *RecordPrinter) Print(b *store.Batch, i int) error {
-	out, r := p.rows, b.Record(i)
-	out.uint(b.First + uint64(i))
-	out.time(b.Clock.UnixNano(r))
-	out.userText(b.Switch)
-	key := keyOf(r, 0)
-	out.flowKey(&key)
-	tcp := r.TCP()
-	isTCP := tcp != nil
-	if !isTCP {
-		tcp = noTCP[:]
-	}
-	switch {
-	case out.format != Table:
-		out.uintIf(uint64(tcp.Seq()), isTCP)
-		out.uintIf(uint64(tcp.Ack()), isTCP)
-		out.uintIf(uint64(tcp.Flags()), isTCP)
-	case isTCP:
-		out.word(flagLetters(tcp.Flags()))
-	default:
-		out.null()
-	}
-	out.uint(uint64(r.FrameLen()))
-	tci, tagged := r.VLAN()
-	out.uintIf(uint64(tci&0xfff), tagged)
-	out.uint(uint64(r.InPort()))
-	port, forwarded := r.OutPort()
-	out.uintIf(uint64(port), forwarded)
-	out.duration(r.Latency())
-	if out.uint(uint64(r.QueueDepth())); out.format != Table {
-		payload, known := PayloadLength(r)
-		out.uintIf(uint64(payload), known)
-		out.uintIf(uint64(tcp.Window()), isTCP)
-	}
-	return out.end()
+// RecordsResult is what Records came to.
+type RecordsResult struct {
+	Count uint64
+	// Limited means that the limit was reached. The coverage is then of as much as was read.
+	Limited  bool
+	Coverage *scan.Coverage
 }
 
-var noTCP [20]byte
+var errLimitReached = errors.New("limit reached")
 
-func endpoint(addr netip.Addr, port uint16, hasPort bool) string {
-	if hasPort {
-		return netip.AddrPortFrom(addr, port).String()
-	}
-	return addr.String()
-}
-
-// flagLetters writes TCP flags as tcpdump does, with a dot for ACK.
-func flagLetters(flags uint16) string {
-	letters := []byte{'['}
-	for bit, letter := range []byte("FSRP.UEW") {
-		if flags>>bit&1 != 0 {
-			letters = append(letters, letter)
+// Run calls emit with each batch of records, in the order of collection. A batch is valid until emit returns.
+func (q Records) Run(ctx context.Context, source scan.Source, emit func(*store.Batch) error) (RecordsResult, error) {
+	var result RecordsResult
+	coverage, err := scan.Batches(ctx, source, q.Scope, func(b *store.Batch) error {
+		if q.Limit > 0 && result.Count+uint64(b.Len()) >= q.Limit {
+			b = new(b.Slice(0, int(q.Limit-result.Count)))
+			result.Limited = true
 		}
+		result.Count += uint64(b.Len())
+		if err := emit(b); err != nil {
+			return err
+		}
+		if result.Limited {
+			return errLimitReached
+		}
+		return nil
+	})
+	result.Coverage = coverage
+	if errors.Is(err, errLimitReached) {
+		return result, nil
 	}
-	return string(append(letters, ']'))
+	return result, err
 }
 
-// Flush sends the rows so far on their way.
-func (p *RecordPrinter) Flush() error { return p.rows.flush() }
-
-// Close ends the output.
-func (p *RecordPrinter) Close() error { return p.rows.close(nil) }
+// RunEncoded is Run with no limit, for a caller whose work is to encode the records.
+// It calls encode for whole blocks on all cores, and then emit with their bytes in order.
+func (q Records) RunEncoded(
+	ctx context.Context, source scan.Source, encode func(dst []byte, batches []store.Batch) []byte, emit func([]byte) error,
+) (RecordsResult, error) {
+	coverage, err := scan.Parts(ctx, source, q.Scope,
+		func(part *scan.Part, encoded *[]byte) { *encoded = encode((*encoded)[:0], part.Batches) },
+		func(_ *scan.Part, encoded *[]byte) error { return emit(*encoded) })
+	return RecordsResult{Count: coverage.Matched, Coverage: coverage}, err
+}

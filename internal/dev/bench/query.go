@@ -13,11 +13,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/output/export"
 	"github.com/ringtap/ringtap/internal/platform/host"
 	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/internal/query"
 	"github.com/ringtap/ringtap/internal/query/filter"
+	"github.com/ringtap/ringtap/internal/query/scan"
 	"github.com/ringtap/ringtap/store"
 )
 
@@ -35,28 +37,49 @@ type Queries struct {
 // Run measures each history just after writing it, so it is in the page cache as far as it fits.
 func (q *Queries) Run(ctx context.Context) (*Comparison, error) {
 	const onDisk = store.RecordSize / 2
-	dir, remove, err := scratch(q.Dir, int64(min(max(slices.Max(q.Sizes), 4*q.Beside), 1<<48))*onDisk)
+	mostRecords := min(max(slices.Max(q.Sizes), 4*q.Beside), 1<<48)
+	dir, remove, err := scratch(q.Dir, int64(mostRecords)*onDisk)
 	if err != nil {
 		return nil, err
 	}
 	defer remove()
-	c, whole := newComparison(), query.Source{Path: filepath.Join(dir, "history")}
-	filtered := whole
-	if filtered.Filter, err = filter.Parse(ourFilter); err != nil {
+	wanted, err := filter.Parse(ourFilter)
+	if err != nil {
 		return nil, err
 	}
-	for i, count := range append([]uint64{q.Beside}, q.Sizes...) {
-		if err = errors.Join(os.RemoveAll(whole.Path), writeHistory(ctx, whole.Path, generated(min(count, 1<<20)), count, false)); err == nil && i == 0 {
-			err = c.addBesideTshark(ctx, filtered, count, filepath.Join(dir, "export.pcapng"))
-		} else if err == nil {
-			err = c.addQuestions(ctx, filtered, count)
-		}
+	scope := scan.Scope{Filter: wanted}
+
+	c := newComparison()
+	source, err := generateHistory(ctx, dir, q.Beside)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.addBesideTshark(ctx, source, scope, q.Beside, filepath.Join(dir, "export.pcapng")); err != nil {
+		return nil, err
+	}
+	for _, count := range q.Sizes {
+		source, err := generateHistory(ctx, dir, count)
 		if err != nil {
+			return nil, err
+		}
+		if err := c.addQuestions(ctx, source, scope, count); err != nil {
 			return nil, err
 		}
 	}
 	c.faster("scan", "tshark", 50)
 	return c, nil
+}
+
+// generateHistory writes a history below dir, in place of the last one.
+func generateHistory(ctx context.Context, dir string, count uint64) (scan.Source, error) {
+	path := filepath.Join(dir, "history")
+	if err := os.RemoveAll(path); err != nil {
+		return scan.Source{}, err
+	}
+	if err := writeHistory(ctx, path, generated(min(count, 1<<20)), count, false); err != nil {
+		return scan.Source{}, err
+	}
+	return scan.Open(path)
 }
 
 // addWatched times a job, and notes what it read, its highest memory, and how many cores it kept busy.
@@ -70,52 +93,76 @@ func (c *Comparison) addWatched(ctx context.Context, name string, count uint64, 
 			peak = max(peak, host.Resident(os.Getpid()))
 		}
 	})
-	read := host.BytesRead()
+	readBefore := host.BytesRead()
 	r, err := timed(name, count, job)
 	stop()
 	watcher.Wait()
-	r.Note = new(fmt.Sprintf("read %s, %s of memory, %.1f cores", units.Size(host.BytesRead()-read), units.Size(peak), *r.CPU**r.Mpps/1e3))
+
+	read := host.BytesRead() - readBefore
+	cores := *r.CPU * *r.Mpps / 1e3
+	r.Note = new(fmt.Sprintf("read %s, %s of memory, %.1f cores", units.Size(read), units.Size(peak), cores))
 	c.Results = append(c.Results, r)
 	return err
 }
 
-func (c *Comparison) addScan(ctx context.Context, name string, s query.Source, count uint64) (found uint64, err error) {
-	err = c.addWatched(ctx, name, count, func() error {
-		printed, coverage, err := query.Query(ctx, s, io.Discard, query.CSV, 0)
-		if found = printed; err == nil && coverage.Records != count {
-			err = fmt.Errorf("%s saw %d of %d records", name, coverage.Records, count)
-		}
+// addScan times a query whose time range holds count records. It returns how many passed the filter.
+func (c *Comparison) addScan(ctx context.Context, name string, source scan.Source, scope scan.Scope, count uint64) (uint64, error) {
+	var result query.RecordsResult
+	err := c.addWatched(ctx, name, count, func() (err error) {
+		result, err = output.Records(ctx, io.Discard, output.CSV, query.Records{Scope: scope}, source)
 		return err
 	})
-	return found, err
+	if err == nil && result.Coverage.Records != count {
+		return 0, fmt.Errorf("%s saw %d of %d records", name, result.Coverage.Records, count)
+	}
+	return result.Count, err
 }
 
-func (c *Comparison) addQuestions(ctx context.Context, s query.Source, count uint64) error {
+func (c *Comparison) addQuestions(ctx context.Context, source scan.Source, scope scan.Scope, count uint64) error {
 	const perSecond = 1_000_000
-	second := s
+	if _, err := c.addScan(ctx, fmt.Sprint("scan-", count), source, scope, count); err != nil {
+		return err
+	}
+
+	second := scope
 	second.From = historyStart.Add(time.Duration(count/2/perSecond) * time.Second)
 	second.To = second.From.Add(time.Second)
-	_, scanErr := c.addScan(ctx, fmt.Sprint("scan-", count), s, count)
-	_, secondErr := c.addScan(ctx, fmt.Sprint("second-", count), second, min(count, perSecond))
-	return errors.Join(scanErr, secondErr, c.addWatched(ctx, fmt.Sprint("flows-", count), count, func() error {
-		_, err := query.Flows{}.Run(ctx, query.Source{Path: s.Path}, func(*query.Flow) error { return nil })
+	if _, err := c.addScan(ctx, fmt.Sprint("second-", count), source, second, min(count, perSecond)); err != nil {
 		return err
-	}))
+	}
+
+	var packets uint64
+	err := c.addWatched(ctx, fmt.Sprint("flows-", count), count, func() error {
+		_, err := query.Flows{}.Run(ctx, source, func(f *query.Flow) error {
+			packets += f.Packets
+			return nil
+		})
+		return err
+	})
+	if err == nil && packets != count {
+		return fmt.Errorf("the flows hold %d of %d records", packets, count)
+	}
+	return err
 }
 
-func (c *Comparison) addBesideTshark(ctx context.Context, s query.Source, count uint64, path string) error {
+func (c *Comparison) addBesideTshark(ctx context.Context, source scan.Source, scope scan.Scope, count uint64, path string) error {
 	f, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	_, exportErr := export.Pcapng(ctx, query.Source{Path: s.Path}, f)
-	found, scanErr := c.addScan(ctx, "scan", s, count)
-	if err := errors.Join(exportErr, f.Close(), scanErr); err != nil {
+	_, err = export.Pcapng(ctx, source, scan.Scope{}, f)
+	if err := errors.Join(err, f.Close()); err != nil {
 		return err
 	}
+	ours, err := c.addScan(ctx, "scan", source, scope, count)
+	if err != nil {
+		return err
+	}
+
 	r, lines := tshark(ctx, count, "-r", path, "-Y", tsharkFilter)
-	if theirs := uint64(bytes.Count(lines, []byte("\n"))); r.Skipped == nil && theirs != found {
-		return fmt.Errorf("tshark finds %d packets, and ringtap %d", theirs, found)
+	theirs := uint64(bytes.Count(lines, []byte("\n")))
+	if r.Skipped == nil && theirs != ours {
+		return fmt.Errorf("tshark finds %d packets, and ringtap %d", theirs, ours)
 	}
 	c.Results = append(c.Results, r)
 	return os.Remove(path)

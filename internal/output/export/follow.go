@@ -2,19 +2,15 @@ package export
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"sync/atomic"
 	"time"
 
 	"github.com/ringtap/ringtap/internal/platform/host"
 	"github.com/ringtap/ringtap/internal/platform/metrics"
-	"github.com/ringtap/ringtap/internal/query"
+	"github.com/ringtap/ringtap/internal/query/scan"
 	"github.com/ringtap/ringtap/store"
 )
 
@@ -38,40 +34,17 @@ type Follower struct {
 	Every time.Duration
 	Log   *slog.Logger
 
-	state             progress
-	loaded            bool
-	failing           atomic.Bool
-	exported, removed atomic.Uint64
-}
-
-// progress is kept in the history's directory. A step is under way while Done is before Planned.
-type progress struct {
-	Place   string         `json:"place"`
-	Done    store.Position `json:"done"`
-	Planned store.Position `json:"planned"`
-	Claimed bool           `json:"claimed"`
-	Seeded  bool           `json:"seeded"`
-}
-
-func progressPath(dir string, place Place) string {
-	return filepath.Join(dir, fmt.Sprintf("export-%.6x.json", sha256.Sum256([]byte(place.String()))))
-}
-
-func (f *Follower) path() string { return progressPath(f.Dir, f.Place) }
-
-func (f *Follower) save(next progress) error {
-	text, _ := json.Marshal(next) // it has only text and numbers
-	if err := host.ReplaceFile(f.path(), text); err != nil {
-		return err
-	}
-	f.state = next
-	return nil
+	progress       *progress // nil until it is loaded
+	failing        atomic.Bool
+	exported, gaps atomic.Uint64
 }
 
 // Run exports at intervals until ctx ends.
 func (f *Follower) Run(ctx context.Context) {
-	for wait := min(f.Every, time.Second); host.Sleep(ctx, wait); {
-		if wait = f.Every; !f.CatchUp(ctx) {
+	wait := min(f.Every, time.Second)
+	for host.Sleep(ctx, wait) {
+		wait = f.Every
+		if !f.CatchUp(ctx) {
 			wait = min(wait, retryEvery)
 		}
 	}
@@ -79,98 +52,103 @@ func (f *Follower) Run(ctx context.Context) {
 
 // CatchUp exports all that has been written, and reports whether that worked.
 func (f *Follower) CatchUp(ctx context.Context) bool {
-	end, err := f.End(), f.load(ctx)
-	for more := true; more && err == nil; {
-		more, err = f.step(ctx, end)
+	err := f.exportUpTo(ctx, f.End())
+	failing := err != nil
+	if ctx.Err() != nil {
+		return !failing // being stopped is no failure of the export
 	}
-	if failing := err != nil; ctx.Err() == nil && f.failing.Swap(failing) != failing {
-		if failing {
-			f.Log.Error("cannot export; it will go on from here when it can", "error", err)
-		} else {
-			f.Log.Info("exporting again")
-		}
+
+	wasFailing := f.failing.Swap(failing)
+	if failing && !wasFailing {
+		f.Log.Error("cannot export; it will go on from here when it can", "error", err)
 	}
-	return err == nil
+	if wasFailing && !failing {
+		f.Log.Info("exporting again")
+	}
+	return !failing
 }
 
-func (f *Follower) load(ctx context.Context) error {
-	if !f.loaded {
-		text, err := os.ReadFile(f.path())
-		if errors.Is(err, os.ErrNotExist) {
-			// With no progress, files of this history that are there already came from elsewhere.
-			if err = unclaimed(ctx, f.Place, identify(f.Dir)); err == nil {
-				err = f.save(progress{Place: f.Place.String()})
+func (f *Follower) exportUpTo(ctx context.Context, end store.Position) error {
+	if err := f.resume(ctx); err != nil {
+		return err
+	}
+	for {
+		if f.progress.Done == f.progress.Planned {
+			if err := f.planStep(end); err != nil {
+				return err
 			}
-		} else if err == nil && json.Unmarshal(text, &f.state) != nil {
-			err = fmt.Errorf("%s is damaged: remove it and this history's files in %v, and the export starts again", f.path(), f.Place)
 		}
-		if f.loaded = err == nil; err != nil {
+		if f.progress.Done == f.progress.Planned {
+			return nil
+		}
+		if err := f.doStep(ctx); err != nil {
 			return err
 		}
 	}
-	if f.state.Claimed {
-		return nil
-	}
-	next := f.state
-	next.Claimed = true
-	if err := claim(ctx, f.Place, identify(f.Dir)); err != nil {
-		return err
-	}
-	return f.save(next)
 }
 
-// step does the step that is planned, or plans the next one up to end. It reports whether there was one.
-func (f *Follower) step(ctx context.Context, end store.Position) (bool, error) {
-	next := f.state
-	if next.Done == next.Planned {
-		if err := f.plan(&next, end); err != nil || next.Done == next.Planned {
-			return false, err
-		}
-		if err := f.save(next); err != nil {
-			return false, err
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
-	defer cancel()
-	s := query.Source{Path: f.Dir, Selection: store.Selection{After: next.Done, Until: next.Planned}, Warn: func(text string) { f.Log.Warn(text) }}
-	c, err := writeTables(ctx, s, f.Place, fmt.Sprintf("%s-%012d-%010d", identify(f.Dir), next.Done.Segment, next.Done.Offset), !next.Seeded)
-	if err != nil {
-		return false, err
-	}
-	if c.End != next.Planned { // a cap has removed the blocks meanwhile
-		f.noteRemoved()
-	}
-	f.exported.Add(c.Matched)
-	next.Done, next.Seeded = next.Planned, next.Seeded || c.Matched > 0
-	return true, f.save(next)
-}
+var errStepFull = errors.New("the step is full")
 
-var errPlanned = errors.New("the step is full")
-
-func (f *Follower) plan(next *progress, end store.Position) error {
+// planStep notes the blocks of the next step, if there are any before end.
+func (f *Follower) planStep(end store.Position) error {
 	history, err := store.OpenHistory(f.Dir)
 	if err != nil {
 		return err
 	}
 	history.Damage = func(*store.DamageError) {} // the step reports it
+
+	next := *f.progress
 	records := 0
 	err = history.Blocks(store.Selection{After: next.Done, Until: end}, func(b store.Block) error {
-		if next.Planned == next.Done && next.Done.Segment > 0 && !history.Has(next.Done.Segment) && b.End().Segment > next.Done.Segment+1 {
-			f.noteRemoved()
+		isFirst := next.Planned == next.Done
+		skipsSegments := next.Done.Segment > 0 && b.End().Segment > next.Done.Segment+1
+		if isFirst && skipsSegments && !history.Has(next.Done.Segment) {
+			f.noteGap()
 		}
-		if next.Planned, records = b.End(), records+b.Len(); records >= stepRecords {
-			return errPlanned
+		next.Planned = b.End()
+		records += b.Len()
+		if records >= stepRecords {
+			return errStepFull
 		}
 		return nil
 	})
-	if errors.Is(err, errPlanned) {
+	if err != nil && !errors.Is(err, errStepFull) {
+		return err
+	}
+	if next.Planned == next.Done {
 		return nil
 	}
-	return err
+	return f.save(next)
 }
 
-func (f *Follower) noteRemoved() {
-	f.removed.Add(1)
+// doStep exports the blocks that are planned.
+func (f *Follower) doStep(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	source, err := scan.Open(f.Dir)
+	if err != nil {
+		return err
+	}
+	source.Damage = func(err error) { f.Log.Warn(err.Error()) }
+
+	next := *f.progress
+	stem := fmt.Sprintf("%s-%012d-%010d", storeID(f.Dir), next.Done.Segment, next.Done.Offset)
+	coverage, err := newDataset(f.Place, stem).export(ctx, source.Between(next.Done, next.Planned), scan.Scope{}, !next.Seeded)
+	if err != nil {
+		return err
+	}
+	if coverage.End != next.Planned { // a cap has removed the blocks meanwhile
+		f.noteGap()
+	}
+	f.exported.Add(coverage.Matched)
+
+	next.Done = next.Planned
+	next.Seeded = next.Seeded || coverage.Matched > 0
+	return f.save(next)
+}
+
+func (f *Follower) noteGap() {
+	f.gaps.Add(1)
 	f.Log.Error("the history's cap removed records before they were exported: raise --store-max-size or --store-max-age")
 }
 
@@ -179,6 +157,6 @@ func (f *Follower) Metrics() metrics.Func {
 	return func(m metrics.Sink) {
 		m.Flag("export_failing", "1 while the Parquet export cannot be written.", f.failing.Load())
 		m.Counter("export_records_total", "Records exported as Parquet.", f.exported.Load())
-		m.Counter("export_gaps_total", "Times that the history's cap removed records before they were exported.", f.removed.Load())
+		m.Counter("export_gaps_total", "Times that the history's cap removed records before they were exported.", f.gaps.Load())
 	}
 }

@@ -1,175 +1,100 @@
-// Package filter chooses records by an expression in tcpdump's habit.
+// Package filter chooses records by an expression like tcpdump's. Parse turns
+// the text into a tree of Nodes, and Compile turns a tree into a Filter.
 package filter
 
 import (
-	"fmt"
-	"regexp"
-	"slices"
-	"strings"
-	"unicode"
-	"unicode/utf8"
+	"math"
+	"net/netip"
 
 	"github.com/ringtap/ringtap/store"
 )
 
-// MaxLength is the longest expression, in bytes.
-const MaxLength = 16 << 10
-
-const maxDepth = 64
-
-// Filter reports whether a record is wanted. It is safe for concurrent use.
-type Filter func(*store.Record) bool
-
-// Error points at the word that is wrong.
-type Error struct {
-	text    string
-	at      token
-	message string
+// Filter is a compiled tree. The zero value passes every record. It is safe for concurrent use.
+//
+// As in BPF, each leaf of the tree becomes a test that names the test to go to
+// next. So and, or and not take no time of their own.
+type Filter struct {
+	tree  Node
+	first *test
 }
 
-func (e *Error) Error() string {
-	const around = 40
-	before, after := []rune(e.text[:e.at.offset]), []rune(e.text[e.at.offset:])
-	before, after = before[max(len(before)-around, 0):], after[:min(len(after), around)]
-	width := max(min(utf8.RuneCountInString(e.at.text), around), 1)
-	return fmt.Sprintf("bad filter: %s\n  %s%s\n  %s%s", e.message, string(before), string(after), strings.Repeat(" ", len(before)), strings.Repeat("^", width))
+// test is one leaf. It reads a number or an address, or else it calls holds.
+type test struct {
+	ifTrue, ifFalse *test // nil passes the record, and reject refuses it
+
+	number          func(*store.Record) (uint64, bool)
+	mask, low, span uint64 // true if the masked number lies from low through low+span
+
+	address func(*store.Record) netip.Addr
+	prefix  netip.Prefix
+
+	holds func(*store.Record) bool
 }
 
-type token struct {
-	text   string // in lower case; empty at the end
-	offset int
+var reject = new(test)
+
+// Compile returns the filter of a tree. A nil tree passes every record.
+func Compile(tree Node) Filter {
+	if tree == nil {
+		return Filter{}
+	}
+	return Filter{tree: tree, first: tree.compile(nil, reject)}
 }
 
-// A word has the characters of addresses, prefixes and ranges. So the colon of ip[2:2] is inside one.
-var tokens = regexp.MustCompile(`[^\s()\[\]&|!=<>,]+|&&|\|\||[!=<>]=|\S`)
+// Narrowed returns a filter that passes the records of f for which also is true.
+func (f Filter) Narrowed(also Node) Filter { return Compile(both(f.tree, also)) }
 
-type parser struct {
-	text   string
-	tokens []token
-	next   int
-	depth  int
-	err    *Error
-	last   *qualifiers // of the last primitive, for "port 80 or 443"
-}
-
-// Parse compiles an expression. An empty one gives a nil Filter.
-func Parse(text string) (Filter, error) {
-	if len(text) > MaxLength {
-		return nil, fmt.Errorf("the filter has %d bytes, and the limit is %d: join hosts into nets, and ports into ranges", len(text), MaxLength)
-	}
-	p := &parser{text: strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return ' '
-		}
-		return r
-	}, text)}
-	for _, at := range tokens.FindAllStringIndex(p.text, -1) {
-		p.tokens = append(p.tokens, token{strings.ToLower(p.text[at[0]:at[1]]), at[0]})
-	}
-	if len(p.tokens) == 0 {
-		return nil, nil
-	}
-	p.tokens = append(p.tokens, token{offset: len(p.text)})
-	f := p.expression()
-	if p.peek() == ")" {
-		p.fail("this bracket closes nothing: take it out")
-	} else if p.peek() != "" {
-		p.fail("%q cannot follow here: put and or or before it", p.peek())
-	}
-	if p.err != nil {
-		return nil, p.err
-	}
-	return f, nil
-}
-
-// peek returns the next word. After a mistake it is always the end.
-func (p *parser) peek() string { return p.peekAt(0) }
-
-func (p *parser) peekAt(ahead int) string {
-	if p.err != nil {
-		return ""
-	}
-	return p.tokens[min(p.next+ahead, len(p.tokens)-1)].text
-}
-
-// take passes the next word if it is one of words, and returns it.
-func (p *parser) take(words ...string) string {
-	word := p.peek()
-	if word == "" || !slices.Contains(words, word) {
-		return ""
-	}
-	p.next++
-	return word
-}
-
-// fail points at the next word, unless there has been a mistake already.
-func (p *parser) fail(format string, args ...any) {
-	if p.err == nil {
-		p.err = &Error{p.text, p.tokens[min(p.next, len(p.tokens)-1)], fmt.Sprintf(format, args...)}
-	}
-}
-
-// value passes the next word if parse takes it.
-func value[T any](p *parser, what string, parse func(string) (T, bool)) (v T) {
-	v, ok := parse(p.peek())
-	switch {
-	case p.peek() == "":
-		p.fail("it ends early: add %s", what)
-	case !ok:
-		p.fail("%q is not %s", p.peek(), what)
-	default:
-		p.next++
-	}
-	return v
-}
-
-// expression gives and and or the same precedence, from the left, as tcpdump does.
-func (p *parser) expression() Filter {
-	f := p.term()
-	for {
-		switch p.take("and", "&&", "or", "||") {
-		case "and", "&&":
-			f = both(f, p.term())
-		case "or", "||":
-			f = either(f, p.term())
+// Match reports whether a record passes.
+func (f Filter) Match(r *store.Record) bool {
+	t := f.first
+	for t != nil && t != reject {
+		var holds bool
+		switch {
+		case t.number != nil:
+			value, known := t.number(r)
+			holds = known && value&t.mask-t.low <= t.span
+		case t.address != nil:
+			holds = t.prefix.Contains(t.address(r))
 		default:
-			return f
+			holds = t.holds(r)
+		}
+		if holds {
+			t = t.ifTrue
+		} else {
+			t = t.ifFalse
 		}
 	}
+	return t == nil
 }
 
-func (p *parser) term() Filter {
-	defer func() { p.depth-- }()
-	if p.depth++; p.depth > maxDepth {
-		p.fail("it nests deeper than %d: flatten it", maxDepth)
-		return nil
+// Select appends the runs of a batch that pass a filter and lie in a time range:
+// at or after from, and before to. It returns how many records lie in the range.
+func Select(runs *[]store.Batch, b *store.Batch, from, to int64, wanted Filter) (inRange uint64) {
+	reach := int64(store.ClockReach)
+	allInRange := to == math.MaxInt64 && from <= b.Clock.Wall-reach
+	passesAll := wanted.first == nil
+	if allInRange && passesAll && b.Len() > 0 {
+		*runs = append(*runs, *b)
+		return uint64(b.Len())
 	}
-	switch {
-	case p.startsComparison():
-		return p.comparison()
-	case p.take("not", "!") != "":
-		f := p.term()
-		return func(r *store.Record) bool { return !f(r) }
-	case p.take("(") != "":
-		f := p.expression()
-		p.expect(")")
-		return f
-	}
-	return p.primitive()
-}
 
-func (p *parser) expect(word string) {
-	if p.take(word) == "" {
-		p.fail("%s is missing here: add it", word)
+	start := 0
+	for i := range b.Len() {
+		r := b.Record(i)
+		t := b.Clock.UnixNano(r)
+		if t >= from && t < to {
+			inRange++
+			if passesAll || wanted.Match(r) {
+				continue
+			}
+		}
+		if start < i {
+			*runs = append(*runs, b.Slice(start, i))
+		}
+		start = i + 1
 	}
-}
-
-// both takes nil for a filter that passes everything.
-func both(a, b Filter) Filter {
-	if a == nil {
-		return b
+	if start < b.Len() {
+		*runs = append(*runs, b.Slice(start, b.Len()))
 	}
-	return func(r *store.Record) bool { return a(r) && b(r) }
+	return inRange
 }
-
-func either(a, b Filter) Filter { return func(r *store.Record) bool { return a(r) || b(r) } }

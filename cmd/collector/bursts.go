@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ringtap/ringtap/internal/output"
+	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/conf"
+	"github.com/ringtap/ringtap/internal/platform/units"
+	"github.com/ringtap/ringtap/internal/query"
+	"github.com/ringtap/ringtap/internal/query/scan"
+)
+
+type burstsQuestion struct {
+	query.Bursts
+	printing
+}
+
+func burstsCommand() *cobra.Command {
+	q := new(burstsQuestion)
+	cmd := questionCommand("bursts", "Find the busiest intervals of each egress port, and the flows in them",
+		"  collector bursts --store history --since 14:02 --until 14:03 --interval 50us", q.answer)
+	f := cmd.Flags()
+	cli.Flag(f, &q.Interval, "interval", "1ms", "the `time` that an interval lasts, from 1us up", parseInterval)
+	cli.Flag(f, &q.Top, "top", "3", "the `number` of intervals for each port", conf.Within(1, 1000))
+	cli.Flag(f, &q.Flows, "flows", "3", "the `number` of flows to name in each", conf.Within(1, 1000))
+	q.flags(cmd)
+	return cmd
+}
+
+func (q *burstsQuestion) answer(ctx context.Context, source scan.Source, scope scan.Scope) (string, *scan.Coverage, error) {
+	q.Scope = scope
+	result, err := q.Run(ctx, source)
+	if err != nil {
+		return "", nil, err
+	}
+	found := fmt.Sprintf("%d intervals of %v, from %s records", len(result.Bursts), q.Interval, units.Count(result.Coverage.Matched))
+	return found, result.Coverage, output.Bursts(os.Stdout, q.format(), result)
+}
+
+func parseInterval(text string) (time.Duration, error) {
+	d, err := units.ParseDuration(text)
+	if err == nil && (d < time.Microsecond || d > 24*time.Hour) {
+		return 0, errors.New("it is out of range: use 1us to 24h")
+	}
+	return d, err
+}

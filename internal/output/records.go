@@ -1,0 +1,150 @@
+package output
+
+import (
+	"context"
+	"io"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/ringtap/ringtap/internal/query"
+	"github.com/ringtap/ringtap/internal/query/field"
+	"github.com/ringtap/ringtap/internal/query/scan"
+	"github.com/ringtap/ringtap/internal/source/ipproto"
+	"github.com/ringtap/ringtap/store"
+)
+
+// A table is for people. It has fewer columns than field.Columns, and some join two fields or name their values.
+var recordHeadings = strings.Fields("seq time switch source destination proto flags bytes vlan in out latency queue")
+
+var (
+	fieldsBeforeFlow = []*field.Field{field.Seq, field.WallTime, field.Switch}
+	fieldsAfterFlow  = []*field.Field{field.FrameLen, field.VLAN, field.InPort, field.OutPort, field.Latency, field.QueueDepth}
+)
+
+// RecordPrinter prints records, one to a row.
+type RecordPrinter struct{ rows *rows }
+
+// NewRecordPrinter returns a printer, which must be closed.
+func NewRecordPrinter(w io.Writer, format Format) *RecordPrinter {
+	if format == Table {
+		return &RecordPrinter{newRows(w, format, "", recordHeadings)}
+	}
+	var names []string
+	for _, f := range field.Columns {
+		names = append(names, f.Name)
+	}
+	return &RecordPrinter{newRows(w, format, "records", names)}
+}
+
+// Print prints the records of a batch.
+func (p *RecordPrinter) Print(b *store.Batch) error {
+	for i := range b.Len() {
+		if p.rows.format == Table {
+			p.rows.recordForPeople(b, i)
+		} else {
+			p.rows.fields(field.Columns, b, i)
+		}
+		if err := p.rows.writeRow(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Flush sends the rows so far on their way.
+func (p *RecordPrinter) Flush() error { return p.rows.flush() }
+
+// Close ends the output.
+func (p *RecordPrinter) Close() error { return p.rows.finish(nil) }
+
+// Records asks for records, and prints them as they come.
+func Records(ctx context.Context, w io.Writer, format Format, q query.Records, source scan.Source) (query.RecordsResult, error) {
+	p := NewRecordPrinter(w, format)
+	var result query.RecordsResult
+	var err error
+	rowsStandAlone := format == JSONL || format == CSV
+	if rowsStandAlone && q.Limit == 0 {
+		result, err = q.RunEncoded(ctx, source, p.encoder(), p.rows.writeEncoded)
+	} else {
+		result, err = q.Run(ctx, source, p.Print)
+	}
+	if err != nil {
+		_ = p.Flush() // err is the one to report
+		return result, err
+	}
+	return result, p.rows.finish(result.Coverage)
+}
+
+// encoder returns a function that appends the printer's rows to a buffer. Many goroutines can call it at once.
+func (p *RecordPrinter) encoder() func([]byte, []store.Batch) []byte {
+	blank := p.rows.cells
+	return func(dst []byte, batches []store.Batch) []byte {
+		c := blank
+		c.text = dst
+		for i := range batches {
+			for j := range batches[i].Len() {
+				c.fields(field.Columns, &batches[i], j)
+				c.endRow()
+			}
+		}
+		return c.text
+	}
+}
+
+// fields prints some fields of record i of a batch.
+func (c *cells) fields(fields []*field.Field, b *store.Batch, i int) {
+	r := b.Record(i)
+	for _, f := range fields {
+		switch f.Type {
+		case field.Int32, field.Int64:
+			c.optional(f.Number(r))
+		case field.Duration:
+			ns, _ := f.Number(r)
+			c.duration(time.Duration(ns))
+		case field.Address:
+			c.address(f.Address(r))
+		case field.Count:
+			c.number(uint64(f.Placed(b, i)))
+		case field.Time:
+			c.time(f.Placed(b, i))
+		case field.Text:
+			c.escapedText(f.Text(b))
+		}
+	}
+}
+
+// recordForPeople prints the cells under recordHeadings.
+func (c *cells) recordForPeople(b *store.Batch, i int) {
+	c.fields(fieldsBeforeFlow, b, i)
+	r := b.Record(i)
+	srcPort, dstPort, hasPorts := r.Ports()
+	c.word(endpoint(r.Src(), srcPort, hasPorts))
+	c.word(endpoint(r.Dst(), dstPort, hasPorts))
+	c.word(ipproto.Name(r.Proto()))
+	flags, isTCP := field.TCPFlags.Number(r)
+	if isTCP {
+		c.word(flagLetters(flags))
+	} else {
+		c.null()
+	}
+	c.fields(fieldsAfterFlow, b, i)
+}
+
+func endpoint(addr netip.Addr, port uint16, hasPort bool) string {
+	if hasPort {
+		return netip.AddrPortFrom(addr, port).String()
+	}
+	return addr.String()
+}
+
+// flagLetters writes TCP flags as tcpdump does, with a dot for ACK.
+func flagLetters(flags uint64) string {
+	letters := []byte{'['}
+	for bit, letter := range []byte("FSRP.UEW") {
+		if flags>>bit&1 != 0 {
+			letters = append(letters, letter)
+		}
+	}
+	return string(append(letters, ']'))
+}

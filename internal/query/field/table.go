@@ -1,0 +1,113 @@
+package field
+
+import (
+	"github.com/ringtap/ringtap/internal/platform/names"
+	"github.com/ringtap/ringtap/store"
+)
+
+// The fields. docs/queries.md says what each holds.
+var (
+	Seq        = &Field{Name: "seq", Type: Count, Placed: seq}
+	WallTime   = &Field{Name: "time", Type: Time, Placed: wallTime}
+	TimeNanos  = &Field{Name: "time_ns", Type: Count, Placed: wallTime}
+	Switch     = &Field{Name: "switch", Type: Text, Text: switchName}
+	Stream     = &Field{Name: "stream", Type: Text, Text: stream}
+	IPVersion  = &Field{Name: "ip_version", Type: Int32, Number: ipVersion}
+	Src        = &Field{Name: "src", Type: Address, Address: (*store.Record).Src}
+	Dst        = &Field{Name: "dst", Type: Address, Address: (*store.Record).Dst}
+	Proto      = &Field{Name: "proto", Type: Int32, Number: proto}
+	SrcPort    = &Field{Name: "sport", Type: Int32, Optional: true, Number: srcPort}
+	DstPort    = &Field{Name: "dport", Type: Int32, Optional: true, Number: dstPort}
+	TCPSeq     = &Field{Name: "tcp_seq", Type: Int64, Optional: true, Number: tcpSeq}
+	TCPAck     = &Field{Name: "tcp_ack", Type: Int64, Optional: true, Number: tcpAck}
+	TCPFlags   = &Field{Name: "tcp_flags", Type: Int32, Optional: true, Number: tcpFlags}
+	TCPWindow  = &Field{Name: "tcp_window", Type: Int32, Optional: true, Number: tcpWindow}
+	FrameLen   = &Field{Name: "frame_len", Type: Int32, Number: frameLen}
+	PayloadLen = &Field{Name: "payload_len", Type: Int32, Optional: true, Number: payloadLen}
+	VLAN       = &Field{Name: "vlan", Type: Int32, Optional: true, Number: vlan}
+	InPort     = &Field{Name: "in_port", Type: Int32, Number: inPort}
+	OutPort    = &Field{Name: "out_port", Type: Int32, Optional: true, Number: outPort}
+	Latency    = &Field{Name: "latency_ns", Type: Duration, Number: latency}
+	QueueDepth = &Field{Name: "queue_depth", Type: Int32, Number: queueDepth}
+)
+
+// Columns are a record's fields as JSON, CSV and Parquet have them. A new one goes at the end.
+var Columns = []*Field{
+	Seq, WallTime, Switch, Src, Dst, Proto, SrcPort, DstPort, TCPSeq, TCPAck, TCPFlags,
+	FrameLen, VLAN, InPort, OutPort, Latency, QueueDepth, PayloadLen, TCPWindow,
+}
+
+func seq(b *store.Batch, i int) int64      { return int64(b.First) + int64(i) }
+func wallTime(b *store.Batch, i int) int64 { return b.Clock.UnixNano(b.Record(i)) }
+func switchName(b *store.Batch) string     { return b.Switch }
+func stream(b *store.Batch) string         { return names.Epoch(b.Epoch) }
+
+func proto(r *store.Record) (uint64, bool)      { return uint64(r.Proto()), true }
+func frameLen(r *store.Record) (uint64, bool)   { return uint64(r.FrameLen()), true }
+func inPort(r *store.Record) (uint64, bool)     { return uint64(r.InPort()), true }
+func latency(r *store.Record) (uint64, bool)    { return uint64(r.Latency()), true }
+func queueDepth(r *store.Record) (uint64, bool) { return uint64(r.QueueDepth()), true }
+
+func ipVersion(r *store.Record) (uint64, bool) {
+	if r.IsIPv6() {
+		return 6, true
+	}
+	return 4, true
+}
+
+func srcPort(r *store.Record) (uint64, bool) {
+	port, _, known := r.Ports()
+	return uint64(port), known
+}
+
+func dstPort(r *store.Record) (uint64, bool) {
+	_, port, known := r.Ports()
+	return uint64(port), known
+}
+
+func tcpSeq(r *store.Record) (uint64, bool) {
+	tcp := r.TCP()
+	if tcp == nil {
+		return 0, false
+	}
+	return uint64(tcp.Seq()), true
+}
+
+func tcpAck(r *store.Record) (uint64, bool) {
+	tcp := r.TCP()
+	if tcp == nil {
+		return 0, false
+	}
+	return uint64(tcp.Ack()), true
+}
+
+func tcpFlags(r *store.Record) (uint64, bool) {
+	tcp := r.TCP()
+	if tcp == nil {
+		return 0, false
+	}
+	return uint64(tcp.Flags()), true
+}
+
+func tcpWindow(r *store.Record) (uint64, bool) {
+	tcp := r.TCP()
+	if tcp == nil {
+		return 0, false
+	}
+	return uint64(tcp.Window()), true
+}
+
+func payloadLen(r *store.Record) (uint64, bool) {
+	length, known := PayloadLength(r)
+	return uint64(length), known
+}
+
+func vlan(r *store.Record) (uint64, bool) {
+	tci, tagged := r.VLAN()
+	return uint64(tci & 0xfff), tagged
+}
+
+func outPort(r *store.Record) (uint64, bool) {
+	port, forwarded := r.OutPort()
+	return uint64(port), forwarded
+}
