@@ -224,8 +224,7 @@ func (r *Reader) runLength(i int, sums []uint32) int {
 	if r.seqIsAmbiguous() {
 		return 0
 	}
-	epoch := r.ring.epoch
-	seq := uint32(r.next)
+	epoch, seq := r.ring.epoch, uint32(r.next) // as two statements, they put the function over the budget for inlining
 	rest := r.copied[i*RecordSize:]
 	for j, sum := range sums[i:] {
 		if sum != epoch || recordAt(rest, j).Seq() != seq+uint32(j) {
