@@ -23,7 +23,7 @@ func Need(t testing.TB, reason error) {
 	Want(t, reason)
 }
 
-// Want is Need for what even CI may lack: p4c, BMv2 and the public captures.
+// Want is Need for what even CI may lack: p4c, BMv2, the public captures and git's history.
 func Want(t testing.TB, reason error) {
 	t.Helper()
 	if reason != nil {
