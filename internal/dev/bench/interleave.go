@@ -9,46 +9,65 @@ import (
 	"github.com/ringtap/ringtap/internal/platform/host"
 )
 
-// slice is how long one stage runs before the next has its turn.
-const slice = 10 * time.Millisecond
+// turnLength is how long one stage runs before the next has its turn.
+const turnLength = 10 * time.Millisecond
 
-// stage is one piece of work on records.
+// stage is one piece of work on records. Only its step is timed.
 type stage struct {
 	name string
-	// prepare, if set, runs before each step, and is not timed.
-	prepare func()
-	// step returns how many records it got right, which must be size.
-	step func() int
+	// size is the number of records in a step.
 	size int
+	// prepare runs before each step.
+	prepare func()
+	step    func()
+	// check runs after each step, and compares what the step produced with what it should have.
+	check func() error
 }
 
-// interleave gives the stages short slices in turn, so that all meet the same
-// disturbances. It returns the median slice of each.
+// takeTurn repeats the step for one turn, and returns the wall and CPU time for a record, in ns.
+func (s stage) takeTurn() (wall, cpu float64, err error) {
+	var records int
+	var wallTime, cpuTime time.Duration
+	start := time.Now()
+	for records == 0 || time.Since(start) < turnLength {
+		s.prepare()
+		cpuBefore := host.ThreadCPU()
+		before := time.Now()
+		s.step()
+		wallTime += time.Since(before)
+		cpuTime += host.ThreadCPU() - cpuBefore
+		if err := s.check(); err != nil {
+			return 0, 0, fmt.Errorf("%s did not do its work: %w", s.name, err)
+		}
+		records += s.size
+	}
+	return float64(wallTime) / float64(records), float64(cpuTime) / float64(records), nil
+}
+
+// interleave gives the stages short turns, so that all meet the same
+// disturbances. It returns the median turn of each.
 func interleave(ctx context.Context, duration time.Duration, stages ...stage) ([]Result, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	wall, cpu := make([][]float64, len(stages)), make([][]float64, len(stages))
-	for start := time.Now(); len(wall[0]) == 0 || time.Since(start) < duration && ctx.Err() == nil; {
+	wallTimes := make([][]float64, len(stages))
+	cpuTimes := make([][]float64, len(stages))
+	start := time.Now()
+	for {
 		for i, s := range stages {
-			var records int
-			var wallTime, cpuTime time.Duration
-			for turn := time.Now(); records == 0 || time.Since(turn) < slice; records += s.size {
-				if s.prepare != nil {
-					s.prepare()
-				}
-				cpuBefore, before := host.ThreadCPU(), time.Now()
-				done := s.step()
-				wallTime, cpuTime = wallTime+time.Since(before), cpuTime+host.ThreadCPU()-cpuBefore
-				if done != s.size {
-					return nil, fmt.Errorf("%s got %d of %d records right", s.name, done, s.size)
-				}
+			wall, cpu, err := s.takeTurn()
+			if err != nil {
+				return nil, err
 			}
-			wall[i], cpu[i] = append(wall[i], float64(wallTime)/float64(records)), append(cpu[i], float64(cpuTime)/float64(records))
+			wallTimes[i] = append(wallTimes[i], wall)
+			cpuTimes[i] = append(cpuTimes[i], cpu)
+		}
+		if time.Since(start) >= duration || ctx.Err() != nil {
+			break
 		}
 	}
 	results := make([]Result, len(stages))
 	for i, s := range stages {
-		results[i] = Result{Name: s.name, Mpps: new(1e3 / median(wall[i])), CPU: new(median(cpu[i]))}
+		results[i] = Result{Name: s.name, Mpps: new(1e3 / median(wallTimes[i])), CPU: new(median(cpuTimes[i]))}
 	}
 	return results, nil
 }

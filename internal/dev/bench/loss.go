@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/ringtap/ringtap/internal/collector"
-	"github.com/ringtap/ringtap/internal/platform/host"
 	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/store"
 )
@@ -28,6 +28,9 @@ const (
 	leastLaps      = 3
 	maxDefaultRing = 1 << 30
 	maxRuns        = 10_000
+
+	// searchSteps is how many rates a search tries for each buffer.
+	searchSteps = 8
 
 	// rateTolerance is how far a run's rate may be from its target.
 	rateTolerance = 0.02
@@ -53,7 +56,7 @@ type Loss struct {
 	Config, SetRate string
 	Insecure        bool
 
-	// Progress is told of each run before it starts.
+	// Progress is called before each run.
 	Progress func(done, total int, what string)
 }
 
@@ -81,7 +84,7 @@ func (r *Run) loss() float64 {
 	return float64(r.SwitchDropped+r.Lost+r.Overrun) / float64(max(r.SwitchDropped+r.Sent, 1))
 }
 
-// Sweep is what a Loss came to.
+// Sweep is the result of a Loss.
 type Sweep struct {
 	Machine     string  `json:"machine"`
 	Link        string  `json:"link"`
@@ -94,19 +97,30 @@ type Sweep struct {
 	DiskSpeed *float64 `json:"disk_bytes_per_second"`
 }
 
-// Check settles the ring, and refuses what makes no sense or cannot fit.
+// Check chooses the ring's size if none is given, and refuses what makes no sense or cannot fit.
 func (l *Loss) Check() error {
+	external := l.Link == "external"
 	switch {
 	case l.Duration < 10*time.Millisecond || l.Duration > time.Hour:
 		return fmt.Errorf("--duration %v is out of range: use 10ms to 1h", l.Duration)
 	case len(l.Rates)*len(l.Buffers)*l.Runs > maxRuns:
 		return fmt.Errorf("that is more than %d runs: lower --runs, or give fewer --rates", maxRuns)
-	case (l.Link == "external") != (l.Config != "") || (l.Link == "external") != (l.SetRate != ""):
+	case external != (l.Config != ""), external != (l.SetRate != ""):
 		return errors.New("--link external, --config and --set-rate go together: give all three, or none")
 	}
-	if err := l.checkLink(); err != nil || l.Link == "external" {
+	if external {
+		_, err := l.externalSwitch()
 		return err
 	}
+	if l.Link == "bmv2" {
+		if err := l.checkBMv2(); err != nil {
+			return err
+		}
+	}
+	return l.chooseRing()
+}
+
+func (l *Loss) chooseRing() error {
 	lowest := slices.Min(l.Rates)
 	if l.FindMax {
 		lowest = slices.Max(l.Rates) / 4
@@ -127,16 +141,6 @@ func (l *Loss) Check() error {
 	return (&collector.Config{RingSize: l.Ring}).Check()
 }
 
-func checkRoom(dir string, size int64) error {
-	if err := host.CheckWritable(dir); err != nil {
-		return fmt.Errorf("cannot write to %w: name another --dir", err)
-	}
-	if fs, err := host.FileSystemOf(dir); err == nil && fs.Free < size {
-		return fmt.Errorf("%s has %s free, and this needs %s: name another --dir", dir, units.Size(fs.Free), units.Size(size))
-	}
-	return nil
-}
-
 // Run runs the sweep. If ctx ends or a run fails, it returns the runs that were complete.
 func (l *Loss) Run(ctx context.Context) (s *Sweep, err error) {
 	s = &Sweep{Machine: Machine(), Link: l.Link, Seconds: l.Duration.Seconds(), Runs: []Run{}}
@@ -148,7 +152,8 @@ func (l *Loss) Run(ctx context.Context) (s *Sweep, err error) {
 	} else {
 		err = l.sweep(ctx, s)
 	}
-	if s.Interrupted = ctx.Err() != nil; s.Interrupted {
+	if ctx.Err() != nil {
+		s.Interrupted = true
 		return s, nil
 	}
 	if err == nil && slices.Contains(l.Buffers, "disk") {
@@ -161,10 +166,12 @@ func (l *Loss) Run(ctx context.Context) (s *Sweep, err error) {
 
 // sweep takes each rate in turn in every round, so that a slow minute spoils no one rate.
 func (l *Loss) sweep(ctx context.Context, s *Sweep) error {
+	total := l.Runs * len(l.Rates) * len(l.Buffers)
 	for range l.Runs {
 		for _, rate := range l.Rates {
 			for _, buffer := range l.Buffers {
-				if _, err := l.trial(ctx, s, buffer, rate, l.Runs*len(l.Rates)*len(l.Buffers)); err != nil {
+				_, err := l.runOnce(ctx, s, buffer, rate, total)
+				if err != nil {
 					return err
 				}
 			}
@@ -173,20 +180,16 @@ func (l *Loss) sweep(ctx context.Context, s *Sweep) error {
 	return nil
 }
 
-// search halves the interval, as in RFC 2544. A rate passes if every run meets it and loses nothing.
+// search halves the interval, as in RFC 2544.
 func (l *Loss) search(ctx context.Context, s *Sweep) error {
-	const steps = 8
 	s.MaxLossless = map[string]float64{}
 	for _, buffer := range l.Buffers {
 		low, high := 0.0, slices.Max(l.Rates)
-		for step, rate := 0, high; step < steps && low < high; step, rate = step+1, (low+high)/2 {
-			passed := true
-			for i := 0; i < l.Runs && passed; i++ {
-				r, err := l.trial(ctx, s, buffer, rate, len(l.Buffers)*steps*l.Runs)
-				if err != nil {
-					return err
-				}
-				passed = r.RateMet && r.loss() == 0
+		rate := high
+		for step := 0; step < searchSteps && low < high; step++ {
+			passed, err := l.passes(ctx, s, buffer, rate)
+			if err != nil {
+				return err
 			}
 			if passed {
 				low = rate
@@ -194,18 +197,38 @@ func (l *Loss) search(ctx context.Context, s *Sweep) error {
 				high = rate
 			}
 			s.MaxLossless[buffer] = low
+			rate = (low + high) / 2
 		}
 	}
 	return nil
 }
 
-func (l *Loss) trial(ctx context.Context, s *Sweep, buffer string, rate float64, total int) (*Run, error) {
+// passes reports whether every run at a rate meets it and collects all records.
+func (l *Loss) passes(ctx context.Context, s *Sweep, buffer string, rate float64) (bool, error) {
+	total := len(l.Buffers) * searchSteps * l.Runs
+	for range l.Runs {
+		r, err := l.runOnce(ctx, s, buffer, rate, total)
+		if err != nil {
+			return false, err
+		}
+		if !r.RateMet {
+			return false, nil
+		}
+		if r.loss() > 0 {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+// runOnce adds one run to the sweep, of the total that Progress is given.
+func (l *Loss) runOnce(ctx context.Context, s *Sweep, buffer string, rate float64, total int) (*Run, error) {
 	l.Progress(len(s.Runs), total, fmt.Sprintf("%s link, %s buffer, %s", l.Link, buffer, units.Rate(rate)))
 	r := &Run{Link: l.Link, TargetPPS: rate}
 	if err := errors.Join(l.measure(ctx, r, buffer), ctx.Err()); err != nil {
 		return nil, err
 	}
-	r.RateMet = max(r.OfferedPPS-rate, rate-r.OfferedPPS) <= rate*rateTolerance
+	r.RateMet = math.Abs(r.OfferedPPS-rate) <= rate*rateTolerance
 	s.Runs = append(s.Runs, *r)
 	return r, nil
 }

@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/ringtap/ringtap/internal/output/report"
 	"github.com/ringtap/ringtap/internal/platform/units"
@@ -31,10 +30,13 @@ func (s *Sweep) points() (points []point) {
 	for _, r := range s.Runs {
 		i := slices.IndexFunc(points, func(p point) bool { return p.buffer == r.Buffer && p.rate == r.TargetPPS })
 		if i < 0 {
-			i, points = len(points), append(points, point{buffer: r.Buffer, rate: r.TargetPPS})
+			i = len(points)
+			points = append(points, point{buffer: r.Buffer, rate: r.TargetPPS})
 		}
 		p := &points[i]
-		if p.runs, p.offered = append(p.runs, r), append(p.offered, r.OfferedPPS); r.RateMet {
+		p.runs = append(p.runs, r)
+		p.offered = append(p.offered, r.OfferedPPS)
+		if r.RateMet {
 			p.losses = append(p.losses, r.loss())
 		}
 	}
@@ -45,33 +47,15 @@ func (s *Sweep) points() (points []point) {
 func (s *Sweep) String() string {
 	rows := [][]string{{"LINK", "BUFFER", "RING", "TARGET", "OFFERED", "RATE MET", "LOSSLESS", "MEDIAN LOSS", "WORST", "TO DISK"}}
 	for _, p := range s.points() {
-		lossless, typical, worst, toDisk := 0, "-", "-", "-"
-		for _, loss := range p.losses {
-			if loss == 0 {
-				lossless++
-			}
-		}
-		if len(p.losses) > 0 {
-			typical, worst = fmt.Sprintf("%.3g%%", 100*median(p.losses)), fmt.Sprintf("%.3g%%", 100*slices.Max(p.losses))
-		}
-		var written []float64
-		for _, r := range p.runs {
-			if r.DiskBytes != nil {
-				written = append(written, float64(*r.DiskBytes))
-				toDisk = units.Size(int64(median(written))) + " of " + units.Size(int64(r.Sent)*store.RecordSize)
-			}
-		}
-		rows = append(rows, []string{
-			s.Link, p.label(), units.Size(p.runs[0].RingBytes), units.Rate(p.rate), units.Rate(median(p.offered)),
-			fmt.Sprintf("%d of %d", len(p.losses), len(p.runs)), fmt.Sprintf("%d of %d", lossless, len(p.losses)), typical, worst, toDisk,
-		})
+		rows = append(rows, p.row(s.Link))
 	}
 	text := fmt.Sprintf("%s\nLink %s: %s. Each run takes %g s.\n\n%s", s.Machine, s.Link, Links[s.Link], s.Seconds, report.Table(rows))
 	if s.DiskSpeed != nil {
 		text += fmt.Sprintf("\nThe disk itself writes %s/s.\n", units.Size(int64(*s.DiskSpeed)))
 	}
 	for _, buffer := range slices.Sorted(maps.Keys(s.MaxLossless)) {
-		text += fmt.Sprintf("\nHighest rate without loss on the %s link, %s buffer: %s\n", s.Link, buffer, units.Rate(s.MaxLossless[buffer]))
+		rate := units.Rate(s.MaxLossless[buffer])
+		text += fmt.Sprintf("\nHighest rate without loss on the %s link, %s buffer: %s\n", s.Link, buffer, rate)
 	}
 	if s.Interrupted {
 		text += "\nInterrupted: these are the runs that were complete.\n"
@@ -79,36 +63,90 @@ func (s *Sweep) String() string {
 	return text
 }
 
-func (p *point) label() string {
-	if mode := p.runs[0].DiskMode; mode != nil {
-		return fmt.Sprintf("%s (%s)", p.buffer, *mode)
+func (p *point) row(link string) []string {
+	lossless := 0
+	for _, loss := range p.losses {
+		if loss == 0 {
+			lossless++
+		}
 	}
-	return p.buffer
+	typical, worst := "-", "-"
+	if len(p.losses) > 0 {
+		typical = fmt.Sprintf("%.3g%%", 100*median(p.losses))
+		worst = fmt.Sprintf("%.3g%%", 100*slices.Max(p.losses))
+	}
+	return []string{
+		link, p.label(), units.Size(p.runs[0].RingBytes), units.Rate(p.rate), units.Rate(median(p.offered)),
+		fmt.Sprintf("%d of %d", len(p.losses), len(p.runs)), fmt.Sprintf("%d of %d", lossless, len(p.losses)),
+		typical, worst, p.toDisk(),
+	}
+}
+
+// toDisk sets the median of the bytes that reached the disk beside those that a run sent.
+func (p *point) toDisk() string {
+	var written []float64
+	var sent int64
+	for _, r := range p.runs {
+		if r.DiskBytes != nil {
+			written = append(written, float64(*r.DiskBytes))
+			sent = int64(r.Sent) * store.RecordSize
+		}
+	}
+	if len(written) == 0 {
+		return "-"
+	}
+	return units.Size(int64(median(written))) + " of " + units.Size(sent)
+}
+
+func (p *point) label() string {
+	mode := p.runs[0].DiskMode
+	if mode == nil {
+		return p.buffer
+	}
+	return fmt.Sprintf("%s (%s)", p.buffer, *mode)
 }
 
 func (s *Sweep) csv() []byte {
-	var text bytes.Buffer
-	rows := [][]string{strings.Fields("link engine buffer ring_bytes target_pps offered_pps rate_met switch_dropped sent collected lost overrun disk_bytes")}
+	rows := [][]string{{
+		"link", "engine", "buffer", "ring_bytes",
+		"target_pps", "offered_pps", "rate_met",
+		"switch_dropped", "sent", "collected", "lost", "overrun", "disk_bytes",
+	}}
 	for _, r := range s.Runs {
-		row := []string{r.Link, r.Engine, r.Buffer}
-		row = append(row, strings.Fields(fmt.Sprintf("%d %.0f %.0f %v %d %d %d %d %d", r.RingBytes, r.TargetPPS, r.OfferedPPS, r.RateMet, r.SwitchDropped, r.Sent, r.Collected, r.Lost, r.Overrun))...)
-		if row = append(row, ""); r.DiskBytes != nil {
-			row[len(row)-1] = fmt.Sprint(*r.DiskBytes)
+		diskBytes := ""
+		if r.DiskBytes != nil {
+			diskBytes = fmt.Sprint(*r.DiskBytes)
 		}
-		rows = append(rows, row)
+		rows = append(rows, []string{
+			r.Link, r.Engine, r.Buffer, fmt.Sprint(r.RingBytes),
+			fmt.Sprintf("%.0f", r.TargetPPS), fmt.Sprintf("%.0f", r.OfferedPPS), fmt.Sprint(r.RateMet),
+			fmt.Sprint(r.SwitchDropped), fmt.Sprint(r.Sent), fmt.Sprint(r.Collected), fmt.Sprint(r.Lost), fmt.Sprint(r.Overrun), diskBytes,
+		})
 	}
+	var text bytes.Buffer
 	_ = csv.NewWriter(&text).WriteAll(rows) // a Buffer never fails
 	return text.Bytes()
 }
 
 // Save writes stem.json, stem.csv, stem.svg and stem.png.
 func (s *Sweep) Save(stem string) error {
-	text, err := json.MarshalIndent(s, "", "  ")
-	if err = errors.Join(err, os.MkdirAll(filepath.Dir(stem), 0o755)); err == nil {
-		err = errors.Join(os.WriteFile(stem+".json", append(text, '\n'), 0o644), os.WriteFile(stem+".csv", s.csv(), 0o644), s.plot(stem+".svg", stem+".png"))
-	}
-	if err != nil {
+	if err := s.writeFiles(stem); err != nil {
 		return fmt.Errorf("cannot save the results: %w; name another --out", err)
 	}
 	return nil
+}
+
+func (s *Sweep) writeFiles(stem string) error {
+	text, err := json.MarshalIndent(s, "", "  ")
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(stem), 0o755); err != nil {
+		return err
+	}
+	return errors.Join(
+		os.WriteFile(stem+".json", append(text, '\n'), 0o644),
+		os.WriteFile(stem+".csv", s.csv(), 0o644),
+		s.plot(stem+".svg", stem+".png"),
+	)
 }

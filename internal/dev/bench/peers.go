@@ -7,14 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/collector"
 	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/demo"
 	"github.com/ringtap/ringtap/internal/dev/lab"
 	"github.com/ringtap/ringtap/internal/engine"
 	"github.com/ringtap/ringtap/internal/engine/afpacket"
 	"github.com/ringtap/ringtap/internal/platform/host"
-	"github.com/ringtap/ringtap/roce"
 	"github.com/ringtap/ringtap/store"
 )
 
@@ -27,62 +25,103 @@ type Peers struct {
 	Progress func(done, total int, what string)
 }
 
-// Run needs an isolated process. It gives the median round of each peer.
+// errMiscount is the failure of a peer that ran, and counted no frames or more than were sent.
+var errMiscount = errors.New("it did not do its work")
+
+// lastFramesWait is how long the last frames get to reach a peer.
+const lastFramesWait = 20 * time.Millisecond
+
+// Run needs an isolated process. It gives the median round of each peer. A peer that
+// cannot run is skipped, but a miscount by a part of this program is an error.
 func (p *Peers) Run(ctx context.Context) (*Comparison, error) {
-	samples, failures := make([][]Result, len(peers)), make([]error, len(peers))
+	results := make([][]Result, len(peers))
+	failures := make([]error, len(peers))
 	for round := range p.Rounds {
-		for i := range peers {
-			if p.Progress(round*len(peers)+i, p.Rounds*len(peers), peers[i].name); failures[i] == nil && ctx.Err() == nil {
-				var r Result
-				if r, failures[i] = p.measure(ctx, &peers[i]); failures[i] == nil {
-					samples[i] = append(samples[i], r)
-				}
+		for i, peer := range peers {
+			p.Progress(round*len(peers)+i, p.Rounds*len(peers), peer.name)
+			if failures[i] != nil {
+				continue
+			}
+			r, err := p.measure(ctx, &peer)
+			switch {
+			case ctx.Err() != nil:
+				return nil, ctx.Err()
+			case errors.Is(err, errMiscount) && peer.isSelf():
+				return nil, fmt.Errorf("%s: %w", peer.name, err)
+			case err != nil:
+				failures[i] = err
+			default:
+				results[i] = append(results[i], r)
 			}
 		}
 	}
 	c := newComparison()
 	for i, peer := range peers {
-		r := skipped(peer.name, errors.Join(failures[i], ctx.Err(), errors.New("")))
-		if len(samples[i]) > 0 {
-			r = middle(samples[i])
-		}
-		// Of a peer's several settings, the fastest stands for it.
-		if j := slices.IndexFunc(c.Results, func(other Result) bool { return other.Name == r.Name }); j < 0 {
-			c.Results = append(c.Results, r)
-		} else if best := c.Results[j].Mpps; r.Mpps != nil && (best == nil || *r.Mpps > *best) {
-			c.Results[j] = r
+		if len(results[i]) == 0 {
+			c.keepFastest(skipped(peer.name, failures[i]))
+		} else {
+			c.keepFastest(medianResult(results[i]))
 		}
 	}
-	return c, errors.Join(c.judgePeers(ctx, p.Duration), ctx.Err())
+	if err := c.addReader(ctx, p.Duration); err != nil {
+		return nil, err
+	}
+	c.addPeerRatios()
+	return c, ctx.Err()
 }
 
-func (c *Comparison) judgePeers(ctx context.Context, duration time.Duration) error {
+// keepFastest adds a result. Of a peer's several settings, the fastest stands for it.
+func (c *Comparison) keepFastest(r Result) {
+	i := slices.IndexFunc(c.Results, func(other Result) bool { return other.Name == r.Name })
+	if i < 0 {
+		c.Results = append(c.Results, r)
+		return
+	}
+	if r.Mpps == nil {
+		return
+	}
+	best := c.Results[i].Mpps
+	if best == nil || *r.Mpps > *best {
+		c.Results[i] = r
+	}
+}
+
+// addReader times the reader alone, which is all that a collector runs behind a NIC.
+func (c *Comparison) addReader(ctx context.Context, duration time.Duration) (err error) {
 	r, err := newRings(1, cpuRing)
 	if err != nil {
 		return err
 	}
-	g := newReading(r)
-	reader, err := interleave(ctx, duration, g.stage("reader", g.read))
-	if err = errors.Join(err, r.close()); err != nil {
+	defer func() { err = errors.Join(err, r.Close()) }()
+	results, err := interleave(ctx, duration, newFilledRings(r).readerStage("reader"))
+	if err != nil {
 		return err
 	}
-	reader[0].Note = new("not on the veth: all that runs behind a NIC")
-	c.Results = append(c.Results, reader...)
+	results[0].Note = new("not on the veth: all that runs behind a NIC")
+	c.Results = append(c.Results, results[0])
+	return nil
+}
+
+func (c *Comparison) addPeerRatios() {
 	var fastest *Result
 	for _, name := range []string{"tcpdump", "tcpdump-null", "udp-socket", "dpdk"} {
-		if r := c.find(name); r != nil && (fastest == nil || *r.Mpps > *fastest.Mpps) {
+		r := c.find(name)
+		if r == nil {
+			continue
+		}
+		if fastest == nil || *r.Mpps > *fastest.Mpps {
 			fastest = r
 		}
 	}
 	for _, ours := range []string{"ringtap-xdp", "ringtap-packet"} {
 		c.cheaper(ours, "tcpdump", 3)
-		if c.cheaper(ours, "udp-socket", 5); fastest != nil {
+		c.cheaper(ours, "udp-socket", 5)
+		if fastest != nil {
 			c.faster(ours, fastest.Name, 0.95)
 		}
 	}
 	c.cheaper("reader", "tcpdump", 20)
 	c.cheaper("ringtap-probe", "tcpdump-null", 1)
-	return nil
 }
 
 // vethSender is a rig's link that sends down a veth pair. Its engine is a stand-in
@@ -101,7 +140,8 @@ func (p *Peers) measure(ctx context.Context, peer *peer) (r Result, err error) {
 	}
 	defer func() { err = errors.Join(err, veth.Close()) }()
 	link := &vethSender{DMALink: lab.DMALink{MAC: engine.Port{Interface: veth.Far}.MAC(), Addr: lab.VethAddr}}
-	if link.socket, err = veth.Sender(); err != nil {
+	link.socket, err = veth.Sender()
+	if err != nil {
 		return r, err
 	}
 	defer func() { err = errors.Join(err, link.socket.Close()) }()
@@ -109,11 +149,10 @@ func (p *Peers) measure(ctx context.Context, peer *peer) (r Result, err error) {
 	if err != nil {
 		return r, err
 	}
-	defer receiver.close()
-	rig, err := demo.StartRig(ctx, demo.RigOptions{
-		Name: "bench", Link: link, Form: roce.V2IPv4, Transport: roce.UC, Collector: collector.Config{RingSize: store.MinRingSize},
-		Elsewhere: config.Collector{Name: "peer", Address: receiver.service},
-	})
+	defer receiver.Close()
+	opts := rigOptions(link, store.MinRingSize)
+	opts.Elsewhere = config.Collector{Name: "peer", Address: receiver.service}
+	rig, err := demo.StartRig(ctx, opts)
 	if err != nil {
 		return r, err
 	}
@@ -121,19 +160,30 @@ func (p *Peers) measure(ctx context.Context, peer *peer) (r Result, err error) {
 
 	sending, cancel := context.WithTimeout(ctx, p.Duration)
 	defer cancel()
-	cpu, softIRQ := host.ProcessCPU(receiver.Pid()), host.SoftIRQ()
+	cpuBefore := host.ProcessCPU(receiver.Pid())
+	softIRQBefore := host.SoftIRQ()
 	played := rig.Switch.Flood(sending, p.Rate, 0)
-	time.Sleep(20 * time.Millisecond) // for the last frames
-	cpu, softIRQ = host.ProcessCPU(receiver.Pid())-cpu, host.SoftIRQ()-softIRQ
-	if _, err := rig.Finish(ctx); err != nil {
+	time.Sleep(lastFramesWait)
+	cpu := host.ProcessCPU(receiver.Pid()) - cpuBefore
+	softIRQ := host.SoftIRQ() - softIRQBefore
+	_, err = rig.Finish(ctx)
+	if err != nil {
 		return r, err
 	}
 	delivered, err := receiver.count()
-	if err != nil || delivered == 0 || delivered > float64(played.Packets) {
-		return r, errors.Join(err, fmt.Errorf("it counted %.0f of %d frames", delivered, played.Packets))
+	if err != nil {
+		return r, fmt.Errorf("%w: %w", errMiscount, err)
+	}
+	sent := float64(played.Packets)
+	if delivered == 0 || delivered > sent {
+		return r, fmt.Errorf("%w: it counted %.0f of %.0f frames", errMiscount, delivered, sent)
 	}
 	return Result{
-		Name: peer.name, Mpps: new(delivered / played.Elapsed.Seconds() / 1e6), Loss: new(1 - delivered/float64(played.Packets)),
-		CPU: new(float64(cpu) / delivered), WithSoftIRQ: new(float64(cpu+softIRQ) / delivered), Note: &peer.settings,
+		Name:        peer.name,
+		Mpps:        new(delivered / played.Elapsed.Seconds() / 1e6),
+		CPU:         new(float64(cpu) / delivered),
+		WithSoftIRQ: new(float64(cpu+softIRQ) / delivered),
+		Loss:        new(1 - delivered/sent),
+		Note:        &peer.settings,
 	}, nil
 }

@@ -16,29 +16,74 @@ type peer struct {
 	name, settings string
 	// In command, SELF is this program, IF the interface, and DIR a directory in memory.
 	command string
-	// ready and counted match what it prints when it takes frames, and how many it has when it is stopped.
-	ready, counted string
+	// ready matches what it prints once it takes frames. A collector's has a group, for the address of its service.
+	ready string
+	// counted matches what it prints when it is stopped, and has a group for the number of frames.
+	counted string
 	// wait is how long it may keep frames back.
-	wait       time.Duration
-	needsAddr  bool
-	isRingtaps bool
+	wait      time.Duration
+	needsAddr bool
 }
+
+// isSelf reports whether the peer is a part of this program.
+func (p *peer) isSelf() bool { return strings.HasPrefix(p.command, "SELF") }
 
 const (
 	tcpdump = "tcpdump -i IF -n -p -B 131072 -s 256 -Z root -w "
 	testpmd = "dpdk-testpmd -l 0-1 --no-huge -m 512 --no-pci --no-shconf --no-telemetry --log-level=notice --vdev=%s,iface=IF%s " +
 		"-- --forward-mode=rxonly --total-num-mbufs=32768 --burst=64 --no-mlockall --stats-period 1"
+
+	tcpdumpCounted = `(\d+) packets? captured`
+	testpmdCounted = `(?s)Accumulated.*?RX-packets: (\d+)`
+	selfCounted    = `received (\d+)`
+	collectorReady = `ready (\S+)\n`
+
+	// tcpdumpWait is a little more than the second after which tcpdump gets a block that is not full.
+	tcpdumpWait = 1100 * time.Millisecond
+	startLimit  = 30 * time.Second
 )
 
 var peers = []peer{
-	{name: "tcpdump", settings: "-w to tmpfs, 128MiB buffer", command: tcpdump + "DIR/frames.pcap", ready: "listening on", counted: `(\d+) packets? captured`, wait: 1100 * time.Millisecond},
-	{name: "tcpdump-null", settings: "-w /dev/null, which keeps nothing", command: tcpdump + os.DevNull, ready: "listening on", counted: `(\d+) packets? captured`, wait: 1100 * time.Millisecond},
-	{name: "udp-socket", settings: "recvmmsg of 256, 32MiB buffer, counting only", command: "SELF receive udp-socket IF", ready: "ready", counted: `received (\d+)`, needsAddr: true},
-	{name: "dpdk", settings: "testpmd rxonly on net_af_xdp", command: fmt.Sprintf(testpmd, "net_af_xdp", ",busy_budget=0"), ready: "NIC statistics", counted: `(?s)Accumulated.*?RX-packets: (\d+)`},
-	{name: "dpdk", settings: "testpmd rxonly on net_af_packet", command: fmt.Sprintf(testpmd, "net_af_packet", ",framecnt=16384"), ready: "NIC statistics", counted: `(?s)Accumulated.*?RX-packets: (\d+)`},
-	{name: "ringtap-packet", settings: "ICRC, ring, seals and ledger", command: "SELF receive packet IF", ready: `ready (\S+)\n`, counted: `received (\d+)`, isRingtaps: true},
-	{name: "ringtap-xdp", settings: "ICRC, ring, seals and ledger", command: "SELF receive xdp IF", ready: `ready (\S+)\n`, counted: `received (\d+)`, isRingtaps: true},
-	{name: "ringtap-probe", settings: "the host probe: parses, seals and discards", command: "SELF receive probe IF", ready: "ready", counted: `received (\d+)`},
+	{
+		name: "tcpdump", settings: "-w to tmpfs, 128MiB buffer",
+		command: tcpdump + "DIR/frames.pcap",
+		ready:   "listening on", counted: tcpdumpCounted, wait: tcpdumpWait,
+	},
+	{
+		name: "tcpdump-null", settings: "-w /dev/null, which keeps nothing",
+		command: tcpdump + os.DevNull,
+		ready:   "listening on", counted: tcpdumpCounted, wait: tcpdumpWait,
+	},
+	{
+		name: "udp-socket", settings: "recvmmsg of 256, 32MiB buffer, counting only",
+		command: "SELF receive udp-socket IF",
+		ready:   "ready", counted: selfCounted, needsAddr: true,
+	},
+	{
+		name: "dpdk", settings: "testpmd rxonly on net_af_xdp",
+		command: fmt.Sprintf(testpmd, "net_af_xdp", ",busy_budget=0"),
+		ready:   "NIC statistics", counted: testpmdCounted,
+	},
+	{
+		name: "dpdk", settings: "testpmd rxonly on net_af_packet",
+		command: fmt.Sprintf(testpmd, "net_af_packet", ",framecnt=16384"),
+		ready:   "NIC statistics", counted: testpmdCounted,
+	},
+	{
+		name: "ringtap-packet", settings: "ICRC, ring, seals and ledger",
+		command: "SELF receive packet IF",
+		ready:   collectorReady, counted: selfCounted,
+	},
+	{
+		name: "ringtap-xdp", settings: "ICRC, ring, seals and ledger",
+		command: "SELF receive xdp IF",
+		ready:   collectorReady, counted: selfCounted,
+	},
+	{
+		name: "ringtap-probe", settings: "the host probe: parses, seals and discards",
+		command: "SELF receive probe IF",
+		ready:   "ready", counted: selfCounted,
+	},
 }
 
 // receiver is a peer that runs.
@@ -49,41 +94,50 @@ type receiver struct {
 	service string // where a collector listens
 }
 
-func (p *peer) start(veth *lab.Veth) (r *receiver, err error) {
-	r = &receiver{peer: p}
+func (p *peer) start(veth *lab.Veth) (*receiver, error) {
 	if p.needsAddr {
 		if err := veth.GiveAddress(); err != nil {
 			return nil, err
 		}
 	}
-	if r.dir, err = os.MkdirTemp("/dev/shm", "ringtap-bench-"); err != nil {
+	dir, err := os.MkdirTemp("/dev/shm", tempPrefix)
+	if err != nil {
 		return nil, err
 	}
-	words := strings.Fields(strings.NewReplacer("SELF", "/proc/self/exe", "IF", veth.Far.Name, "DIR", r.dir).Replace(p.command))
-	if _, err = exec.LookPath(words[0]); err != nil {
-		err = fmt.Errorf("%s is not installed", words[0])
-	} else {
-		cmd := exec.Command(words[0], words[1:]...)
-		if !strings.HasPrefix(p.command, "SELF") { // C programs keep back what they print to a pipe
-			cmd = exec.Command("stdbuf", append([]string{"-oL"}, words...)...)
-		}
-		cmd.Env = append(os.Environ(), "RUNTIME_DIRECTORY="+r.dir)
-		r.Process, err = lab.Start(cmd)
-	}
-	if err == nil {
-		var match []string
-		if match, err = r.Await(p.ready, 30*time.Second); err != nil {
-			lines := strings.Split(strings.TrimSpace(r.Output()), "\n")
-			err = fmt.Errorf("it does not start: %s", lines[len(lines)-1])
-		} else if p.isRingtaps {
-			r.service = match[1]
-		}
-	}
-	if err != nil {
-		r.close()
+	r := &receiver{peer: p, dir: dir}
+	if err := r.launch(veth.Far.Name); err != nil {
+		r.Close()
 		return nil, err
 	}
 	return r, nil
+}
+
+// launch starts the peer's program, and waits until it takes frames.
+func (r *receiver) launch(interfaceName string) error {
+	placeholders := strings.NewReplacer("SELF", "/proc/self/exe", "IF", interfaceName, "DIR", r.dir)
+	words := strings.Fields(placeholders.Replace(r.peer.command))
+	_, err := exec.LookPath(words[0])
+	if err != nil {
+		return fmt.Errorf("%s is not installed", words[0])
+	}
+	if !r.peer.isSelf() { // C programs keep back what they print to a pipe
+		words = append([]string{"stdbuf", "-oL"}, words...)
+	}
+	cmd := exec.Command(words[0], words[1:]...)
+	cmd.Env = append(os.Environ(), "RUNTIME_DIRECTORY="+r.dir)
+	r.Process, err = lab.Start(cmd)
+	if err != nil {
+		return err
+	}
+	match, err := r.Await(r.peer.ready, startLimit)
+	if err != nil {
+		lines := strings.Split(strings.TrimSpace(r.Output()), "\n")
+		return fmt.Errorf("it does not start: %s", lines[len(lines)-1])
+	}
+	if len(match) > 1 {
+		r.service = match[1]
+	}
+	return nil
 }
 
 // count stops the peer, and returns how many frames it got.
@@ -97,7 +151,7 @@ func (r *receiver) count() (float64, error) {
 	return strconv.ParseFloat(match[1], 64)
 }
 
-func (r *receiver) close() {
+func (r *receiver) Close() {
 	if r.Process != nil {
 		r.Kill()
 	}

@@ -25,21 +25,22 @@ void isal_loop(uint32_t *sums, const struct packet *packets, uint64_t count, uin
 
 // isalStage sums the bare bytes of the packets, with no prefix and no masks.
 func isalStage(packets [][]byte) (stage, error) {
-	dir, err := os.MkdirTemp("", "ringtap-bench-")
+	dir, err := os.MkdirTemp("", tempPrefix)
 	if err != nil {
 		return stage{}, err
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // a leftover in the temporary directory
 	library := filepath.Join(dir, "loop.so")
 	cc := exec.Command("cc", "-O2", "-shared", "-fPIC", "-o", library, "-x", "c", "-", "-l:libisal.so.2")
-	if cc.Stdin = strings.NewReader(isalLoop); cc.Run() != nil {
+	cc.Stdin = strings.NewReader(isalLoop)
+	if err := cc.Run(); err != nil {
 		return stage{}, errors.New("it needs a C compiler and ISA-L: apt install gcc libisal2")
 	}
 	var loop clib.Func
 	if err := clib.Load(library, map[string]*clib.Func{"isal_loop": &loop}); err != nil {
 		return stage{}, err
 	}
-	return sumStage("icrc-isal", packets, crc32.ChecksumIEEE, func(sums []uint32, rounds int) {
-		loop.Call(uintptr(unsafe.Pointer(&sums[0])), uintptr(unsafe.Pointer(&packets[0])), uintptr(len(packets)), uintptr(rounds))
+	return sumStage("icrc-isal", packets, crc32.ChecksumIEEE, func(sums []uint32) {
+		loop.Call(uintptr(unsafe.Pointer(&sums[0])), uintptr(unsafe.Pointer(&packets[0])), uintptr(len(packets)), sumRounds)
 	}), nil
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"sync/atomic"
+	"sync"
 
 	"golang.org/x/net/ipv4"
 
@@ -34,11 +34,15 @@ func Receive(ctx context.Context, kind, interfaceName string) error {
 	case "probe":
 		return receiveAsProbe(ctx, interfaceName)
 	}
+	return receiveAsCollector(ctx, kind, interfaceName)
+}
+
+func receiveAsCollector(ctx context.Context, engineKind, interfaceName string) error {
 	far, err := net.InterfaceByName(interfaceName)
 	if err != nil {
 		return err
 	}
-	eng, err := (&lab.Veth{Far: far}).Engine(kind)
+	eng, err := (&lab.Veth{Far: far}).Engine(engineKind)
 	if err != nil {
 		return err
 	}
@@ -64,11 +68,13 @@ func receiveUDP(ctx context.Context) error {
 	}
 	engine.TuneUDP(conn)
 	context.AfterFunc(ctx, func() { _ = conn.Close() }) // ends the loop
-	socket, messages, received := ipv4.NewPacketConn(conn), make([]ipv4.Message, 256), 0
+	socket := ipv4.NewPacketConn(conn)
+	messages := make([]ipv4.Message, batchRecords)
 	for i := range messages {
-		messages[i].Buffers = [][]byte{make([]byte, 256)}
+		messages[i].Buffers = [][]byte{make([]byte, frameRoom)}
 	}
 	fmt.Println("ready")
+	received := 0
 	for ctx.Err() == nil {
 		n, _ := socket.ReadBatch(messages, 0) // recvmmsg
 		received += max(n, 0)
@@ -77,32 +83,67 @@ func receiveUDP(ctx context.Context) error {
 	return nil
 }
 
-// discard counts a probe's records, in the place of an RDMA NIC.
-type discard struct{ records atomic.Int64 }
-
-func (*discard) Streams([]probe.Ticket) {}
-func (*discard) Connected(uint32) bool  { return true }
-func (d *discard) Write(_ uint32, records []byte) {
-	d.records.Add(int64(len(records) / store.RecordSize))
+// probeSink takes a probe's records, in the place of an RDMA NIC. It counts them, and keeps the last.
+type probeSink struct {
+	mu    sync.Mutex
+	count int
+	last  store.Record
 }
 
-func receiveAsProbe(ctx context.Context, interfaceName string) error {
+func (*probeSink) Streams([]probe.Ticket) {}
+func (*probeSink) Connected(uint32) bool  { return true }
+
+func (s *probeSink) Write(_ uint32, records []byte) {
+	count := len(records) / store.RecordSize
+	if count == 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.count += count
+	s.last = *recordAt(records, count-1)
+}
+
+// checkedCount returns the count, if the last record is a sealed one of a frame that was sent down the veth pair.
+func (s *probeSink) checkedCount(epoch uint32) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.last.Sealed(epoch) {
+		return 0, errors.New("the probe's last record is not sealed")
+	}
+	if s.last.Dst() != lab.VethAddr {
+		return 0, fmt.Errorf("the probe's last record is of a packet to %v, not %v", s.last.Dst(), lab.VethAddr)
+	}
+	return s.count, nil
+}
+
+func receiveAsProbe(ctx context.Context, interfaceName string) (err error) {
 	sw, err := softswitch.NewHost([]softswitch.Attachment{{Port: 1, Interface: interfaceName, Probe: true}}, func(error) {})
 	if err != nil {
 		return err
 	}
-	sink := new(discard)
+	defer func() { err = errors.Join(err, sw.Close()) }()
+	sink := new(probeSink)
 	sw.SendDirect(sink, []netip.AddrPort{netip.AddrPortFrom(lab.VethAddr.Next(), 1)})
-	rig, err := demo.StartRig(ctx, demo.RigOptions{
-		Name: "probe", Switch: sw.Switch, Link: new(lab.DMALink), Form: roce.V2IPv4, Transport: roce.UC, Collector: collector.Config{RingSize: store.MinRingSize},
-	})
-	if err == nil {
-		err = rig.Close() // the switch keeps its entries, and the controller's and collector's time is not the probe's
+
+	// The rig only programs the switch, which keeps its entries. It is closed
+	// so that its controller and collector add nothing to the probe's CPU time.
+	link := new(lab.DMALink)
+	opts := rigOptions(link, store.MinRingSize)
+	opts.Switch = sw.Switch
+	rig, err := demo.StartRig(ctx, opts)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		fmt.Println("ready")
-		<-ctx.Done()
-		fmt.Println("received", sink.records.Load())
+	if err := rig.Close(); err != nil {
+		return err
 	}
-	return errors.Join(err, sw.Close())
+	fmt.Println("ready")
+	<-ctx.Done()
+	count, err := sink.checkedCount(link.Epoch())
+	if err != nil {
+		return err
+	}
+	fmt.Println("received", count)
+	return nil
 }
