@@ -13,7 +13,7 @@ import (
 	"github.com/ringtap/ringtap/internal/platform/units"
 )
 
-// comparison returns a command that prints what run comes to.
+// comparison returns a command that prints run's result.
 func comparison(name, short string, run func(context.Context) (*bench.Comparison, error)) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{Use: name, Short: short, Args: cli.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
@@ -29,7 +29,7 @@ func comparison(name, short string, run func(context.Context) (*bench.Comparison
 
 func peersCommand() *cobra.Command {
 	var peers bench.Peers
-	cmd := comparison("peers", "Send the same frames to tcpdump, a UDP socket, DPDK and ringtap", func(ctx context.Context) (*bench.Comparison, error) {
+	run := func(ctx context.Context) (*bench.Comparison, error) {
 		if err := isolate(ctx); err != nil {
 			return nil, err
 		}
@@ -37,7 +37,8 @@ func peersCommand() *cobra.Command {
 		defer line.Clear()
 		peers.Progress = progress(&line)
 		return peers.Run(ctx)
-	})
+	}
+	cmd := comparison("peers", "Send the same frames to tcpdump, a UDP socket, DPDK and ringtap", run)
 	durationFlag(cmd, &peers.Duration, "1s", "the `time` that each peer gets frames for in a round")
 	cli.Flag(cmd.Flags(), &peers.Rounds, "runs", "5", "the `number` of rounds", conf.Within(1, 1000))
 	cli.Flag(cmd.Flags(), &peers.Rate, "rate", "max", "the `rate` in packets a second, or max", units.ParseRateOrMax)
@@ -46,9 +47,10 @@ func peersCommand() *cobra.Command {
 
 func cpuCommand() *cobra.Command {
 	var duration time.Duration
-	cmd := comparison("cpu", "Time the CRC, the responder and the reader beside plain Go and ISA-L", func(ctx context.Context) (*bench.Comparison, error) {
+	run := func(ctx context.Context) (*bench.Comparison, error) {
 		return bench.CPU(ctx, duration)
-	})
+	}
+	cmd := comparison("cpu", "Time the CRC, the responder and the reader beside plain Go and ISA-L", run)
 	durationFlag(cmd, &duration, "10s", "the `time` for all slices together")
 	return cmd
 }
@@ -57,12 +59,14 @@ func scaleCommand() *cobra.Command {
 	var duration time.Duration
 	var ring int64
 	var streams int
-	cmd := comparison("scale", "Time a record in a large ring and among many streams, and an idle collector", func(ctx context.Context) (*bench.Comparison, error) {
-		if ring < 128<<20 || streams&(streams-1) != 0 {
+	run := func(ctx context.Context) (*bench.Comparison, error) {
+		powerOfTwo := streams&(streams-1) == 0
+		if ring < 128<<20 || !powerOfTwo {
 			return nil, fmt.Errorf("use a --ring of at least 128MiB, and a power of two for --streams")
 		}
 		return bench.Scale(ctx, duration, ring, streams)
-	})
+	}
+	cmd := comparison("scale", "Time a record in a large ring and among many streams, and an idle collector", run)
 	durationFlag(cmd, &duration, "10s", "the `time` for all slices together")
 	cli.Flag(cmd.Flags(), &ring, "ring", "8GiB", "the `size` of the large ring", cli.RingSize)
 	cli.Flag(cmd.Flags(), &streams, "streams", "64", "the `number` of streams", conf.Within(2, 1024))
@@ -73,12 +77,13 @@ func diskCommand() *cobra.Command {
 	var dir string
 	var size int64
 	var rounds int
-	cmd := comparison("disk", "Time the history beside its disk, and verify beside tshark", func(ctx context.Context) (*bench.Comparison, error) {
+	run := func(ctx context.Context) (*bench.Comparison, error) {
 		if size < 1<<20 {
 			return nil, fmt.Errorf("--size %s is too little to time: use at least 1MiB", units.Size(size))
 		}
 		return bench.Disk(ctx, dir, size, rounds)
-	})
+	}
+	cmd := comparison("disk", "Time the history beside its disk, and verify beside tshark", run)
 	dirFlag(cmd, &dir)
 	cli.Flag(cmd.Flags(), &size, "size", "1GiB", "the `size` of the records, and of the capture", units.ParseSize)
 	cli.Flag(cmd.Flags(), &rounds, "runs", "5", "the `number` of rounds for the history", conf.Within(1, 1000))
@@ -90,12 +95,16 @@ func queryCommand() *cobra.Command {
 	cmd := comparison("query", "Time questions to histories of several sizes, beside tshark", q.Run)
 	dirFlag(cmd, &q.Dir)
 	cli.Flag(cmd.Flags(), &q.Sizes, "records", "10M,100M", "the `numbers` of records in the histories", cli.List(units.ParseCount))
-	cli.Flag(cmd.Flags(), &q.Beside, "tshark-records", "2M", "the `number` of records in the history that tshark gets as a capture", units.ParseCount)
+	cli.Flag(cmd.Flags(), &q.Beside, "tshark-records", "2M",
+		"the `number` of records in the history that tshark gets as a capture", units.ParseCount)
 	return cmd
 }
 
 func receiveCommand() *cobra.Command {
-	return &cobra.Command{Use: "receive KIND INTERFACE", Hidden: true, Args: cobra.ExactArgs(2), RunE: func(cmd *cobra.Command, args []string) error {
-		return bench.Receive(cmd.Context(), args[0], args[1])
-	}}
+	return &cobra.Command{
+		Use:    "receive KIND INTERFACE",
+		Hidden: true,
+		Args:   cobra.ExactArgs(2),
+		RunE:   func(cmd *cobra.Command, args []string) error { return bench.Receive(cmd.Context(), args[0], args[1]) },
+	}
 }

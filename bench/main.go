@@ -21,7 +21,8 @@ func main() {
 	cli.Main(root)
 }
 
-// isolate returns only in a process that has a network namespace of its own.
+// isolate runs this program again in a network namespace of its own, and exits with
+// its code. In that second process it returns nil.
 func isolate(ctx context.Context) error {
 	if lab.Isolated() {
 		return nil
@@ -39,7 +40,9 @@ func progress(line *cli.Progress) func(done, total int, what string) {
 	return func(done, total int, what string) {
 		text := fmt.Sprintf("%d of %d: %s", done+1, total, what)
 		if done > 0 {
-			text += fmt.Sprintf(", %v left", (time.Since(start) / time.Duration(done) * time.Duration(total-done)).Round(time.Second))
+			each := time.Since(start) / time.Duration(done)
+			left := each * time.Duration(total-done)
+			text += fmt.Sprintf(", %v left", left.Round(time.Second))
 		}
 		if cli.OnTerminal() {
 			line.Show(cli.Bar(float64(done), float64(total)) + " " + text)

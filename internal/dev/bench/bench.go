@@ -40,5 +40,8 @@ func timed(name string, count uint64, job func() error) (Result, error) {
 
 // rigOptions describes a switch that sends UC over IPv4, as in every benchmark.
 func rigOptions(link demo.Link, ringSize int64) demo.RigOptions {
-	return demo.RigOptions{Name: "bench", Link: link, Form: roce.V2IPv4, Transport: roce.UC, Collector: collector.Config{RingSize: ringSize}}
+	return demo.RigOptions{
+		Name: "bench", Link: link, Form: roce.V2IPv4, Transport: roce.UC,
+		Collector: collector.Config{RingSize: ringSize},
+	}
 }

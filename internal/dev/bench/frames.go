@@ -64,7 +64,8 @@ func (s *frameSource) next() {
 		record.Seal(frameEpoch)
 
 		to := s.endpoints[stream]
-		write := roce.Write{Transport: roce.UC, DestQP: to.QP, PSN: to.FirstPSN.Add(number), RKey: to.RKey, VA: to.VA + slot*store.RecordSize}
+		va := to.VA + slot*store.RecordSize
+		write := roce.Write{Transport: roce.UC, DestQP: to.QP, PSN: to.FirstPSN.Add(number), RKey: to.RKey, VA: va}
 		start := len(s.buffer)
 		s.buffer = benchPath.AppendWrite(s.buffer, write, record[:])
 		s.frames = append(s.frames, s.buffer[start:])

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ringtap/ringtap/internal/collector"
+	"github.com/ringtap/ringtap/internal/collector/service"
 	"github.com/ringtap/ringtap/internal/engine"
 	"github.com/ringtap/ringtap/internal/platform/host"
 	"github.com/ringtap/ringtap/internal/platform/units"
@@ -98,7 +99,7 @@ func idleShare(ctx context.Context, eng engine.Engine, duration time.Duration, s
 			Switch: fmt.Sprint(i), Form: api.Form_FORM_V2_IPV4, Transport: api.Transport_TRANSPORT_UC,
 			Mac: benchPath.SrcMAC.String(), Address: benchPath.Src.String(),
 		}
-		_, err := c.OpenStream(context.WithoutCancel(ctx), &api.OpenStreamRequest{RequestId: "idle", Source: source})
+		_, err := service.New(c).OpenStream(context.WithoutCancel(ctx), &api.OpenStreamRequest{RequestId: "idle", Source: source})
 		if err != nil {
 			return 0, err
 		}
@@ -109,7 +110,7 @@ func idleShare(ctx context.Context, eng engine.Engine, duration time.Duration, s
 	used := host.ProcessCPU(os.Getpid()) - before
 
 	open := 0
-	for _, s := range c.Status(0).GetStreams() {
+	for _, s := range service.New(c).Status(0).GetStreams() {
 		if s.GetClosed() == nil {
 			open++
 		}

@@ -30,16 +30,19 @@ func StartBMv2(n *Namespace, address string, interfaces ...string) (*Process, er
 	if err != nil {
 		return nil, err
 	}
-	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if err = n.Do(func() error { return knock(address) }); err == nil {
+	deadline := time.Now().Add(30 * time.Second)
+	for time.Now().Before(deadline) {
+		err = n.Do(func() error { return checkListening(address) })
+		if err == nil {
 			return p, nil
 		}
+		time.Sleep(20 * time.Millisecond)
 	}
 	p.Kill()
 	return nil, fmt.Errorf("BMv2 does not listen: %w; it printed:\n%s", err, p.Output())
 }
 
-func knock(address string) error {
+func checkListening(address string) error {
 	conn, err := net.DialTimeout("tcp", address, time.Second)
 	if err != nil {
 		return err

@@ -2,7 +2,6 @@ package lab
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/ringtap/ringtap/internal/controller/config"
@@ -28,7 +27,8 @@ func (l *BMv2Link) Connect(t *config.Telemetry, _ func([]byte)) (eng engine.Engi
 			l.Close()
 		}
 	}()
-	t.Addr, t.Lanes[0].Port = demo.DocumentationAddr(t), 3
+	t.Addr = demo.DocumentationAddr(t)
+	t.Lanes[0].Port = 3
 	for _, name := range []string{"in", "out", "tap"} {
 		v, err := NewVeth(name)
 		if err != nil {
@@ -36,13 +36,17 @@ func (l *BMv2Link) Connect(t *config.Telemetry, _ func([]byte)) (eng engine.Engi
 		}
 		l.veths = append(l.veths, v)
 	}
-	var senderErr error
-	l.sender, senderErr = l.veths[0].Sender()
-	l.bmv2, err = StartBMv2(nil, isolatedBMv2, "in-far", "out-near", "tap-near")
-	if err = errors.Join(senderErr, err); err != nil {
+	in, out := l.veths[0], l.veths[1]
+	tap := l.veths[2]
+	l.sender, err = in.Sender()
+	if err != nil {
 		return nil, err
 	}
-	return l.veths[2].Engine("packet")
+	l.bmv2, err = StartBMv2(nil, isolatedBMv2, in.Far.Name, out.Near.Name, tap.Near.Name)
+	if err != nil {
+		return nil, err
+	}
+	return tap.Engine("packet")
 }
 
 // Switch implements demo.LinkWithSwitch.
@@ -53,7 +57,9 @@ func (*BMv2Link) Send([][]byte) {}
 
 // Play sends generated packets into port 1, and gives BMv2 time to empty its queues.
 func (l *BMv2Link) Play(ctx context.Context, rate float64, count uint64) softswitch.Played {
-	generator, packets, frames := softswitch.NewGenerator(1), make([]softswitch.Packet, softswitch.BatchSize), make([][]byte, softswitch.BatchSize)
+	generator := softswitch.NewGenerator(1)
+	packets := make([]softswitch.Packet, softswitch.BatchSize)
+	frames := make([][]byte, softswitch.BatchSize)
 	played, _ := softswitch.Pace(ctx, rate, count, len(packets), func(n int) (int, error) {
 		_, _ = generator.Next(packets[:n]) // never fails
 		for i := range n {

@@ -37,7 +37,8 @@ func CheckGuests() error {
 		return errors.New("a guest is made of this host's programs, which must be for amd64")
 	}
 	for _, program := range append([]string{"qemu-system-x86_64", "cpio", "modprobe", "xz", "mkfs.ext4"}, guestPrograms...) {
-		if _, err := exec.LookPath(program); err != nil {
+		_, err := exec.LookPath(program)
+		if err != nil {
 			return fmt.Errorf("a guest needs %s: run .ci/install", program)
 		}
 	}
@@ -47,38 +48,64 @@ func CheckGuests() error {
 // StartGuest boots a guest in a namespace, with its files in dir.
 func StartGuest(ns *Namespace, dir string, opts GuestOptions) (*Guest, error) {
 	g := &Guest{opts: opts, ns: ns}
-	initramfs, disk := filepath.Join(dir, "initramfs"), filepath.Join(dir, "disk")
-	if err := errors.Join(
-		writeInitramfs(initramfs, opts.Kernel, append([]string{opts.Remote}, opts.Programs...)),
-		run(exec.Command("mkfs.ext4", "-q", disk, "256M")),
-	); err != nil {
+	initramfs := filepath.Join(dir, "initramfs")
+	if err := writeInitramfs(initramfs, opts.Kernel, append([]string{opts.Remote}, opts.Programs...)); err != nil {
 		return nil, err
 	}
-	args := []string{
-		"-accel", "tcg", "-cpu", "Westmere", "-m", "1024", "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
-		"-kernel", filepath.Join(opts.Kernel.Root, "boot", "vmlinuz-"+opts.Kernel.Release), "-initrd", initramfs,
-		"-append", fmt.Sprintf("console=ttyS0 quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests address=%s/24 listen=%s", g.Addr(), g.remoteAddress()),
-		"-drive", "if=virtio,format=raw,cache=unsafe,file=" + strings.ReplaceAll(disk, ",", ",,"),
+	disk := filepath.Join(dir, "disk")
+	if err := run(exec.Command("mkfs.ext4", "-q", disk, "256M")); err != nil {
+		return nil, err
 	}
-	var setUp []string
-	for i, model := range append([]string{"virtio-net-pci"}, opts.Models...) {
-		// The long queue holds the frames that come while the emulator is not running.
-		setUp = append(setUp, "tuntap add mode tap "+g.Tap(i), "link set "+g.Tap(i)+" addrgenmode none txqueuelen 30000", "link set "+g.Tap(i)+" up")
-		args = append(args, "-netdev", fmt.Sprintf("tap,id=n%d,ifname=%s,script=no,downscript=no", i, g.Tap(i)),
-			"-device", fmt.Sprintf("%s,netdev=n%d,romfile=,mac=02:00:00:00:%02x:%02x", model, i, 0x10+opts.Number, i))
+	if err := g.addTaps(); err != nil {
+		return nil, err
 	}
-	err := ns.IP(append(setUp, fmt.Sprintf("address add 198.18.%d.1/24 dev %s", opts.Number, g.Tap(0)))...)
-	if err == nil {
-		g.qemu, err = Start(ns.Command("qemu-system-x86_64", args...))
-	}
+	var err error
+	g.qemu, err = Start(ns.Command("qemu-system-x86_64", g.qemuArgs(initramfs, disk)...))
 	if err != nil {
 		return nil, err
 	}
-	if _, err := g.qemu.Await("the guest is ready", 5*time.Minute); err != nil {
+	_, err = g.qemu.Await("the guest is ready", 5*time.Minute)
+	if err != nil {
 		g.Close()
 		return nil, err
 	}
 	return g, os.Remove(initramfs)
+}
+
+// nicModels returns QEMU's model of each NIC, from eth0 on.
+func (g *Guest) nicModels() []string { return append([]string{"virtio-net-pci"}, g.opts.Models...) }
+
+// addTaps makes the namespace's end of each NIC.
+func (g *Guest) addTaps() error {
+	var commands []string
+	for i := range g.nicModels() {
+		tap := g.Tap(i)
+		commands = append(commands,
+			"tuntap add mode tap "+tap,
+			"link set "+tap+" addrgenmode none txqueuelen 30000", // holds the frames that come while the emulator is not running
+			"link set "+tap+" up",
+		)
+	}
+	commands = append(commands, fmt.Sprintf("address add 198.18.%d.1/24 dev %s", g.opts.Number, g.Tap(0)))
+	return g.ns.IP(commands...)
+}
+
+func (g *Guest) qemuArgs(initramfs, disk string) []string {
+	const kernelOptions = "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests"
+	args := []string{
+		"-accel", "tcg", "-cpu", "Westmere", "-m", "1024", "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
+		"-kernel", filepath.Join(g.opts.Kernel.Root, "boot", "vmlinuz-"+g.opts.Kernel.Release),
+		"-initrd", initramfs,
+		"-append", fmt.Sprintf("%s address=%s/24 listen=%s", kernelOptions, g.Addr(), g.remoteAddress()),
+		"-drive", "if=virtio,format=raw,cache=unsafe,file=" + strings.ReplaceAll(disk, ",", ",,"),
+	}
+	for i, model := range g.nicModels() {
+		args = append(args,
+			"-netdev", fmt.Sprintf("tap,id=n%d,ifname=%s,script=no,downscript=no", i, g.Tap(i)),
+			"-device", fmt.Sprintf("%s,netdev=n%d,romfile=,mac=02:00:00:00:%02x:%02x", model, i, 0x10+g.opts.Number, i),
+		)
+	}
+	return args
 }
 
 // Addr returns the address of the guest's eth0.

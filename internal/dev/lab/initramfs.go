@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,20 +11,6 @@ import (
 	"slices"
 	"strings"
 )
-
-// Kernel is one of Debian's kernels, installed or unpacked below Root.
-type Kernel struct{ Root, Release string }
-
-// FindKernel finds a kernel of a series such as 6.12: below $RINGTAP_KERNELS, where
-// .ci/install unpacks them, or installed on this host.
-func FindKernel(series string) (Kernel, error) {
-	for _, root := range []string{cmp.Or(os.Getenv("RINGTAP_KERNELS"), "/var/cache/ringtap-ci/kernels"), "/"} {
-		if images, _ := filepath.Glob(filepath.Join(root, "boot", "vmlinuz-"+series+".*[0-9]-amd64")); len(images) > 0 {
-			return Kernel{root, strings.TrimPrefix(filepath.Base(images[len(images)-1]), "vmlinuz-")}, nil
-		}
-	}
-	return Kernel{}, fmt.Errorf("Debian's Linux %s is not here: run .ci/install", series) //nolint:staticcheck // a name
-}
 
 var (
 	guestPrograms = []string{"busybox", "ip", "rdma", "ethtool", "setpriv", "prlimit"}
@@ -64,7 +49,7 @@ for dad in /proc/sys/net/ipv6/conf/*/accept_dad; do echo 0 >$dad; done
 exec remote serve "$listen"
 `
 
-// image is the files of an initramfs, gathered in a directory.
+// image is the files of an initramfs, gathered in a directory. Its methods gather their errors in err.
 type image struct {
 	dir string
 	err error
@@ -83,34 +68,39 @@ func (m *image) write(path string, content []byte) {
 	m.err = errors.Join(m.err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, content, 0o755))
 }
 
-var libraryPath = regexp.MustCompile(`/\S+`)
+var absolutePath = regexp.MustCompile(`/\S+`)
 
 // copy adds a file at path, and the libraries that it needs in their usual places.
 func (m *image) copy(from, path string) {
 	if strings.HasPrefix(path, "/lib/") {
 		path = "/usr" + path // one directory on Debian
 	}
-	if _, err := os.Stat(filepath.Join(m.dir, path)); err == nil {
-		return
+	_, err := os.Stat(filepath.Join(m.dir, path))
+	if err == nil {
+		return // it is there already
 	}
 	content, err := os.ReadFile(from)
 	m.err = errors.Join(m.err, err)
 	m.write(path, content)
 	needs, _ := exec.Command("ldd", from).Output() // fails for what needs none
-	for _, library := range libraryPath.FindAllString(string(needs), -1) {
+	for _, library := range absolutePath.FindAllString(string(needs), -1) {
 		m.copy(library, library)
 	}
 }
 
 // modules adds modules and those that they need, and returns the commands that load them.
 func (m *image) modules(k Kernel, names ...string) (script string) {
-	plan := m.output("modprobe", append([]string{"--config", os.DevNull, "--dirname", k.Root, "--set-version", k.Release, "--show-depends", "--all"}, names...)...)
+	args := []string{"--config", os.DevNull, "--dirname", k.Root, "--set-version", k.Release, "--show-depends", "--all"}
+	plan := m.output("modprobe", append(args, names...)...)
 	var added []string
-	for _, path := range libraryPath.FindAllString(string(plan), -1) {
-		if name := "/modules/" + strings.TrimSuffix(filepath.Base(path), ".xz"); !slices.Contains(added, name) {
-			m.write(name, m.output("xz", "--decompress", "--stdout", "--force", path))
-			added, script = append(added, name), script+"insmod "+name+" 2>/dev/null\n" // one for another CPU fails
+	for _, path := range absolutePath.FindAllString(string(plan), -1) {
+		name := "/modules/" + strings.TrimSuffix(filepath.Base(path), ".xz")
+		if slices.Contains(added, name) {
+			continue
 		}
+		added = append(added, name)
+		m.write(name, m.output("xz", "--decompress", "--stdout", "--force", path))
+		script += "insmod " + name + " 2>/dev/null\n" // a module for another CPU fails to load
 	}
 	return script
 }
@@ -132,16 +122,24 @@ func writeInitramfs(path string, k Kernel, programs []string) error {
 	}
 	m.write("/init", fmt.Appendf(nil, guestInit, m.modules(k, guestModules...)))
 	for _, name := range spareModules {
-		if exec.Command("modinfo", "--basedir", k.Root, "-k", k.Release, name).Run() == nil {
+		if k.hasModule(name) {
 			m.write("/usr/bin/load-"+name, []byte("#!/bin/sh\n"+m.modules(k, name)+"test -d /sys/module/"+name+"\n"))
 		}
 	}
+	return errors.Join(m.err, m.pack(path), os.RemoveAll(m.dir))
+}
+
+// pack writes the image as a cpio archive.
+func (m *image) pack(path string) error {
 	var names strings.Builder
-	m.err = errors.Join(m.err, fs.WalkDir(os.DirFS(m.dir), ".", func(name string, _ fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS(m.dir), ".", func(name string, _ fs.DirEntry, err error) error {
 		names.WriteString(name + "\n")
 		return err
-	}))
-	pack := exec.Command("cpio", "--create", "--format=newc", "--directory", m.dir, "-O", path)
-	pack.Stdin = strings.NewReader(names.String())
-	return errors.Join(m.err, run(pack), os.RemoveAll(m.dir))
+	})
+	if err != nil {
+		return err
+	}
+	cpio := exec.Command("cpio", "--create", "--format=newc", "--directory", m.dir, "-O", path)
+	cpio.Stdin = strings.NewReader(names.String())
+	return run(cpio)
 }

@@ -41,7 +41,8 @@ func NewNamespace() (*Namespace, error) {
 }
 
 func run(cmd *exec.Cmd) error {
-	if output, err := cmd.CombinedOutput(); err != nil {
+	output, err := cmd.CombinedOutput()
+	if err != nil {
 		return fmt.Errorf("%s: %w: %s", strings.Join(cmd.Args, " "), err, strings.TrimSpace(string(output)))
 	}
 	return nil
@@ -70,7 +71,8 @@ func (n *Namespace) Veth(name string, peer *Namespace, peerName string, mtu int)
 	up := func(n *Namespace, name string) error {
 		return n.IP("link set "+name+" addrgenmode none", "link set "+name+" up")
 	}
-	if err := n.IP(fmt.Sprintf("link add %s mtu %d type veth peer name %s mtu %[2]d netns %[4]s", name, mtu, peerName, peer.name)); err != nil {
+	add := fmt.Sprintf("link add %s mtu %d type veth peer name %s mtu %d netns %s", name, mtu, peerName, mtu, peer.name)
+	if err := n.IP(add); err != nil {
 		return err
 	}
 	return errors.Join(up(n, name), up(peer, peerName))
@@ -83,7 +85,7 @@ func (n *Namespace) Do(job func() error) error {
 	}
 	result := make(chan error)
 	go func() {
-		runtime.LockOSThread() // for good: the thread ends with the goroutine
+		runtime.LockOSThread() // never unlocked, so that the thread ends with the goroutine
 		err := enter("/run/netns/" + n.name)
 		if err == nil {
 			err = job()

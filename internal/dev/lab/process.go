@@ -21,10 +21,11 @@ type Process struct {
 	output bytes.Buffer
 }
 
-// Start starts a command, and keeps what it prints unless that has somewhere to go.
+// Start starts a command, and keeps its standard error, and its standard output unless cmd.Stdout is set.
 func Start(cmd *exec.Cmd) (*Process, error) {
 	p := &Process{cmd: cmd, exited: make(chan struct{})}
-	if cmd.Stderr = p; cmd.Stdout == nil {
+	cmd.Stderr = p
+	if cmd.Stdout == nil {
 		cmd.Stdout = p
 	}
 	cmd.WaitDelay = time.Second
@@ -60,8 +61,11 @@ func (p *Process) Exited() <-chan struct{} { return p.exited }
 // Await waits for the output to match a pattern, and returns the submatches.
 func (p *Process) Await(pattern string, limit time.Duration) ([]string, error) {
 	re := regexp.MustCompile(pattern)
-	for deadline, ended := time.Now().Add(limit), false; ; {
-		if match := re.FindStringSubmatch(p.Output()); match != nil {
+	deadline := time.Now().Add(limit)
+	ended := false
+	for {
+		match := re.FindStringSubmatch(p.Output())
+		if match != nil {
 			return match, nil
 		}
 		if ended || time.Now().After(deadline) {

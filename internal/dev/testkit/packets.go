@@ -15,7 +15,8 @@ var be = binary.BigEndian
 func Ethernet(payload []byte, types ...uint16) []byte {
 	frame := []byte{2, 0, 0, 0, 1, 2, 2, 0, 0, 0, 1, 1}
 	for i, etherType := range types {
-		if frame = be.AppendUint16(frame, etherType); i < len(types)-1 {
+		frame = be.AppendUint16(frame, etherType)
+		if i < len(types)-1 {
 			frame = be.AppendUint16(frame, 0xa000+100+uint16(i))
 		}
 	}
@@ -37,9 +38,14 @@ func Reversed(packet []byte) []byte {
 
 // IPv6 returns a packet from 2001:db8:1::src to 2001:db8:2::dst.
 func IPv6(src, dst, next byte, payload []byte) []byte {
-	h := append(be.AppendUint16([]byte{0x61, 0x23, 0x45, 0x67}, uint16(len(payload))), next, 64)
-	h = be.AppendUint64(be.AppendUint64(h, 0x20010db800010000), uint64(src))
-	return append(be.AppendUint64(be.AppendUint64(h, 0x20010db800020000), uint64(dst)), payload...)
+	h := []byte{0x61, 0x23, 0x45, 0x67} // version, traffic class and flow label
+	h = be.AppendUint16(h, uint16(len(payload)))
+	h = append(h, next, 64)
+	h = be.AppendUint64(h, 0x20010db800010000)
+	h = be.AppendUint64(h, uint64(src))
+	h = be.AppendUint64(h, 0x20010db800020000)
+	h = be.AppendUint64(h, uint64(dst))
+	return append(h, payload...)
 }
 
 // PayloadByte fills the payload of the packets made here, and is in none of their headers.
@@ -47,22 +53,36 @@ const PayloadByte = 0xee
 
 // TCP returns a segment. The options must fill whole words.
 func TCP(sport, dport uint16, seq, ack uint32, flags byte, options []byte, payload int) []byte {
-	h := be.AppendUint32(be.AppendUint32(be.AppendUint16(be.AppendUint16(nil, sport), dport), seq), ack)
+	h := be.AppendUint16(nil, sport)
+	h = be.AppendUint16(h, dport)
+	h = be.AppendUint32(h, seq)
+	h = be.AppendUint32(h, ack)
 	h = append(h, byte(20+len(options))<<2, flags, 0x20, 0, 0, 0, 0, 0)
 	return slices.Concat(h, options, slices.Repeat([]byte{PayloadByte}, payload))
 }
 
 // UDP returns a datagram.
 func UDP(sport, dport uint16, payload int) []byte {
-	h := be.AppendUint16(be.AppendUint16(be.AppendUint16(nil, sport), dport), uint16(8+payload))
+	h := be.AppendUint16(nil, sport)
+	h = be.AppendUint16(h, dport)
+	h = be.AppendUint16(h, uint16(8+payload))
 	return slices.Concat(h, []byte{0, 0}, slices.Repeat([]byte{PayloadByte}, payload))
 }
 
 // OddPackets returns frames that take every branch of a switch's parser.
 func OddPackets() (frames [][]byte) {
-	const v4, v6, tcp, udp = 0x0800, 0x86dd, 6, 17
+	const (
+		v4  = 0x0800
+		v6  = 0x86dd
+		tcp = 6
+		udp = 17
+	)
 	add := func(payload []byte, types ...uint16) { frames = append(frames, Ethernet(payload, types...)) }
-	set := func(b []byte, at int, to ...byte) []byte { b = slices.Clone(b); copy(b[at:], to); return b }
+	set := func(b []byte, at int, to ...byte) []byte {
+		b = slices.Clone(b)
+		copy(b[at:], to)
+		return b
+	}
 	segment := TCP(40000, 443, 1, 2, 0x18, []byte{1, 1, 4, 2}, 30)
 	four, six := IPv4(1, 2, tcp, 0, segment), IPv6(1, 2, tcp, segment)
 	for words := range 11 {
@@ -82,8 +102,15 @@ func OddPackets() (frames [][]byte) {
 		add(IPv4(9, 9, proto, 0, UDP(0x0800, 0, 40)), v4)
 		add(IPv6(9, 9, proto, UDP(0x8000, 0, 40)), v6)
 	}
-	// A first and a later fragment, a header length below 5, an open length, padding, the wrong version.
-	for _, packet := range [][]byte{set(four, 6, 0x20, 0), set(four, 6, 0, 185), set(four, 0, 0x44), set(four, 2, 0, 0), set(four, 2, 0, 43), set(four, 32, 0x30), six} {
+	for _, packet := range [][]byte{
+		set(four, 6, 0x20, 0), // a first fragment
+		set(four, 6, 0, 185),  // a later fragment
+		set(four, 0, 0x44),    // a header length below 5
+		set(four, 2, 0, 0),    // a total length of 0
+		set(four, 2, 0, 43),   // padding after the packet
+		set(four, 32, 0x30),   // a TCP data offset below 5
+		six,                   // the wrong version
+	} {
 		add(packet, v4)
 	}
 	extension := func(next, length byte, size int) []byte { return append([]byte{next, length}, make([]byte, size-2)...) }
@@ -110,9 +137,12 @@ func OddPackets() (frames [][]byte) {
 
 // Mutate returns a copy of a frame with a few bytes of its headers changed.
 func Mutate(random *rand.Rand, frame []byte) []byte {
+	const ethernetSize, headersSize = 14, 70
 	frame = slices.Clone(frame)
 	for range 1 + random.IntN(3) {
-		frame[14+random.IntN(min(len(frame)-14, 70))] = []byte{0, 6, 17, 44, 0x45, 0x60, 0xff, byte(random.Uint32())}[random.IntN(8)]
+		at := ethernetSize + random.IntN(min(len(frame)-ethernetSize, headersSize))
+		values := []byte{0, 6, 17, 44, 0x45, 0x60, 0xff, byte(random.Uint32())} // most mean something to a parser
+		frame[at] = values[random.IntN(len(values))]
 	}
 	return frame
 }
@@ -120,7 +150,8 @@ func Mutate(random *rand.Rand, frame []byte) []byte {
 // EditRoCE lets edit change a RoCE frame in place, and then makes its ICRC right again.
 func EditRoCE(frame []byte, edit func(*roce.Frame)) []byte {
 	var f roce.Frame
-	if _ = f.Parse(frame); f.Packet != nil {
+	_ = f.Parse(frame) // a faulty frame is edited too, if its packet can be found
+	if f.Packet != nil {
 		edit(&f)
 		binary.LittleEndian.AppendUint32(f.Packet, icrc.Checksum(f.Form, f.Packet))
 	}

@@ -1,6 +1,6 @@
 // Command remote runs a program in one of the lab's guests as if it ran here:
 // with its input, output, signals and exit code. It trusts whoever can reach it,
-// so it belongs on the lab's own links alone.
+// so it belongs on the lab's own networks alone.
 //
 //	remote serve ADDRESS                   in the guest
 //	remote run ADDRESS PROGRAM ARGUMENT... outside
@@ -29,28 +29,41 @@ type message struct {
 	Code           int
 }
 
-type link struct {
+// The exit codes of remote's own failures, as in a shell and in ssh.
+const (
+	cannotStart = 127
+	guestGone   = 255
+)
+
+// connection carries messages both ways. Any goroutine may send.
+type connection struct {
 	mu  sync.Mutex
 	out *gob.Encoder
 	in  *gob.Decoder
 }
 
-func newLink(conn net.Conn) *link { return &link{out: gob.NewEncoder(conn), in: gob.NewDecoder(conn)} }
-
-func (l *link) send(m message) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	_ = l.out.Encode(m) // the next receive finds out
+func newConnection(socket net.Conn) *connection {
+	return &connection{out: gob.NewEncoder(socket), in: gob.NewDecoder(socket)}
 }
 
-func (l *link) receive() (m message, ok bool) {
-	ok = l.in.Decode(&m) == nil
+func (c *connection) send(m message) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_ = c.out.Encode(m) // the next receive fails too
+}
+
+func (c *connection) receive() (m message, ok bool) {
+	ok = c.in.Decode(&m) == nil
 	return m, ok
 }
 
+// writer makes a function an io.Writer.
 type writer func([]byte)
 
-func (w writer) Write(b []byte) (int, error) { w(b); return len(b), nil }
+func (w writer) Write(b []byte) (int, error) {
+	w(b)
+	return len(b), nil
+}
 
 func main() {
 	switch {
@@ -74,44 +87,50 @@ func serve(address string) error {
 			return err
 		}
 		go func() {
-			execute(newLink(conn))
+			execute(newConnection(conn))
 			_ = conn.Close() // the other end has gone
 		}()
 	}
 }
 
 // execute returns when the other end goes, and kills the program if it still runs.
-func execute(l *link) {
-	m, ok := l.receive()
-	if !ok || len(m.Args) == 0 {
+func execute(c *connection) {
+	request, _ := c.receive()
+	if len(request.Args) == 0 {
 		return
 	}
-	cmd := exec.Command(m.Args[0], m.Args[1:]...)
-	cmd.Stdout, cmd.Stderr = writer(func(b []byte) { l.send(message{Stdout: b}) }), writer(func(b []byte) { l.send(message{Stderr: b}) })
+	cmd := exec.Command(request.Args[0], request.Args[1:]...)
+	cmd.Stdout = writer(func(b []byte) { c.send(message{Stdout: b}) })
+	cmd.Stderr = writer(func(b []byte) { c.send(message{Stderr: b}) })
 	cmd.WaitDelay = time.Second
 	stdin, err := cmd.StdinPipe()
 	if err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
-		l.send(message{Stderr: fmt.Appendln(nil, err), Ended: true, Code: 127})
-		_, _ = l.receive() // the end of its input, which would reset the connection if it were left unread
+		c.send(message{Stderr: fmt.Appendln(nil, err), Ended: true, Code: cannotStart})
+		_, _ = c.receive() // the end of its input, which would reset the connection if it were left unread
 		return
 	}
 	go func() {
 		_ = cmd.Wait() // ProcessState has it
-		l.send(message{Ended: true, Code: cmd.ProcessState.ExitCode()})
+		c.send(message{Ended: true, Code: cmd.ProcessState.ExitCode()})
 	}()
-	// Each of these fails only for a program that has ended.
-	for m, ok = l.receive(); ok; m, ok = l.receive() {
-		if _, _ = stdin.Write(m.Stdin); m.Ended {
+	// The errors below are ignored, because each means only that the program has ended.
+	for {
+		m, ok := c.receive()
+		if !ok {
+			_ = cmd.Process.Kill()
+			return
+		}
+		_, _ = stdin.Write(m.Stdin)
+		if m.Ended {
 			_ = stdin.Close()
 		}
 		if m.Signal != 0 {
 			_ = cmd.Process.Signal(m.Signal)
 		}
 	}
-	_ = cmd.Process.Kill()
 }
 
 func run(address string, args []string) int {
@@ -119,23 +138,29 @@ func run(address string, args []string) int {
 	if err != nil {
 		log.Fatal(err)
 	}
-	l, signals := newLink(conn), make(chan os.Signal, 1)
+	c := newConnection(conn)
+	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-	l.send(message{Args: args})
+	c.send(message{Args: args})
 	go func() {
-		_, _ = io.Copy(writer(func(b []byte) { l.send(message{Stdin: b}) }), os.Stdin) // a failure ends the input too
-		l.send(message{Ended: true})
+		input := writer(func(b []byte) { c.send(message{Stdin: b}) })
+		_, _ = io.Copy(input, os.Stdin) // a failure ends the input too
+		c.send(message{Ended: true})
 		for s := range signals {
 			number, _ := s.(syscall.Signal)
-			l.send(message{Signal: number})
+			c.send(message{Signal: number})
 		}
 	}()
-	for m, ok := l.receive(); ok; m, ok = l.receive() {
+	for {
+		m, ok := c.receive()
+		if !ok {
+			log.Print("the guest has gone")
+			return guestGone
+		}
 		_, _ = os.Stdout.Write(m.Stdout)
-		if _, _ = os.Stderr.Write(m.Stderr); m.Ended {
+		_, _ = os.Stderr.Write(m.Stderr)
+		if m.Ended {
 			return m.Code
 		}
 	}
-	log.Print("the guest has gone")
-	return 255
 }
