@@ -23,7 +23,10 @@ func demoCommand() *cobra.Command {
 	var asJSON bool
 	var buffer string
 	var progress cli.Progress
-	setup := &demo.Demo{Warn: func(text string) { progress.Clear(); cli.Warn(text) }}
+	setup := &demo.Demo{Warn: func(text string) {
+		progress.Clear()
+		cli.Warn(text)
+	}}
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Run a soft switch, a controller and a collector in one process",
@@ -35,7 +38,8 @@ func demoCommand() *cobra.Command {
 			if setup.Capture == "" && setup.Count == 0 {
 				setup.Count = demoPackets
 			}
-			if setup.Disk = buffer == "disk" || setup.Collector.RingDir != ""; cli.OnTerminal() {
+			setup.Disk = buffer == "disk" || setup.Collector.RingDir != ""
+			if cli.OnTerminal() {
 				setup.Progress = demoProgress(&progress, setup.Count)
 			}
 			result, err := setup.Run(cmd.Context())
@@ -50,13 +54,16 @@ func demoCommand() *cobra.Command {
 	f.SortFlags = false
 	cli.Flag(f, &setup.Capture, "pcap", "", "play this capture `file` once (- for standard input) in place of generated traffic", cli.Path)
 	cli.Flag(f, &setup.Count, "count", "", "stop after this `number` of packets (default 1M, or the whole capture)", units.ParseCount)
-	cli.Flag(f, &setup.Rate, "rate", "250k", "packets a second, or max: the `rate` that the reader and the history keep up with", units.ParseRateOrMax)
-	cli.Flag(f, &setup.Link, "link", "", "the `link` to the collector: udp (on loopback; the default where it can serve) or memory", cli.OneOf("udp", "memory"))
+	cli.Flag(f, &setup.Rate, "rate", "250k",
+		"packets a second, or max: the `rate` that the reader and the history keep up with", units.ParseRateOrMax)
+	cli.Flag(f, &setup.Link, "link", "",
+		"the `link` to the collector: udp (on loopback; the default where it can serve) or memory", cli.OneOf("udp", "memory"))
 	cli.Flag(f, &setup.Form, "roce", "v2", "the `form` of RoCE: v1, v2 or v2-ipv6", roce.ParseForm)
 	cli.Flag(f, &setup.Transport, "transport", "uc", "the RDMA `transport`: uc or rc", roce.ParseTransport)
 	storageFlags(f, &setup.Collector, &buffer)
 	cli.Flag(f, &setup.Wire, "wire", "", "write the frames as the switch sent them to this pcap `file`", cli.Path)
-	cli.Flag(f, &setup.Faults.Drop, "drop", "", "lose these `frames` on the link: numbers from 0 (5,100-199) or a share (1%)", demo.ParseFrameSet)
+	cli.Flag(f, &setup.Faults.Drop, "drop", "",
+		"lose these `frames` on the link: numbers from 0 (5,100-199) or a share (1%)", demo.ParseFrameSet)
 	cli.Flag(f, &setup.Faults.Corrupt, "corrupt", "", "flip one bit of the record in these `frames`", demo.ParseFrameSet)
 	f.Uint64Var(&setup.Faults.Seed, "seed", 1, "the `number` that generated traffic and shares of frames follow from")
 	cli.JSONFlag(f, &asJSON)
@@ -66,12 +73,13 @@ func demoCommand() *cobra.Command {
 func demoProgress(progress *cli.Progress, count uint64) func(*api.GetStatusResponse) {
 	start := time.Now()
 	return func(status *api.GetStatusResponse) {
-		t, bar := report.NewStatus(status).Totals(), ""
+		t := report.NewStatus(status).Totals()
+		bar := ""
 		if count > 0 {
 			bar = cli.Bar(float64(t.Sent), float64(count)) + " "
 		}
-		progress.Show(fmt.Sprintf("%scollected %s  lost %s  %s", bar,
-			units.Count(t.Collected), units.Count(t.Lost+t.Overrun), units.Rate(float64(t.Sent)/time.Since(start).Seconds())))
+		rate := units.Rate(float64(t.Sent) / time.Since(start).Seconds())
+		progress.Show(fmt.Sprintf("%scollected %s  lost %s  %s", bar, units.Count(t.Collected), units.Count(t.Lost+t.Overrun), rate))
 	}
 }
 
@@ -95,8 +103,8 @@ func newDemoReport(setup *demo.Demo, result *demo.Result) *demoReport {
 
 func (r *demoReport) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "The soft switch wrote the headers of %s packets to the collector's ring as RDMA WRITEs,\nat %s over the %s link. CRC kernel: %s.\n",
-		units.Count(r.Sent), units.Rate(r.RatePPS), r.Link, r.ICRCKernel)
+	fmt.Fprintf(&text, "The soft switch wrote the headers of %s packets to the collector's ring as RDMA WRITEs,\n", units.Count(r.Sent))
+	fmt.Fprintf(&text, "at %s over the %s link. CRC kernel: %s.\n", units.Rate(r.RatePPS), r.Link, r.ICRCKernel)
 	if r.NotIP > 0 {
 		fmt.Fprintf(&text, "%s packets of the capture are not IP, and make no record.\n", units.Count(r.NotIP))
 	}

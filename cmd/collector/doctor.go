@@ -42,14 +42,15 @@ func doctorCommand() *cobra.Command {
 		Example: "  collector doctor --interface eth2 --ring 1GiB --switch-ip 192.0.2.1",
 		Args:    cli.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := errors.Join(borrowConfig(path, cmd.Flags()), s.placeRings()); err != nil {
+			configErr := borrowConfig(path, cmd.Flags())
+			if err := errors.Join(configErr, s.placeRings()); err != nil {
 				return err
 			}
 			if err := setUpSMC(eid, pnetIDs); err != nil {
 				return err
 			}
 			report := new(doctor.Report)
-			diagnosis.Examine(report, s.config, s.engine, settlePeer(peer))
+			diagnosis.Examine(report, s.config, s.engine, completePeer(peer))
 			if target.useSMC || eid != "" || len(pnetIDs) > 0 {
 				smc.Examine(report)
 			}
@@ -102,18 +103,21 @@ func borrowConfig(path string, flags *pflag.FlagSet) (err error) {
 		return err
 	}
 	flags.VisitAll(func(f *pflag.Flag) {
-		if given := served.Lookup(f.Name); given != nil && given.Changed && !f.Changed && !strings.HasPrefix(f.Name, "tls-") {
+		given := served.Lookup(f.Name)
+		inConfig := given != nil && given.Changed
+		if inConfig && !f.Changed && !strings.HasPrefix(f.Name, "tls-") {
 			err = errors.Join(err, f.Value.Set(given.Value.String()))
 		}
 	})
-	if listen := served.Lookup("listen").Value.String(); rpc.IsLoopback(listen) && !flags.Changed("collector") {
+	listen := served.Lookup("listen").Value.String()
+	if rpc.IsLoopback(listen) && !flags.Changed("collector") {
 		err = errors.Join(err, flags.Lookup("collector").Value.Set(listen))
 	}
 	return err
 }
 
-// settlePeer makes the form and the address agree, as a controller's config does.
-func settlePeer(peer engine.Peer) engine.Peer {
+// completePeer makes the form and the address agree, as a controller's config does.
+func completePeer(peer engine.Peer) engine.Peer {
 	switch {
 	case peer.Addr.Is6() && peer.Form != roce.V1:
 		peer.Form = roce.V2IPv6
@@ -136,10 +140,14 @@ func examineService(ctx context.Context, report *doctor.Report, target *remote, 
 	}
 	if err != nil && !named {
 		report.Skip("no collector answers at "+target.address, "service", "records")
-	} else if report.Judge("service", err, "engine %s on %s", after.GetDevice().GetEngine(), after.GetDevice().GetName()) {
-		if failure := after.GetHistoryError(); failure != "" {
-			report.Add("history", doctor.Fault, "%s: make room or mend the disk, and the collector resumes", failure)
-		}
-		report.Arrival(before, after)
+		return
 	}
+	answers := report.Judge("service", err, "engine %s on %s", after.GetDevice().GetEngine(), after.GetDevice().GetName())
+	if !answers {
+		return
+	}
+	if after.GetHistoryError() != "" {
+		report.Add("history", doctor.Fault, "%s: make room or mend the disk, and the collector resumes", after.GetHistoryError())
+	}
+	report.Arrival(before, after)
 }

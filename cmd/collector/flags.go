@@ -27,10 +27,13 @@ func storageFlags(f *pflag.FlagSet, c *collector.Config, buffer *string) {
 func engineFlags(f *pflag.FlagSet, o *engine.Options) {
 	cli.Flag(f, &o.Kind, "engine", "auto", "the `engine` that takes frames: auto, verbs, xdp, packet or udp", cli.OneOf(engine.Kinds...))
 	f.StringVar(&o.Interface, "interface", "", "the `name` of the interface that frames come in on (default: a UDP socket)")
-	cli.Flag(f, &o.Addr, "address", "", "the IP `address` that switches send to (default: the interface's, or 127.0.0.1)", func(s string) (netip.AddrPort, error) {
-		addr, err := parseAddr(s)
-		return netip.AddrPortFrom(addr, roce.UDPPort), err
-	})
+	cli.Flag(f, &o.Addr, "address", "", "the IP `address` that switches send to (default: the interface's, or 127.0.0.1)", parseRoCEAddr)
+}
+
+// parseRoCEAddr reads an address, and gives it the UDP port of RoCE v2.
+func parseRoCEAddr(s string) (netip.AddrPort, error) {
+	addr, err := parseAddr(s)
+	return netip.AddrPortFrom(addr, roce.UDPPort), err
 }
 
 func parseAddr(s string) (netip.Addr, error) {
@@ -41,13 +44,15 @@ func parseAddr(s string) (netip.Addr, error) {
 	return addr.Unmap(), nil
 }
 
+// parseNode reads a NUMA node. It returns nil for auto.
 func parseNode(s string) (*int, error) {
+	const maxNode = 1023
 	if strings.EqualFold(s, "auto") {
 		return nil, nil
 	}
-	node, err := conf.Within(0, 1023)(s)
-	if err == nil {
-		err = host.CheckNode(node)
+	node, err := conf.Within(0, maxNode)(s)
+	if err != nil {
+		return nil, err
 	}
-	return &node, err
+	return &node, host.CheckNode(node)
 }

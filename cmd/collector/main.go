@@ -14,7 +14,8 @@ func main() {
 	root := &cobra.Command{
 		Use:   "collector",
 		Short: "Collect packet headers from P4 switches by RDMA, and account for every record",
-		Long:  "Collect packet headers from P4 switches by RDMA, and account for every record.\n\nStart with `collector demo`, which needs no switch and no privileges.",
+		Long: "Collect packet headers from P4 switches by RDMA, and account for every record.\n\n" +
+			"Start with `collector demo`, which needs no switch and no privileges.",
 	}
 	cobra.EnableCommandSorting = false
 	root.AddCommand(demoCommand(), serveCommand(), statusCommand(), doctorCommand(), verifyCommand(),

@@ -16,6 +16,8 @@ import (
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
 )
 
+const statusTimeout = 5 * time.Second
+
 // remote is a running collector.
 type remote struct {
 	address  string
@@ -45,7 +47,8 @@ func (r *remote) dial() (*grpc.ClientConn, error) {
 
 // protocol says what the connection runs on, once a call has been answered.
 func (r *remote) protocol() string {
-	if conn := r.socket.Load(); conn != nil {
+	conn := r.socket.Load()
+	if conn != nil {
 		return smc.Describe(*conn).String()
 	}
 	return "TCP"
@@ -61,7 +64,7 @@ func (r *remote) status(ctx context.Context, req *api.GetStatusRequest) (*api.Ge
 		return nil, err
 	}
 	defer conn.Close() //nolint:errcheck // fails only if it is closed already
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	status, err := api.NewCollectorServiceClient(conn).GetStatus(ctx, req)
 	return status, r.explain(err)

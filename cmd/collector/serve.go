@@ -27,6 +27,13 @@ import (
 	"github.com/ringtap/ringtap/internal/platform/units"
 )
 
+const (
+	minExportInterval = 100 * time.Millisecond
+	// lastExportTimeout bounds the export on the way out. The next start does what is left.
+	lastExportTimeout = 8 * time.Second
+)
+
+// daemon is what `collector serve` runs, as its flags describe it.
 type daemon struct {
 	listen   string
 	useSMC   bool
@@ -57,17 +64,16 @@ func serveCommand() *cobra.Command {
   collector serve --interface eth2 --ring 1GiB --store /var/lib/ringtap --store-max-size 500GiB
   collector serve --config /etc/ringtap/collector.yaml`,
 		Args: cli.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			if path != "" {
-				err = cli.LoadConfig(path, cmd.Flags(), notInConfig...)
+				if err := cli.LoadConfig(path, cmd.Flags(), notInConfig...); err != nil {
+					return err
+				}
 			}
-			if err == nil {
-				err = s.settle()
-			}
-			switch {
-			case err != nil:
+			if err := s.prepare(); err != nil {
 				return err
-			case onlyCheck:
+			}
+			if onlyCheck {
 				return cli.Print(cli.Settings{Flags: cmd.Flags(), LeaveOut: notInConfig}, false)
 			}
 			return s.run(cmd.Context())
@@ -88,14 +94,16 @@ func (s *daemon) flags(f *pflag.FlagSet) {
 	storageFlags(f, &s.config, &s.buffer)
 	cli.Flag(f, &s.config.History.MaxSize, "store-max-size", "", "remove the oldest records past this `size`", units.ParseSize)
 	cli.Flag(f, &s.config.History.MaxAge, "store-max-age", "", "remove records past this `age`, such as 36h or 7d", units.ParseDuration)
-	f.StringArrayVar(&s.config.KeepSwitches, "store-switch", nil, "keep only the records of the switch with this `name`; repeat it for more")
+	f.StringArrayVar(&s.config.KeepSwitches, "store-switch", nil,
+		"keep only the records of the switch with this `name`; repeat it for more")
 	cli.Flag(f, &s.config.KeepFlows, "store-one-in", "1", "keep one flow in this `number`, whole and in both directions", units.ParseCount)
 	f.BoolVar(&s.config.History.Raw, "store-raw", false, "store records uncompressed, for a disk that is faster than the CPU")
 	cli.Flag(f, &s.exportTo, "export", "", "keep exporting the history as Parquet to this `place`: a folder or s3:// URL", cli.Path)
 	cli.Flag(f, &s.follower.Every, "export-every", "1m", "the `time` between exports", units.ParseDuration)
 	endpointFlag(f, &s.endpoint)
 	cli.Flag(f, &s.config.MaxMemory, "max-memory", "", "refuse a stream that would take all rings past this `size`", units.ParseSize)
-	cli.Flag(f, &s.config.ReapAfter, "reap-after", "1d", "close a stream that is idle, and that no controller renews, for this `time`", units.ParseDuration)
+	cli.Flag(f, &s.config.ReapAfter, "reap-after", "1d",
+		"close a stream that is idle, and that no controller renews, for this `time`", units.ParseDuration)
 	cli.Flag(f, &s.config.Readers, "readers", "1", "the `number` of threads that share the rings", conf.Within(1, 256))
 	cli.Flag(f, &s.config.ReaderCPUs, "reader-cpus", "", "pin a reader to each of these `CPUs`, such as 2,4-7", host.ParseCPUs)
 	cli.Flag(f, &s.engine.CPUs, "engine-cpus", "", "pin a software engine's queues to these `CPUs` in turn", host.ParseCPUs)
@@ -105,6 +113,7 @@ func (s *daemon) flags(f *pflag.FlagSet) {
 	s.logger = cli.Logger(f)
 }
 
+// placeRings gives disk buffers a directory in the history, unless the user named one.
 func (s *daemon) placeRings() error {
 	c := &s.config
 	if s.buffer == "disk" && c.RingDir == "" {
@@ -116,24 +125,43 @@ func (s *daemon) placeRings() error {
 	return nil
 }
 
-func (s *daemon) settle() (err error) {
+// prepare checks the settings against each other, and fills in those that follow from the rest.
+func (s *daemon) prepare() error {
 	c := &s.config
 	if err := s.placeRings(); err != nil {
 		return err
 	}
-	if node, known := host.NodeOf(s.engine.Interface); known && c.Node == nil {
-		c.Node = &node
-	}
-	if h := c.History; c.HistoryDir == "" && (h.MaxSize != 0 || h.MaxAge != 0 || c.KeepFlows > 1 || len(c.KeepSwitches) > 0 || s.exportTo != "") {
+	if c.HistoryDir == "" && s.needsHistory() {
 		return errors.New("--export and the --store-* settings need a history: give --store")
 	}
-	c.Log = s.logger()
-	s.engine.Log, s.engine.RingSize = c.Log, c.RingSize
-	if s.exportTo != "" {
-		s.follower.Dir, s.follower.Log, s.follower.Every = c.HistoryDir, c.Log, max(s.follower.Every, 100*time.Millisecond)
-		s.follower.Place, err = export.OpenPlace(s.exportTo, s.endpoint)
+	node, known := host.NodeOf(s.engine.Interface)
+	if known && c.Node == nil {
+		c.Node = &node
 	}
-	return errors.Join(err, rpc.CheckAddress(s.listen), c.Check())
+	c.Log = s.logger()
+	s.engine.Log = c.Log
+	s.engine.RingSize = c.RingSize
+
+	exportErr := s.prepareExport()
+	return errors.Join(exportErr, rpc.CheckAddress(s.listen), c.Check())
+}
+
+func (s *daemon) needsHistory() bool {
+	c := &s.config
+	capped := c.History.MaxSize != 0 || c.History.MaxAge != 0
+	selective := c.KeepFlows > 1 || len(c.KeepSwitches) > 0
+	return capped || selective || s.exportTo != ""
+}
+
+func (s *daemon) prepareExport() (err error) {
+	if s.exportTo == "" {
+		return nil
+	}
+	s.follower.Dir = s.config.HistoryDir
+	s.follower.Log = s.config.Log
+	s.follower.Every = max(s.follower.Every, minExportInterval)
+	s.follower.Place, err = export.OpenPlace(s.exportTo, s.endpoint)
+	return err
 }
 
 func (s *daemon) run(ctx context.Context) (err error) {
@@ -145,6 +173,7 @@ func (s *daemon) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+
 	eng, why, err := engine.Start(s.engine)
 	if err != nil {
 		return err
@@ -156,22 +185,30 @@ func (s *daemon) run(ctx context.Context) (err error) {
 		return err
 	}
 	finishExport := s.startExport(ctx, c)
-	defer func() { err = errors.Join(err, c.Close()); finishExport() }()
+	defer func() {
+		err = errors.Join(err, c.Close())
+		finishExport()
+	}()
+
 	adapter := service.New(c)
 	adapter.Connections = s.connections
 	adapter.Register(server)
-	s.metrics.Security, s.metrics.Ready = s.security, func() error { return context.Cause(ctx) }
+
+	s.metrics.Security = s.security
+	s.metrics.Ready = func() error { return context.Cause(ctx) }
 	metricsAddress, stopMetrics, err := s.metrics.Start(monitoring.Metrics(c), s.follower.Metrics())
 	if err != nil {
 		return err
 	}
 	defer stopMetrics()
+
 	device := eng.Device()
-	s.config.Log.Info("serving", "listen", listener.Addr().String(), "engine", device.Engine, "on", device.Name, "why", cmp.Or(why, "--engine says so"), "metrics", metricsAddress)
+	s.config.Log.Info("serving", "listen", listener.Addr().String(), "engine", device.Engine, "on", device.Name,
+		"why", cmp.Or(why, "--engine says so"), "metrics", metricsAddress)
 	return cli.Serve(ctx, server, listener)
 }
 
-// startExport returns what exports the rest, once the collector has closed.
+// startExport keeps exporting the history. Call finish once the collector has closed, to export the rest.
 func (s *daemon) startExport(ctx context.Context, c *collector.Collector) (finish func()) {
 	if s.exportTo == "" {
 		return func() {}
@@ -183,7 +220,7 @@ func (s *daemon) startExport(ctx context.Context, c *collector.Collector) (finis
 	return func() {
 		stop()
 		done.Wait()
-		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 8*time.Second) // the next start does what is left
+		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastExportTimeout)
 		defer cancel()
 		s.follower.CatchUp(last)
 	}

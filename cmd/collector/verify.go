@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -24,29 +25,37 @@ func verifyCommand() *cobra.Command {
 			if len(args) != 1 {
 				return errors.New("verify takes one capture: name a pcap or pcapng file, or - for standard input")
 			}
-			reader, err := capture.Open(args[0])
-			if err != nil {
-				return err
-			}
-			defer reader.Close() //nolint:errcheck // only read
-			verdict, err := capture.Verify(cmd.Context(), reader)
-			if err != nil {
-				return err
-			}
-			for _, warning := range reader.Warnings() {
-				cli.Warn(warning)
-			}
-			if verdict.RoCEV1+verdict.RoCEV2 == 0 {
-				cli.Warn(reader.Name() + " has no RoCE frame")
-			}
-			if err := cli.Print(verifyReport{verdict}, asJSON); err != nil || verdict.Sound() {
-				return err
-			}
-			return cli.ErrFault
+			return verify(cmd.Context(), args[0], asJSON)
 		},
 	}
 	cli.JSONFlag(cmd.Flags(), &asJSON)
 	return cmd
+}
+
+func verify(ctx context.Context, path string, asJSON bool) error {
+	reader, err := capture.Open(path)
+	if err != nil {
+		return err
+	}
+	defer reader.Close() //nolint:errcheck // only read
+	verdict, err := capture.Verify(ctx, reader)
+	if err != nil {
+		return err
+	}
+
+	for _, warning := range reader.Warnings() {
+		cli.Warn(warning)
+	}
+	if verdict.RoCEV1+verdict.RoCEV2 == 0 {
+		cli.Warn(reader.Name() + " has no RoCE frame")
+	}
+	if err := cli.Print(verifyReport{verdict}, asJSON); err != nil {
+		return err
+	}
+	if !verdict.Sound() {
+		return cli.ErrFault
+	}
+	return nil
 }
 
 type verifyReport struct{ *capture.Verdict }

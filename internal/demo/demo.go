@@ -20,7 +20,15 @@ import (
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
 )
 
-const sampleRecords = 5
+const (
+	// sampleRecords is how many records a Result shows.
+	sampleRecords = 5
+
+	progressInterval = 100 * time.Millisecond
+
+	// memoryQueue is the bytes that the memory link holds.
+	memoryQueue = 4 << 20
+)
 
 // Demo sends generated traffic, or a capture, through a Rig.
 type Demo struct {
@@ -44,7 +52,7 @@ type Demo struct {
 
 	// Progress, if set, is called about ten times a second.
 	Progress func(*api.GetStatusResponse)
-	// Warn is told what the user should know.
+	// Warn is called with what the user should know.
 	Warn func(string)
 }
 
@@ -57,19 +65,25 @@ type Result struct {
 	NotIP uint64
 	// Sample holds the first few records.
 	Sample []store.Batch
+
+	sampleMu sync.Mutex // two streams can deliver at once while one replaces the other
 }
 
 // Run runs the demo. If ctx ends, it stops sending and closes the books.
 func (d *Demo) Run(ctx context.Context) (result *Result, err error) {
 	result = new(Result)
 	opts := RigOptions{Name: "demo", Form: d.Form, Transport: d.Transport, Faults: d.Faults, Collector: d.Collector}
-	opts.Collector.Observe, opts.Collector.History.Wait = result.sample, d.Rate == 0
-	if result.Link, opts.Link, err = d.link(); err != nil {
+	opts.Collector.Observe = result.sample
+	opts.Collector.History.Wait = d.Rate == 0
+	result.Link, err = d.chooseLink()
+	if err != nil {
 		return nil, err
 	}
+	opts.Link = d.newLink(result.Link)
 	if err := opts.Collector.Check(); err != nil {
 		return nil, err
 	}
+
 	play := softswitch.Play{Source: softswitch.NewGenerator(d.Faults.Seed), Rate: d.Rate, Count: d.Count}
 	if d.Capture != "" {
 		reader, err := capture.Open(d.Capture)
@@ -81,17 +95,23 @@ func (d *Demo) Run(ctx context.Context) (result *Result, err error) {
 		if err != nil {
 			return nil, err
 		}
-		play.Source, play.KeepTimes, opts.Controller.ClockZero, opts.Ports = replay, true, replay.ClockZero, p4src.MaxPort
+		play.Source = replay
+		play.KeepTimes = true
+		opts.Controller.ClockZero = replay.ClockZero
+		opts.Ports = p4src.MaxPort
 		defer d.reportReplay(replay, result)
 	}
+
 	if d.Disk && opts.Collector.RingDir == "" {
-		if opts.Collector.RingDir, err = os.MkdirTemp("", "ringtap-demo-"); err != nil {
+		opts.Collector.RingDir, err = os.MkdirTemp("", "ringtap-demo-")
+		if err != nil {
 			return nil, fmt.Errorf("cannot make a directory for the disk buffer: %w; set TMPDIR, or give --ring-dir", err)
 		}
 		defer func() { err = errors.Join(err, os.RemoveAll(opts.Collector.RingDir)) }()
 	}
 	if d.Wire != "" {
-		if opts.Wire, err = d.createWire(); err != nil {
+		opts.Wire, err = d.createWire()
+		if err != nil {
 			return nil, err
 		}
 		defer func() { err = errors.Join(err, opts.Wire.Close()) }()
@@ -105,46 +125,66 @@ func (d *Demo) play(ctx context.Context, opts RigOptions, play softswitch.Play, 
 		return err
 	}
 	if d.Rate == 0 {
-		// The writer stays within half a ring of the reader.
-		size, _ := store.RingSize(d.Collector.RingSize)
-		stride, settled := uint64(size/store.RecordSize/4), uint64(0)
-		play.Batch, play.Between = int(min(stride, softswitch.BatchSize)), func(played uint64) {
-			if played-settled >= stride {
-				rig.Collector.ReadUpTo(rig.Switch.Sent())
-				settled = played
-			}
-		}
+		d.paceByReader(&play, rig)
 	}
-	stop := d.showProgress(rig)
+
+	stopProgress := d.showProgress(rig)
 	result.Played, err = rig.Switch.Play(ctx, play)
-	stop()
+	stopProgress()
+
 	status, finishErr := rig.Finish(ctx)
 	result.Status = status
 	return errors.Join(err, finishErr, rig.Close())
 }
 
-func (d *Demo) link() (string, Link, error) {
-	memory := &MemoryLink{Queue: 4 << 20, Wait: true}
-	if d.Transport == roce.RC {
-		memory.Queue = 0 // the shortest, since all that is in it after a loss is lost too
+// paceByReader has the switch wait for the reader after each quarter of a ring, so that it is never half a ring ahead.
+func (d *Demo) paceByReader(play *softswitch.Play, rig *Rig) {
+	size, _ := store.RingSize(d.Collector.RingSize) // Run has checked it
+	quarter := uint64(size / store.RecordSize / 4)
+	var read uint64
+	play.Batch = int(min(quarter, softswitch.BatchSize))
+	play.Between = func(played uint64) {
+		if played-read >= quarter {
+			rig.Collector.ReadUpTo(rig.Switch.Sent())
+			read = played
+		}
 	}
+}
+
+// chooseLink returns "udp" or "memory".
+func (d *Demo) chooseLink() (string, error) {
 	switch {
 	case d.Link == "udp" && d.Rate == 0:
-		return "", nil, errors.New("--rate max needs the memory link: take out --link udp, or give a rate")
+		return "", errors.New("--rate max needs the memory link: take out --link udp, or give a rate")
 	case d.Link == "udp" && d.Form == roce.V1:
 		d.Warn("RoCE v1 cannot travel by UDP, so it uses the memory link")
+		return "memory", nil
 	case d.Link == "memory" || d.Rate == 0 || d.Form == roce.V1:
+		return "memory", nil
 	case d.Link == "" && d.Form == roce.V2IPv6 && !hasIPv6Loopback():
 		d.Warn("this host has no ::1, so RoCE over IPv6 uses the memory link")
+		return "memory", nil
 	default:
-		return "udp", &UDPLink{Wait: true}, nil
+		return "udp", nil
 	}
-	return "memory", memory, nil
+}
+
+func (d *Demo) newLink(kind string) Link {
+	if kind == "udp" {
+		return &UDPLink{Wait: true}
+	}
+	if d.Transport == roce.RC {
+		return &MemoryLink{Queue: 0, Wait: true} // the shortest queue, since all that is in it after a loss is lost too
+	}
+	return &MemoryLink{Queue: memoryQueue, Wait: true}
 }
 
 func hasIPv6Loopback() bool {
 	conn, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv6loopback})
-	return err == nil && conn.Close() == nil
+	if err != nil {
+		return false
+	}
+	return conn.Close() == nil
 }
 
 func (d *Demo) createWire() (*capture.Writer, error) {
@@ -163,7 +203,8 @@ func (d *Demo) reportReplay(replay *softswitch.Replay, result *Result) {
 	for _, warning := range replay.Warnings() {
 		d.Warn(warning)
 	}
-	if result.NotIP = replay.NotIP(); result.Status != nil && result.Played.Packets == 0 {
+	result.NotIP = replay.NotIP()
+	if result.Status != nil && result.Played.Packets == 0 {
 		d.Warn(fmt.Sprintf("%s has no IP packet, so there is nothing to record", d.Capture))
 	}
 }
@@ -179,22 +220,28 @@ func (d *Demo) showProgress(rig *Rig) (stop func()) {
 			select {
 			case <-quit:
 				return
-			case <-time.After(100 * time.Millisecond):
+			case <-time.After(progressInterval):
 				d.Progress(rig.service.Status(0))
 			}
 		}
 	})
-	return func() { close(quit); done.Wait() }
+	return func() {
+		close(quit)
+		done.Wait()
+	}
 }
 
-var sampleMu sync.Mutex // two streams can deliver at once while one replaces the other
-
+// sample keeps the batch's records until there are sampleRecords.
 func (r *Result) sample(b *store.Batch) {
-	sampleMu.Lock()
-	defer sampleMu.Unlock()
+	r.sampleMu.Lock()
+	defer r.sampleMu.Unlock()
 	for i := 0; i < b.Len() && len(r.Sample) < sampleRecords; i++ {
 		r.Sample = append(r.Sample, store.Batch{
-			Switch: b.Switch, Epoch: b.Epoch, First: b.First + uint64(i), Clock: b.Clock, Records: slices.Clone(b.Record(i)[:]),
+			Switch:  b.Switch,
+			Epoch:   b.Epoch,
+			First:   b.First + uint64(i),
+			Clock:   b.Clock,
+			Records: slices.Clone(b.Record(i)[:]),
 		})
 	}
 }

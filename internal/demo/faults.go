@@ -17,48 +17,67 @@ type FrameSet struct {
 }
 
 // ParseFrameSet reads a list such as 5,100-199, or a share such as 1%.
-func ParseFrameSet(s string) (set FrameSet, err error) {
-	if percent, ok := strings.CutSuffix(strings.TrimSpace(s), "%"); ok {
-		if set.share, err = strconv.ParseFloat(strings.TrimSpace(percent), 64); err != nil || !(set.share >= 0 && set.share <= 100) {
-			return set, fmt.Errorf("%q is not a share: use 0%% to 100%%", s)
+func ParseFrameSet(s string) (FrameSet, error) {
+	number, isShare := strings.CutSuffix(strings.TrimSpace(s), "%")
+	if isShare {
+		percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+		inRange := percent >= 0 && percent <= 100 // false for NaN too
+		if err != nil || !inRange {
+			return FrameSet{}, fmt.Errorf("%q is not a share: use 0%% to 100%%", s)
 		}
-		set.share /= 100
-		return set, nil
+		return FrameSet{share: percent / 100}, nil
 	}
+
+	var ranges []store.Range
 	for item := range strings.SplitSeq(s, ",") {
 		if strings.TrimSpace(item) == "" {
 			continue
 		}
-		from, to, isRange := strings.Cut(item, "-")
-		if !isRange {
-			to = from
+		r, err := parseRange(item)
+		if err != nil {
+			return FrameSet{}, err
 		}
-		first, firstErr := strconv.ParseUint(strings.TrimSpace(from), 10, 63)
-		last, lastErr := strconv.ParseUint(strings.TrimSpace(to), 10, 63)
-		if firstErr != nil || lastErr != nil || last < first {
-			return set, fmt.Errorf("%q is not a frame number or a rising range: use a list such as 5,100-199, or a share such as 1%%", item)
-		}
-		set.ranges = append(set.ranges, store.Range{first, last})
+		ranges = append(ranges, r)
 	}
-	slices.SortFunc(set.ranges, func(a, b store.Range) int { return cmp.Compare(a[0], b[0]) })
-	joined := set.ranges[:0]
-	for _, r := range set.ranges {
-		if last := len(joined) - 1; last >= 0 && r[0] <= joined[last][1]+1 {
+	return FrameSet{ranges: joinRanges(ranges)}, nil
+}
+
+// parseRange reads one number, or two with a dash between them.
+func parseRange(item string) (store.Range, error) {
+	from, to, isRange := strings.Cut(item, "-")
+	if !isRange {
+		to = from
+	}
+	first, firstErr := strconv.ParseUint(strings.TrimSpace(from), 10, 63)
+	last, lastErr := strconv.ParseUint(strings.TrimSpace(to), 10, 63)
+	if firstErr != nil || lastErr != nil || last < first {
+		const advice = "use a list such as 5,100-199, or a share such as 1%"
+		return store.Range{}, fmt.Errorf("%q is not a frame number or a rising range: %s", item, advice)
+	}
+	return store.Range{first, last}, nil
+}
+
+// joinRanges sorts ranges, and makes one of those that overlap or touch.
+func joinRanges(ranges []store.Range) (joined []store.Range) {
+	slices.SortFunc(ranges, func(a, b store.Range) int { return cmp.Compare(a[0], b[0]) })
+	for _, r := range ranges {
+		last := len(joined) - 1
+		if last >= 0 && r[0] <= joined[last][1]+1 {
 			joined[last][1] = max(joined[last][1], r[1])
 		} else {
 			joined = append(joined, r)
 		}
 	}
-	set.ranges = joined
-	return set, nil
+	return joined
 }
 
 func (s *FrameSet) empty() bool { return len(s.ranges) == 0 && s.share == 0 }
 
-// has takes rising numbers, and forgets the ranges that they have passed.
+// has reports whether frame n is in the set. Each call needs a higher n than the last, since it forgets the ranges below n.
 func (s *FrameSet) has(n, seed uint64) bool {
 	if s.share > 0 {
-		return float64(mix(n, seed)>>11)/(1<<53) < s.share
+		draw := float64(mix(n, seed)>>11) / (1 << 53) // from 0 up to 1, in a float64's 53 bits
+		return draw < s.share
 	}
 	for len(s.ranges) > 0 && s.ranges[0][1] < n {
 		s.ranges = s.ranges[1:]
@@ -89,15 +108,23 @@ func (f *Faults) Apply(frames [][]byte) [][]byte {
 		return frames
 	}
 	const icrcSize = 4
+
+	// Each of the three random choices has a seed of its own.
+	dropSeed := 3 * f.Seed
+	corruptSeed := dropSeed + 1
+	bitSeed := dropSeed + 2
+
 	f.kept = f.kept[:0]
 	for _, frame := range frames {
 		n := f.count
-		if f.count++; f.Drop.has(n, 3*f.Seed) {
+		f.count++
+		if f.Drop.has(n, dropSeed) {
 			continue
 		}
-		if f.Corrupt.has(n, 3*f.Seed+1) {
-			bit := mix(n, 3*f.Seed+2) % (8 * store.RecordSize)
-			frame[len(frame)-icrcSize-store.RecordSize+int(bit/8)] ^= 1 << (bit % 8)
+		if f.Corrupt.has(n, corruptSeed) {
+			bit := mix(n, bitSeed) % (8 * store.RecordSize)
+			record := frame[len(frame)-icrcSize-store.RecordSize:]
+			record[bit/8] ^= 1 << (bit % 8)
 		}
 		f.kept = append(f.kept, frame)
 	}

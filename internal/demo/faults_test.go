@@ -17,7 +17,8 @@ func TestFrameSets(t *testing.T) {
 		t.Errorf("%v, %v", got, err)
 	}
 	for _, bad := range []string{"5-3", "-1", "x", "101%", "NaN%", "1%,5"} {
-		if _, err := ParseFrameSet(bad); err == nil {
+		_, err := ParseFrameSet(bad)
+		if err == nil {
 			t.Errorf("%q was taken", bad)
 		}
 	}
@@ -27,7 +28,10 @@ func FuzzFrameSet(f *testing.F) {
 	f.Add("5,100-199,150-300")
 	f.Fuzz(func(t *testing.T, text string) {
 		set, err := ParseFrameSet(text)
-		for i := 1; err == nil && i < len(set.ranges); i++ {
+		if err != nil {
+			return
+		}
+		for i := 1; i < len(set.ranges); i++ {
 			if set.ranges[i][0] <= set.ranges[i-1][1]+1 {
 				t.Errorf("%v", set.ranges)
 			}

@@ -31,9 +31,15 @@ type LinkWithSwitch interface {
 
 // DocumentationAddr returns a switch's address from the ranges kept for documentation.
 func DocumentationAddr(t *config.Telemetry) netip.Addr {
-	return map[roce.Form]netip.Addr{
-		roce.V1: t.MAC.GID(), roce.V2IPv4: netip.MustParseAddr("192.0.2.1"), roce.V2IPv6: netip.MustParseAddr("2001:db8::1"),
-	}[t.Form]
+	switch t.Form {
+	case roce.V1:
+		return t.MAC.GID()
+	case roce.V2IPv4:
+		return netip.MustParseAddr("192.0.2.1")
+	case roce.V2IPv6:
+		return netip.MustParseAddr("2001:db8::1")
+	}
+	return netip.Addr{}
 }
 
 // MemoryLink is a queue in this process.
@@ -47,7 +53,8 @@ type MemoryLink struct {
 
 // Connect implements Link.
 func (l *MemoryLink) Connect(t *config.Telemetry, reply func([]byte)) (engine.Engine, error) {
-	l.engine, t.Addr = engine.NewMemory(l.Queue, l.Wait), DocumentationAddr(t)
+	t.Addr = DocumentationAddr(t)
+	l.engine = engine.NewMemory(l.Queue, l.Wait)
 	l.engine.OnReply(reply)
 	return l.engine, nil
 }
@@ -58,6 +65,19 @@ func (l *MemoryLink) Send(frames [][]byte) { l.engine.Send(frames) }
 // Close implements Link.
 func (*MemoryLink) Close() {}
 
+const (
+	// costPerFrame is the bytes that the kernel charges a socket's buffer for a small datagram, at worst.
+	costPerFrame = 1024
+
+	minWindow = 16
+	// maxRCWindow is small because under RC all that is in flight after a loss is lost too.
+	maxRCWindow = 64
+
+	// windowTimeout is how long a sender waits for frames in flight before it takes them as dropped.
+	windowTimeout = 2 * time.Second
+	windowNap     = 20 * time.Microsecond
+)
+
 // UDPLink is a pair of sockets on loopback.
 type UDPLink struct {
 	// Wait holds the sender back while the receiver's buffer could overflow, as a
@@ -67,30 +87,34 @@ type UDPLink struct {
 	engine *engine.UDP
 	port   softswitch.UDPPort
 	sent   uint64
-	window uint64
+	window uint64 // how many frames may be in flight
 }
 
 // Connect implements Link.
 func (l *UDPLink) Connect(t *config.Telemetry, reply func([]byte)) (engine.Engine, error) {
-	const costPerFrame = 1024 // what the kernel charges a buffer for a small datagram, at worst
-	if t.Addr = netip.IPv6Loopback(); t.Form == roce.V2IPv4 {
+	t.Addr = netip.IPv6Loopback()
+	if t.Form == roce.V2IPv4 {
 		t.Addr = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	}
 	var err error
-	if l.engine, err = engine.ListenUDP(netip.AddrPortFrom(t.Addr, 0), nil); err != nil {
+	l.engine, err = engine.ListenUDP(netip.AddrPortFrom(t.Addr, 0), nil)
+	if err != nil {
 		return nil, err
 	}
+
 	granted, _ := l.engine.Buffer()
-	l.window = uint64(max(granted/costPerFrame, 16))
+	l.window = uint64(max(granted/costPerFrame, minWindow))
 	if t.Transport == roce.RC {
-		l.window = min(l.window, 64) // all that is in flight after a loss is lost too
+		l.window = min(l.window, maxRCWindow)
 	}
+
 	l.port = softswitch.UDPPort{Reply: reply, To: l.engine.Addr().Port()}
 	from, err := l.port.Bind(netip.AddrPortFrom(t.Addr, 0))
-	if t.SourcePort = from.Port(); err != nil {
+	if err != nil {
 		_ = l.engine.Close() // it has taken nothing
 		return nil, err
 	}
+	t.SourcePort = from.Port()
 	return l.engine, nil
 }
 
@@ -102,13 +126,20 @@ func (l *UDPLink) Send(frames [][]byte) {
 	}
 	for len(frames) > 0 {
 		n := min(len(frames), int(l.window/2))
-		for start := time.Now(); l.sent+uint64(n) > l.engine.Frames()+l.window; host.Nap(20 * time.Microsecond) {
-			if time.Since(start) > 2*time.Second {
-				l.sent = l.engine.Frames() // the kernel dropped some after all
-			}
-		}
+		l.awaitRoom(uint64(n))
 		l.sent += uint64(l.port.Send(frames[:n]))
 		frames = frames[n:]
+	}
+}
+
+// awaitRoom waits until so many more frames fit in the window.
+func (l *UDPLink) awaitRoom(frames uint64) {
+	start := time.Now()
+	for l.sent+frames > l.engine.Frames()+l.window {
+		if time.Since(start) > windowTimeout {
+			l.sent = l.engine.Frames() // the kernel dropped some after all
+		}
+		host.Nap(windowNap)
 	}
 }
 

@@ -60,7 +60,7 @@ type Rig struct {
 	service    *service.Service
 	driver     *controller.Driver
 	stopDriver func()
-	undo       []func() error
+	undo       []func() error // Close runs these, last first
 }
 
 // StartRig returns once the switch is programmed.
@@ -75,24 +75,17 @@ func StartRig(ctx context.Context, opts RigOptions) (*Rig, error) {
 
 func (r *Rig) start(ctx context.Context) error {
 	cfg := SwitchConfig(r.opts.Name, r.opts.Form, r.opts.Transport, r.opts.Ports)
-	eng, err := r.opts.Link.Connect(&cfg.Telemetry, func(frame []byte) { r.Switch.Reply(telemetryPort, frame) })
+	if err := r.startCollector(&cfg.Telemetry); err != nil {
+		return err
+	}
+	address, err := r.serve(func(s *grpc.Server) { r.Switch.Register(s, 0) })
 	if err != nil {
 		return err
 	}
-	r.undo = append(r.undo, func() error { r.opts.Link.Close(); return eng.Close() })
-	if r.Collector, err = collector.Start(r.opts.Collector, eng); err != nil {
-		return err
-	}
-	r.undo = append(r.undo, r.Collector.Close)
-	r.service = service.New(r.Collector)
-	if cfg.Telemetry.Lanes[0].Collector.Address, err = r.serve(r.service.Register); err != nil {
-		return err
-	}
-	if cfg.Address, err = r.serve(func(s *grpc.Server) { r.Switch.Register(s, 0) }); err != nil {
-		return err
-	}
+	cfg.Address = address
+
 	if r.opts.Switch != nil {
-		cfg.Forward = nil // its ports are its own affair
+		cfg.Forward = nil // the caller's switch has its own ports
 	}
 	if r.opts.Elsewhere.Address != "" {
 		cfg.Telemetry.Lanes[0].Collector = r.opts.Elsewhere
@@ -100,31 +93,74 @@ func (r *Rig) start(ctx context.Context) error {
 	if own, ok := r.opts.Link.(LinkWithSwitch); ok {
 		cfg.Target, cfg.Address = own.Switch()
 	}
+	return r.startController(ctx, cfg)
+}
 
+// startCollector connects the link and serves a collector behind it. It puts the addresses of both in t.
+func (r *Rig) startCollector(t *config.Telemetry) error {
+	eng, err := r.opts.Link.Connect(t, func(frame []byte) { r.Switch.Reply(telemetryPort, frame) })
+	if err != nil {
+		return err
+	}
+	r.undo = append(r.undo, eng.Close, neverFails(r.opts.Link.Close))
+
+	r.Collector, err = collector.Start(r.opts.Collector, eng)
+	if err != nil {
+		return err
+	}
+	r.undo = append(r.undo, r.Collector.Close)
+
+	r.service = service.New(r.Collector)
+	t.Lanes[0].Collector.Address, err = r.serve(r.service.Register)
+	return err
+}
+
+// startController programs the switch, and leaves a driver running that keeps it so.
+func (r *Rig) startController(ctx context.Context, cfg *config.Switch) error {
 	r.opts.Controller.WatchTelemetry = true
 	r.driver = controller.NewDriver(cfg, r.opts.Controller)
-	r.undo = append(r.undo, func() error { r.driver.Close(); return nil })
+	r.undo = append(r.undo, neverFails(r.driver.Close))
 	if err := r.driver.Apply(ctx); err != nil {
 		return err
 	}
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var done sync.WaitGroup
 	done.Go(func() { r.driver.Run(running) })
-	r.stopDriver = func() { stop(); done.Wait() }
+	r.stopDriver = func() {
+		stop()
+		done.Wait()
+	}
 	return nil
+}
+
+func neverFails(step func()) func() error {
+	return func() error {
+		step()
+		return nil
+	}
 }
 
 // SwitchConfig returns a soft switch that watches every IP packet, without its addresses.
 func SwitchConfig(name string, form roce.Form, transport roce.Transport, ports int) *config.Switch {
 	cfg := &config.Switch{
-		Name: name, Target: "soft", Forward: map[uint16]uint16{}, Watch: []config.Rule{{}},
+		Name:    name,
+		Target:  "soft",
+		Forward: map[uint16]uint16{},
+		Watch:   []config.Rule{{}},
 		Telemetry: config.Telemetry{
-			Lanes: []config.Lane{{Collector: config.Collector{Name: "local"}, Port: telemetryPort}},
-			MAC:   roce.MAC{2, 0, 0, 0, 0, 1}, Form: form, Transport: transport, CloneSession: config.DefaultCloneSession,
+			Lanes:        []config.Lane{{Collector: config.Collector{Name: "local"}, Port: telemetryPort}},
+			MAC:          roce.MAC{2, 0, 0, 0, 0, 1},
+			Form:         form,
+			Transport:    transport,
+			CloneSession: config.DefaultCloneSession,
 		},
 	}
-	for i := range uint16(min(max(ports, 2), telemetryPort-1)) {
-		cfg.Forward[1+i] = 1 + min(i^1, telemetryPort-2)
+
+	// Ports forward in pairs: 1 and 2, 3 and 4, and so on. None forwards to the telemetry port.
+	const lastPort = telemetryPort - 1
+	for i := range uint16(min(max(ports, 2), lastPort)) {
+		partner := i ^ 1
+		cfg.Forward[1+i] = min(1+partner, lastPort)
 	}
 	return cfg
 }
@@ -143,13 +179,17 @@ func Serve(register func(*grpc.Server)) (address string, stop func(), err error)
 	register(server)
 	var done sync.WaitGroup
 	done.Go(func() { _ = server.Serve(listener) }) // ends with Stop
-	return listener.Addr().String(), func() { server.Stop(); done.Wait() }, nil
+	stop = func() {
+		server.Stop()
+		done.Wait()
+	}
+	return listener.Addr().String(), stop, nil
 }
 
 func (r *Rig) serve(register func(*grpc.Server)) (string, error) {
 	address, stop, err := Serve(register)
 	if err == nil {
-		r.undo = append(r.undo, func() error { stop(); return nil })
+		r.undo = append(r.undo, neverFails(stop))
 	}
 	return address, err
 }
@@ -172,6 +212,7 @@ func (r *Rig) Close() (err error) {
 	return err
 }
 
+// rigPorts puts the switch's telemetry frames on the link, and discards the traffic that it forwards.
 type rigPorts struct{ *RigOptions }
 
 func (rigPorts) Forward(uint16, *softswitch.Packet) {}

@@ -59,28 +59,48 @@ func NewBooks(streams []*api.Stream, switches []*api.Switch) Books {
 		b.Streams = append(b.Streams, newStream(s))
 	}
 	for _, s := range switches {
-		out := Switch{Name: s.GetName(), Relayed: timeOrNil(s.GetRelayed())}
-		if c := s.GetCounters(); c != nil {
-			out.Matched, out.Cloned, out.SwitchDropped = &c.Matched, &c.Cloned, new(c.GetCloned()-min(c.GetCloned(), c.GetSent()))
-		}
-		b.Switches = append(b.Switches, out)
+		b.Switches = append(b.Switches, newSwitch(s))
 	}
 	return b
 }
 
-func newStream(s *api.Stream) Stream {
-	l := s.GetLedger()
-	transport, _ := message.ToTransport(s.GetSource().GetTransport())
-	out := Stream{
-		Switch: s.GetSource().GetSwitch(), State: strings.ToLower(strings.TrimPrefix(s.GetState().String(), "STREAM_STATE_")),
-		Exact: l.GetExact(), Unstored: l.GetUnstored(),
-		Ledger: message.ToLedger(l),
-		Epoch:  names.Epoch(s.GetTarget().GetEpoch()), RoCE: message.ToForm(s.GetSource().GetForm()).String(), Transport: transport.String(),
-		Buffer: s.GetBuffer(), RingBytes: s.GetTarget().GetSlots() * store.RecordSize,
-		Opened: timeOrNil(s.GetOpened()), Closed: timeOrNil(s.GetClosed()), Error: TextOrNil(s.GetError()), Probe: TextOrNil(s.GetProbe()),
+func newSwitch(s *api.Switch) Switch {
+	out := Switch{Name: s.GetName(), Relayed: timeOrNil(s.GetRelayed())}
+	counters := message.ToCounters(s.GetCounters())
+	if counters != nil {
+		out.Matched = &counters.Matched
+		out.Cloned = &counters.Cloned
+		out.SwitchDropped = new(counters.Dropped())
 	}
-	if c := l.GetCauses(); c != nil {
-		out.BadICRC, out.Duplicate, out.Reordered, out.Refused = &c.BadIcrc, &c.Duplicate, &c.Reordered, &c.Refused
+	return out
+}
+
+func newStream(s *api.Stream) Stream {
+	ledger := s.GetLedger()
+	source := s.GetSource()
+	transport, _ := message.ToTransport(source.GetTransport())
+	out := Stream{
+		Switch:    source.GetSwitch(),
+		State:     strings.ToLower(strings.TrimPrefix(s.GetState().String(), "STREAM_STATE_")),
+		Exact:     ledger.GetExact(),
+		Ledger:    message.ToLedger(ledger),
+		Unstored:  ledger.GetUnstored(),
+		Epoch:     names.Epoch(s.GetTarget().GetEpoch()),
+		RoCE:      message.ToForm(source.GetForm()).String(),
+		Transport: transport.String(),
+		Buffer:    s.GetBuffer(),
+		RingBytes: s.GetTarget().GetSlots() * store.RecordSize,
+		Opened:    timeOrNil(s.GetOpened()),
+		Closed:    timeOrNil(s.GetClosed()),
+		Error:     TextOrNil(s.GetError()),
+		Probe:     TextOrNil(s.GetProbe()),
+	}
+	causes := ledger.GetCauses()
+	if causes != nil {
+		out.BadICRC = &causes.BadIcrc
+		out.Duplicate = &causes.Duplicate
+		out.Reordered = &causes.Reordered
+		out.Refused = &causes.Refused
 	}
 	return out
 }
@@ -111,7 +131,10 @@ type Totals struct {
 // Totals adds up the streams.
 func (b Books) Totals() (t Totals) {
 	for _, s := range b.Streams {
-		t = Totals{t.Sent + s.Sent, t.Collected + s.Collected, t.Lost + s.Lost, t.Overrun + s.Overrun}
+		t.Sent += s.Sent
+		t.Collected += s.Collected
+		t.Lost += s.Lost
+		t.Overrun += s.Overrun
 	}
 	return t
 }
@@ -144,12 +167,15 @@ type Device struct {
 // NewStatus converts the API's message.
 func NewStatus(s *api.GetStatusResponse) Status {
 	d := s.GetDevice()
-	var connections []Connection
+	out := Status{
+		Books:        NewBooks(s.GetStreams(), s.GetSwitches()),
+		Device:       Device{Engine: d.GetEngine(), Name: d.GetName(), Counters: d.GetCounters(), Reason: TextOrNil(d.GetReason())},
+		ICRCKernel:   s.GetIcrcKernel(),
+		HistoryError: TextOrNil(s.GetHistoryError()),
+	}
 	for _, c := range s.GetConnections() {
-		connections = append(connections, Connection{c.GetPeer(), c.GetProtocol(), TextOrNil(c.GetFallback())})
+		connection := Connection{Peer: c.GetPeer(), Protocol: c.GetProtocol(), Fallback: TextOrNil(c.GetFallback())}
+		out.Connections = append(out.Connections, connection)
 	}
-	return Status{
-		Books: NewBooks(s.GetStreams(), s.GetSwitches()), Device: Device{d.GetEngine(), d.GetName(), d.GetCounters(), TextOrNil(d.GetReason())},
-		ICRCKernel: s.GetIcrcKernel(), HistoryError: TextOrNil(s.GetHistoryError()), Connections: connections,
-	}
+	return out
 }

@@ -35,7 +35,8 @@ func Count(n *uint64) string {
 
 // Share writes part as a percentage of whole, never rounded to nothing or to all.
 func Share(part, whole uint64) string {
-	switch percent := 100 * float64(part) / float64(max(whole, 1)); {
+	percent := 100 * float64(part) / float64(max(whole, 1))
+	switch {
 	case part == 0 || part == whole:
 		return fmt.Sprintf("%.0f%%", percent)
 	case percent < 0.0001:
@@ -55,47 +56,77 @@ func (b Books) String() string {
 	streams := [][]string{{"SWITCH", "STREAM", "STATE", "SENT", "COLLECTED", "LOST", "OVERRUN", "PENDING", "LOSS", "PATH"}}
 	var notes strings.Builder
 	for _, s := range b.Streams {
-		streams = append(streams, []string{
-			s.Switch, s.Epoch, s.State, Count(&s.Sent), Count(&s.Collected), Count(&s.Lost), Count(&s.Overrun), Count(&s.Pending),
-			Share(s.Lost+s.Overrun, s.Sent), fmt.Sprintf("%s %s, %s %s", s.RoCE, s.Transport, units.Size(int64(s.RingBytes)), s.Buffer),
-		})
+		streams = append(streams, s.row())
 		for _, note := range s.notes() {
 			fmt.Fprintf(&notes, "  %s: %s\n", s.Epoch, note)
 		}
 	}
 	switches := [][]string{{"SWITCH", "MATCHED", "CLONED", "SWITCH DROPPED", "READ"}}
 	for _, s := range b.Switches {
-		age := "never"
-		if s.Relayed != nil {
-			if age = time.Since(*s.Relayed).Truncate(time.Second).String() + " ago"; time.Since(*s.Relayed) < time.Second {
-				age = "now"
-			}
-		}
-		switches = append(switches, []string{s.Name, Count(s.Matched), Count(s.Cloned), Count(s.SwitchDropped), age})
+		switches = append(switches, []string{s.Name, Count(s.Matched), Count(s.Cloned), Count(s.SwitchDropped), ago(s.Relayed)})
 	}
 	return Table(streams) + notes.String() + "\n" + Table(switches)
 }
 
-func (s *Stream) notes() (notes []string) {
-	var ranges, causes []string
+func ago(t *time.Time) string {
+	if t == nil {
+		return "never"
+	}
+	age := time.Since(*t)
+	if age < time.Second {
+		return "now"
+	}
+	return age.Truncate(time.Second).String() + " ago"
+}
+
+func (s *Stream) row() []string {
+	loss := Share(s.Lost+s.Overrun, s.Sent)
+	path := fmt.Sprintf("%s %s, %s %s", s.RoCE, s.Transport, units.Size(int64(s.RingBytes)), s.Buffer)
+	return []string{
+		s.Switch, s.Epoch, s.State,
+		Count(&s.Sent), Count(&s.Collected), Count(&s.Lost), Count(&s.Overrun), Count(&s.Pending),
+		loss, path,
+	}
+}
+
+// missingRanges lists the first ShownRanges of a stream that has some.
+func (s *Stream) missingRanges() string {
+	var ranges []string
 	for _, r := range s.Missing[:min(len(s.Missing), ShownRanges)] {
-		if ranges = append(ranges, fmt.Sprint(r[0])); r[1] != r[0] {
-			ranges[len(ranges)-1] += fmt.Sprint("-", r[1])
+		if r[0] == r[1] {
+			ranges = append(ranges, fmt.Sprint(r[0]))
+		} else {
+			ranges = append(ranges, fmt.Sprintf("%d-%d", r[0], r[1]))
 		}
 	}
-	if len(ranges) > 0 && (len(s.Missing) > ShownRanges || s.MissingTruncated) {
+	if len(s.Missing) > ShownRanges || s.MissingTruncated {
 		ranges = append(ranges, "and more (--json lists them)")
 	}
-	if len(ranges) > 0 {
-		notes = append(notes, "missing "+strings.Join(ranges, ", "))
-	}
-	for i, n := range []*uint64{s.BadICRC, s.Duplicate, s.Reordered, s.Refused} {
+	return strings.Join(ranges, ", ")
+}
+
+// oddFrames lists the counts of frames that were out of the ordinary. It is empty if there were none.
+func (s *Stream) oddFrames() string {
+	var counts []string
+	add := func(n *uint64, cause string) {
 		if n != nil && *n > 0 {
-			causes = append(causes, Count(n)+" "+[]string{"with a bad ICRC", "duplicate", "reordered", "refused"}[i])
+			counts = append(counts, Count(n)+" "+cause)
 		}
 	}
-	if len(causes) > 0 {
-		notes = append(notes, "frames: "+strings.Join(causes, ", "))
+	add(s.BadICRC, "with a bad ICRC")
+	add(s.Duplicate, "duplicate")
+	add(s.Reordered, "reordered")
+	add(s.Refused, "refused")
+	return strings.Join(counts, ", ")
+}
+
+func (s *Stream) notes() (notes []string) {
+	if len(s.Missing) > 0 {
+		notes = append(notes, "missing "+s.missingRanges())
+	}
+	odd := s.oddFrames()
+	if odd != "" {
+		notes = append(notes, "frames: "+odd)
 	}
 	if s.Probe != nil {
 		notes = append(notes, "probe at "+*s.Probe)
@@ -106,13 +137,12 @@ func (s *Stream) notes() (notes []string) {
 	if s.Unstored > 0 {
 		notes = append(notes, Count(&s.Unstored)+" collected records are not in the history")
 	}
-	if !s.Exact && s.Error != nil {
-		return append(notes, "not exact: "+*s.Error)
-	}
-	if !s.Exact {
+	switch {
+	case !s.Exact && s.Error != nil:
+		notes = append(notes, "not exact: "+*s.Error)
+	case !s.Exact:
 		notes = append(notes, "not exact: it closed without the switch's final count")
-	}
-	if s.Error != nil {
+	case s.Error != nil:
 		notes = append(notes, *s.Error)
 	}
 	return notes
@@ -122,7 +152,8 @@ func (s *Stream) notes() (notes []string) {
 func (s Status) String() string {
 	text := fmt.Sprintf("%v\nEngine %s on %s, CRC kernel %s", s.Books, s.Device.Engine, s.Device.Name, s.ICRCKernel)
 	for _, name := range slices.Sorted(maps.Keys(s.Device.Counters)) {
-		if n := s.Device.Counters[name]; n > 0 {
+		n := s.Device.Counters[name]
+		if n > 0 {
 			text += fmt.Sprintf(", %s %s", name, units.Count(n))
 		}
 	}
@@ -130,7 +161,8 @@ func (s Status) String() string {
 		text += "\nWhy this engine: " + *s.Device.Reason
 	}
 	for _, c := range s.Connections {
-		if text += fmt.Sprintf("\nClient %s: %s", c.Peer, c.Protocol); c.Fallback != nil {
+		text += fmt.Sprintf("\nClient %s: %s", c.Peer, c.Protocol)
+		if c.Fallback != nil {
 			text += ", not SMC-R: " + *c.Fallback
 		}
 	}
