@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ringtap/ringtap/internal/controller/config"
+	"github.com/ringtap/ringtap/internal/controller/plan"
 	"github.com/ringtap/ringtap/internal/p4rt"
 	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/p4src"
@@ -20,17 +21,21 @@ func Describe(s *config.Switch) (lines [][2]string) {
 	}
 	t := &s.Telemetry
 	add("switch", "%s at %s, device %d", s.Target, s.Address, s.Device)
-	add("telemetry", "RoCE %v %v from %v (%v), vlan %d, priority %d, dscp %d", t.Form, t.Transport, t.Addr, t.MAC, t.VLAN, t.Priority, t.DSCP)
+	add("telemetry", "RoCE %v %v from %v (%v), vlan %d, priority %d, dscp %d",
+		t.Form, t.Transport, t.Addr, t.MAC, t.VLAN, t.Priority, t.DSCP)
 	if t.MaxRate > 0 {
 		add("max_rate", "%s", units.Rate(t.MaxRate))
 	}
-	lanes := t.ByNumber()
-	for _, number := range slices.Sorted(maps.Keys(lanes)) {
-		lane, via := lanes[number], ""
+	for number, lane := range t.InOrder() {
+		topic := "collector"
+		if number == config.StandbyLane {
+			topic = "standby"
+		}
+		via := ""
 		if lane.NextHop != (roce.MAC{}) {
 			via = " and " + lane.NextHop.String()
 		}
-		add(map[bool]string{false: "collector", true: "standby"}[number == config.StandbyLane], "%s at %s, by port %d%s, clone session %d",
+		add(topic, "%s at %s, by port %d%s, clone session %d",
 			lane.Collector.Name, lane.Collector.Address, lane.Port, via, uint64(t.CloneSession)+number)
 	}
 	for _, from := range slices.Sorted(maps.Keys(s.Forward)) {
@@ -41,8 +46,8 @@ func Describe(s *config.Switch) (lines [][2]string) {
 	}
 	info, _ := p4src.V1Model()
 	schema := p4rt.Schema{Info: info}
-	for _, e := range watchEntries(s.Watch, nil) {
-		e, _ = schema.Normalize(e) // a rule that was read fits
+	for _, e := range plan.WatchEntries(s.Watch, nil) {
+		e, _ = schema.Normalize(e) // every rule that the config accepts fits the table
 		add("watch", "%s", strings.TrimPrefix(schema.Describe(e), p4src.Watchlist+" "))
 	}
 	return lines

@@ -1,12 +1,14 @@
 // Package controller keeps switches as a config says, over P4Runtime, and joins
 // each to its collectors. It holds no state of its own that matters: all of it
 // can be read back from the switch and the collectors.
+//
+// Package plan decides what to do. A Driver gives each of its steps to a worker:
+// it has one for the switch, and one for each collector.
 package controller
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -15,20 +17,12 @@ import (
 	"time"
 
 	"github.com/ringtap/ringtap/internal/controller/config"
-	"github.com/ringtap/ringtap/internal/p4rt"
+	"github.com/ringtap/ringtap/internal/controller/plan"
 	"github.com/ringtap/ringtap/internal/platform/rpc"
 )
 
 // DefaultElection leaves room for a standby controller below it.
 const DefaultElection = 10
-
-const (
-	passInterval     = 250 * time.Millisecond
-	thoroughInterval = 5 * time.Second
-
-	// A running driver asks again soon, so it need not wait long for a collector.
-	briskTimeout, patientTimeout = 700 * time.Millisecond, 5 * time.Second
-)
 
 // Options configures the drivers of all switches.
 type Options struct {
@@ -38,9 +32,9 @@ type Options struct {
 	ReplacePipeline bool
 	// DryRun reports changes and makes none.
 	DryRun bool
-	// Insecure allows every link to go without TLS.
+	// Insecure allows every connection to go without TLS.
 	Insecure bool
-	// Changed, if set, is told of each change. It is called from each switch's goroutine.
+	// Changed, if set, is called for each change, from that switch's goroutine.
 	Changed func(switchName, change string)
 	Log     *slog.Logger
 
@@ -64,44 +58,41 @@ type Driver struct {
 	healthMu sync.Mutex
 	health   Health
 
-	links     map[string]*link // by address
-	uncounted map[uint32]bool  // by epoch
-	watchdogs [config.StandbyLane + 1]watchdog
-	served    [config.MaxSpread]uint64
-	nextCell  uint64
-	changes   int
+	collectors map[string]*collectorWorker // by address
+	memory     plan.Memory
 }
 
 // NewDriver returns a driver. It connects to nothing yet.
 func NewDriver(cfg *config.Switch, opts Options) *Driver {
-	opts.Election, opts.Log = cmp.Or(opts.Election, DefaultElection), cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
-	return &Driver{opts: opts, config: cfg, links: map[string]*link{}, uncounted: map[uint32]bool{}, health: Health{Err: errNotReached}}
+	opts.Election = cmp.Or(opts.Election, DefaultElection)
+	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
+	return &Driver{opts: opts, config: cfg, collectors: map[string]*collectorWorker{}, health: Health{Err: errNotReached}}
 }
 
 // Close closes the connections to collectors. The switch goes on sending to them.
 func (d *Driver) Close() {
-	for _, l := range d.links {
-		l.close()
+	for _, c := range d.collectors {
+		c.disconnect()
 	}
 }
 
-func (d *Driver) link(c config.Collector) *link {
-	c.Security = d.opts.secure(c.Security)
-	l := d.links[c.Address]
-	if l == nil {
-		l = new(link)
-		d.links[c.Address] = l
+// collector returns the worker for a collector's address. It makes one, or updates its config, if need be.
+func (d *Driver) collector(cfg config.Collector) *collectorWorker {
+	cfg.Security = d.opts.secure(cfg.Security)
+	c := d.collectors[cfg.Address]
+	if c == nil {
+		c = new(collectorWorker)
+		d.collectors[cfg.Address] = c
 	}
-	if l.collector != c {
-		l.close()
-		l.collector = c
+	if c.config != cfg {
+		c.disconnect()
+		c.config = cfg
 	}
-	return l
+	return c
 }
 
 func (d *Driver) changed(change string) {
-	d.changes++
-	d.note(func(h *Health) { h.Changes++ })
+	d.updateHealth(func(h *Health) { h.Changes++ })
 	if d.opts.Changed != nil {
 		d.opts.Changed(d.config.Name, change)
 	}
@@ -120,47 +111,43 @@ func (f switchFailure) Error() string {
 	return prefix + strings.ReplaceAll(f.err.Error(), "\n", "\n"+prefix)
 }
 
-// once runs job in a session of its own.
-func (d *Driver) once(ctx context.Context, write bool, job func(*session) error) error {
-	s, err := d.connect(ctx, write && !d.opts.DryRun)
+// named puts the switch's name in an error, if there is one.
+func (d *Driver) named(err error) error {
 	if err == nil {
-		defer s.close()
-		if write {
-			err = s.checkPrimary()
-		}
+		return nil
 	}
-	if err == nil {
-		err = job(s)
-	}
-	if err != nil {
-		return switchFailure{d.config.Name, err}
-	}
-	return nil
+	return switchFailure{d.config.Name, err}
 }
 
 // Apply makes the switch as its config says, once. It does all that it can, and returns every failure.
-func (d *Driver) Apply(ctx context.Context) error {
-	return d.once(ctx, true, func(s *session) error {
-		if err := s.settlePipeline(ctx); err != nil {
-			return err
-		}
-		return s.pass(ctx, patientTimeout, true)
-	})
-}
+func (d *Driver) Apply(ctx context.Context) error { return d.named(d.passOnce(ctx, plan.Apply)) }
 
 // Remove takes away what ringtap installed, and closes the streams with their final counts.
-func (d *Driver) Remove(ctx context.Context) error { return d.removeOnce(ctx, false) }
+func (d *Driver) Remove(ctx context.Context) error { return d.named(d.passOnce(ctx, plan.Remove)) }
 
 // Withdraw is Remove, but leaves the switch forwarding as it does.
-func (d *Driver) Withdraw(ctx context.Context) error { return d.removeOnce(ctx, true) }
+func (d *Driver) Withdraw(ctx context.Context) error { return d.named(d.passOnce(ctx, plan.Withdraw)) }
 
-func (d *Driver) removeOnce(ctx context.Context, keepForwarding bool) error {
-	return d.once(ctx, true, func(s *session) error {
-		if _, err := s.attach(ctx); errors.Is(err, p4rt.ErrNoPipeline) || errors.Is(err, errNoTap) {
-			return nil
-		} else if err != nil {
-			return err
+// passOnce makes one pass, over a connection of its own.
+func (d *Driver) passOnce(ctx context.Context, goal plan.Goal) error {
+	sw, err := d.connect(ctx, !d.opts.DryRun)
+	if err != nil {
+		return err
+	}
+	defer sw.disconnect()
+	if err := sw.checkPrimary(); err != nil {
+		return err
+	}
+	if goal == plan.Apply {
+		err = sw.ensurePipeline(ctx)
+	} else {
+		_, err = sw.attach(ctx)
+		if lacksTap(err) {
+			return nil // there is nothing to take away
 		}
-		return s.remove(ctx, keepForwarding)
-	})
+	}
+	if err != nil {
+		return err
+	}
+	return d.pass(ctx, sw, goal, commandTimeout)
 }

@@ -29,7 +29,7 @@ func Check(c *config.Config, opts Options) error {
 		if err := dial(s.Address, s.Security); err != nil {
 			return switchFailure{s.Name, err}
 		}
-		for _, lane := range s.Telemetry.ByNumber() {
+		for _, lane := range s.Telemetry.InOrder() {
 			if err := dial(lane.Collector.Address, lane.Collector.Security); err != nil {
 				return fmt.Errorf("collector %s: %w", lane.Collector.Name, err)
 			}
@@ -74,7 +74,8 @@ func (f *Fleet) Configure(cfg *config.Config) {
 	for _, s := range cfg.Switches {
 		if m := leaving[s.Name]; m != nil {
 			m.driver.Reconfigure(s)
-			m.config, f.members[s.Name] = s, m
+			m.config = s
+			f.members[s.Name] = m
 			delete(leaving, s.Name)
 		}
 	}
@@ -88,6 +89,7 @@ func (f *Fleet) Configure(cfg *config.Config) {
 	}
 }
 
+// start runs a driver for a new switch. If that is one of leaving under a new name, the driver waits until the old one has withdrawn.
 func (f *Fleet) start(s *config.Switch, leaving map[string]*member) *member {
 	ctx, stop := context.WithCancelCause(context.Background())
 	m := &member{driver: NewDriver(s, f.opts), config: s, stop: stop, done: make(chan struct{})}
@@ -95,17 +97,24 @@ func (f *Fleet) start(s *config.Switch, leaving map[string]*member) *member {
 		defer close(m.done)
 		defer m.driver.Close()
 		for _, old := range leaving {
-			if old.config.Address == s.Address { // the same switch, renamed
+			if old.config.Address == s.Address {
 				<-old.done
 			}
 		}
-		if m.driver.Run(ctx); errors.Is(context.Cause(ctx), errLeftConfig) {
-			if err := m.driver.Withdraw(context.WithoutCancel(ctx)); err != nil && !errors.Is(err, errNotPrimary) {
-				m.driver.opts.Log.Error("a switch that has left the config may still be sending: run `controller remove` with the old config", "error", err)
-			}
+		m.driver.Run(ctx)
+		if errors.Is(context.Cause(ctx), errLeftConfig) {
+			m.withdraw(context.WithoutCancel(ctx))
 		}
 	})
 	return m
+}
+
+func (m *member) withdraw(ctx context.Context) {
+	err := m.driver.Withdraw(ctx)
+	if err != nil && !errors.Is(err, errNotPrimary) {
+		m.driver.opts.Log.Error("a switch that has left the config may still be sending: run `controller remove` with the old config",
+			"error", err)
+	}
 }
 
 // Stop stops all drivers, and waits for them. Records keep flowing.
@@ -146,7 +155,8 @@ func (f *Fleet) Metrics() prometheus.Collector {
 			m.Flag("controller_switch_up", "1 while the switch's P4Runtime server answers.", h.Connected, "switch", name)
 			m.Flag("controller_switch_primary", "1 while this controller drives the switch.", h.Primary, "switch", name)
 			m.Flag("controller_switch_failing", "1 while the switch cannot be made as the config says.", h.Err != nil, "switch", name)
-			m.Flag("controller_standby_active", "1 while the standby collector takes some of the switch's flows.", h.FailedOver, "switch", name)
+			m.Flag("controller_standby_active", "1 while the standby collector takes some of the switch's flows.",
+				h.FailedOver, "switch", name)
 			m.Counter("controller_changes_total", "Changes made to the switch and its streams.", h.Changes, "switch", name)
 			m.Counter("controller_streams_opened_total", "Streams opened for the switch.", h.StreamsOpened, "switch", name)
 			for collector, up := range h.Collectors {

@@ -4,14 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
-	p4 "github.com/p4lang/p4runtime/go/p4/v1"
-
 	"github.com/ringtap/ringtap/internal/p4rt"
-	"github.com/ringtap/ringtap/p4src"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
 )
@@ -34,55 +29,40 @@ type Report struct {
 // returns what it could read even with an error.
 func (d *Driver) Inspect(ctx context.Context) (*Report, error) {
 	r := new(Report)
-	err := d.once(ctx, false, func(s *session) error {
-		if _, err := s.attach(ctx); errors.Is(err, p4rt.ErrNoPipeline) {
-			return fmt.Errorf("%w: run `controller apply`", err)
-		} else if err != nil {
-			return err
-		}
-		v, err := s.look(ctx)
-		if err != nil {
-			return err
-		}
-		r.Counters, r.Read = v.totals, time.Now()
-		s.relay(ctx, patientTimeout, v)
-		r.Hits, err = s.readHits(ctx)
-		return err
-	})
-	lanes := d.config.Telemetry.ByNumber()
-	for _, number := range slices.Sorted(maps.Keys(lanes)) {
-		status, failure := d.link(lanes[number].Collector).status(ctx, nil)
+	failures := d.named(d.inspectSwitch(ctx, r))
+	for _, lane := range d.config.Telemetry.InOrder() {
+		status, err := d.collector(lane.Collector).status(ctx, nil)
+		failures = errors.Join(failures, d.named(err))
 		r.Engine = status.GetDevice().GetEngine()
-		streams := slices.DeleteFunc(status.GetStreams(), func(s *api.Stream) bool { return s.GetSource().GetSwitch() != d.config.Name })
-		if r.Streams = append(r.Streams, streams...); failure != nil {
-			err = errors.Join(err, switchFailure{d.config.Name, failure})
-		}
-	}
-	return r, err
-}
-
-func (s *session) readHits(ctx context.Context) ([]*uint64, error) {
-	entities, err := s.read(ctx, p4rt.TableEntity(&p4.TableEntry{
-		TableId: s.schema.Table(p4src.Watchlist).GetPreamble().GetId(), CounterData: new(p4.CounterData),
-	}))
-	packets := map[string]uint64{}
-	for _, entity := range entities {
-		if e, err := s.schema.Decode(entity.GetTableEntry()); err == nil {
-			packets[e.Key()+e.Action] = uint64(entity.GetTableEntry().GetCounterData().GetPacketCount())
-		}
-	}
-	hits := make([]*uint64, len(s.config.Watch))
-	for i, rule := range s.config.Watch {
-		for _, e := range ruleEntries(rule, topPriority-int32(i)) {
-			e, _ = s.schema.Normalize(e) // one that does not fit is not installed
-			if n, installed := packets[e.Key()+e.Action]; installed {
-				if hits[i] == nil {
-					hits[i] = new(uint64)
-				}
-				*hits[i] += n
-				packets[e.Key()+e.Action] = 0 // both ends of a rule can make one entry
+		for _, stream := range status.GetStreams() {
+			if stream.GetSource().GetSwitch() == d.config.Name {
+				r.Streams = append(r.Streams, stream)
 			}
 		}
 	}
-	return hits, err
+	return r, failures
+}
+
+func (d *Driver) inspectSwitch(ctx context.Context, r *Report) error {
+	sw, err := d.connect(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer sw.disconnect()
+	_, err = sw.attach(ctx)
+	if errors.Is(err, p4rt.ErrNoPipeline) {
+		return fmt.Errorf("%w: %s", err, applyRemedy)
+	}
+	if err != nil {
+		return err
+	}
+	state, err := sw.readState(ctx)
+	if err != nil {
+		return err
+	}
+	r.Counters = state.Counters.Totals
+	r.Read = time.Now()
+	d.relay(ctx, commandTimeout, state)
+	r.Hits, err = sw.readHits(ctx)
+	return err
 }

@@ -3,120 +3,142 @@ package controller
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/ringtap/ringtap/internal/controller/config"
+	"github.com/ringtap/ringtap/internal/controller/plan"
 	"github.com/ringtap/ringtap/internal/platform/host"
+)
+
+const (
+	passInterval = 250 * time.Millisecond
+	// fullPassInterval is how often a pass reads every table, though nothing seems wrong.
+	fullPassInterval = 5 * time.Second
+	// stopGrace is how long a driver that is stopped has to finish its pass and withdraw its bid.
+	stopGrace = time.Second
 )
 
 // Reconfigure gives a running driver a new config for the same switch.
 func (d *Driver) Reconfigure(cfg *config.Switch) { d.next.Store(cfg) }
 
-var errNotReached = errors.New("it has not been reached yet")
-
-// Health is how a running driver stands.
-type Health struct {
-	// Err is what the last pass failed with. It is nil for a driver that stands by.
-	Err                            error
-	Connected, Primary, FailedOver bool
-	// Collectors says of each, by name, whether it answers.
-	Collectors             map[string]bool
-	Changes, StreamsOpened uint64
-}
-
-// Health returns how the driver stands.
-func (d *Driver) Health() Health {
-	d.healthMu.Lock()
-	defer d.healthMu.Unlock()
-	return d.health
-}
-
-func (d *Driver) note(change func(*Health)) {
-	d.healthMu.Lock()
-	defer d.healthMu.Unlock()
-	change(&d.health)
+// takeNewConfig puts the config from Reconfigure in force, and reports whether there was one.
+func (d *Driver) takeNewConfig() bool {
+	next := d.next.Swap(nil)
+	if next != nil {
+		d.config = next
+	}
+	return next != nil
 }
 
 // Run keeps the switch as its config says until ctx ends. Records keep flowing afterwards.
 func (d *Driver) Run(ctx context.Context) {
 	for ctx.Err() == nil {
-		if next := d.next.Swap(nil); next != nil {
-			d.config = next
-		}
-		// A pass that has begun is finished, and the session ended in good order.
-		lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
-		stop := context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })
-		s, err := d.connect(lasting, true)
-		if err == nil {
-			err = s.serve(lasting, ctx)
-			s.close()
-		}
-		stop()
-		cancel()
+		d.takeNewConfig()
+		err := d.runConnection(ctx)
 		if err != nil && ctx.Err() == nil {
-			d.report(err, false, false)
+			d.report(disconnected, err)
 			host.Sleep(ctx, passInterval)
 		}
 	}
 }
 
-// serve makes passes until the session is lost, the config names another device, or until ends.
-func (s *session) serve(ctx, until context.Context) error {
-	var thoroughAt time.Time
-	for settled, standing := false, false; until.Err() == nil; host.Sleep(until, passInterval) {
-		if next := s.next.Swap(nil); next != nil {
-			old := s.config
-			s.config, thoroughAt, settled = next, time.Time{}, false
-			if next.Address != old.Address || next.Security != old.Security || next.Device != old.Device || next.Role != old.Role {
+// runConnection connects, and makes passes until the connection breaks, the config needs a new one, or ctx ends.
+func (d *Driver) runConnection(ctx context.Context) error {
+	// Calls outlast ctx by stopGrace.
+	callCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })
+	defer stop()
+
+	sw, err := d.connect(callCtx, true)
+	if err != nil {
+		return err
+	}
+	defer sw.disconnect()
+	loop := passLoop{driver: d, sw: sw}
+	for ctx.Err() == nil {
+		if d.takeNewConfig() {
+			if !sameConnection(sw.config, d.config) {
 				return nil
 			}
+			sw.config = d.config
+			loop.startAfresh()
 		}
-		err := s.checkPrimary()
-		if standby := errors.Is(err, errNotPrimary); standby != standing && !lost(err) {
-			standing, settled, thoroughAt = standby, false, time.Time{}
-			s.opts.Log.Info(map[bool]string{true: "standing by for a controller with a higher election id", false: "taking over"}[standby], "switch", s.config.Name)
-		}
-		if standing && !lost(err) {
-			s.Close()
-			clear(s.links) // the primary will close the streams that they remember
-			s.report(nil, true, false)
-			continue
-		}
-		if err == nil && !settled {
-			err = s.settlePipeline(ctx)
-			settled = err == nil
-		}
-		if err == nil {
-			thorough := time.Since(thoroughAt) > thoroughInterval || s.Health().Err != nil
-			if err = s.pass(ctx, briskTimeout, thorough); thorough {
-				thoroughAt = time.Now()
-			}
-		}
-		if lost(err) {
+		if err := loop.turn(callCtx); err != nil {
 			return err
 		}
-		s.report(err, true, true)
+		host.Sleep(ctx, passInterval)
 	}
 	return nil
 }
 
-// report logs a failure when it starts, changes or ends.
-func (d *Driver) report(err error, connected, primary bool) {
-	previous, collectors := d.Health().Err, map[string]bool{}
-	for _, l := range d.links {
-		collectors[l.collector.Name] = l.err == nil
+func sameConnection(a, b *config.Switch) bool {
+	return a.Address == b.Address && a.Security == b.Security && a.Device == b.Device && a.Role == b.Role
+}
+
+// passLoop is the state of a running driver that lasts as long as one connection to the switch.
+type passLoop struct {
+	driver *Driver
+	sw     *switchWorker
+
+	standingBy   bool
+	hasPipeline  bool
+	lastFullPass time.Time
+}
+
+// startAfresh makes the next pass check the pipeline and every table.
+func (l *passLoop) startAfresh() {
+	l.hasPipeline = false
+	l.lastFullPass = time.Time{}
+}
+
+// turn makes a pass if this controller is the primary, and reports the outcome. It returns an error only if the connection has broken.
+func (l *passLoop) turn(ctx context.Context) error {
+	d := l.driver
+	err := l.sw.checkPrimary()
+	if isConnError(err) {
+		return err
 	}
-	d.note(func(h *Health) {
-		h.Err, h.Connected, h.Primary, h.Collectors, h.FailedOver = err, connected, primary, collectors, primary && slices.Contains(d.served[:], config.StandbyLane)
-	})
-	failed := previous != nil && !errors.Is(previous, errNotReached)
-	if err != nil && (!failed || previous.Error() != err.Error()) {
-		for line := range strings.SplitSeq(err.Error(), "\n") {
-			d.opts.Log.Error(line, "switch", d.config.Name)
+	l.setStandingBy(errors.Is(err, errNotPrimary))
+	if l.standingBy {
+		d.Close()
+		clear(d.collectors) // the primary will close the streams that they remember
+		d.report(standingBy, nil)
+		return nil
+	}
+	err = l.pass(ctx)
+	if isConnError(err) {
+		return err
+	}
+	d.report(primary, err)
+	return nil
+}
+
+func (l *passLoop) setStandingBy(standingBy bool) {
+	if standingBy == l.standingBy {
+		return
+	}
+	l.standingBy = standingBy
+	l.startAfresh()
+	news := "taking over"
+	if standingBy {
+		news = "standing by for a controller with a higher election id"
+	}
+	l.driver.opts.Log.Info(news, "switch", l.driver.config.Name)
+}
+
+func (l *passLoop) pass(ctx context.Context) error {
+	if !l.hasPipeline {
+		if err := l.sw.ensurePipeline(ctx); err != nil {
+			return err
 		}
-	} else if err == nil && failed {
-		d.opts.Log.Info("all is well again", "switch", d.config.Name)
+		l.hasPipeline = true
 	}
+	full := time.Since(l.lastFullPass) > fullPassInterval || l.driver.Health().Err != nil
+	if !full {
+		return l.driver.pass(ctx, l.sw, plan.Maintain, runTimeout)
+	}
+	err := l.driver.pass(ctx, l.sw, plan.Apply, runTimeout)
+	l.lastFullPass = time.Now()
+	return err
 }

@@ -2,6 +2,7 @@
 package config
 
 import (
+	"iter"
 	"maps"
 	"math"
 	"net/netip"
@@ -88,14 +89,21 @@ const StandbyLane = MaxSpread
 
 // ByNumber returns all lanes, the standby too, by number.
 func (t *Telemetry) ByNumber() map[uint64]Lane {
-	lanes := map[uint64]Lane{}
-	for i, lane := range t.Lanes {
-		lanes[uint64(i)] = lane
+	return maps.Collect(t.InOrder())
+}
+
+// InOrder yields all lanes with their numbers, the standby last.
+func (t *Telemetry) InOrder() iter.Seq2[uint64, Lane] {
+	return func(yield func(uint64, Lane) bool) {
+		for i, lane := range t.Lanes {
+			if !yield(uint64(i), lane) {
+				return
+			}
+		}
+		if t.Standby != nil {
+			yield(StandbyLane, *t.Standby)
+		}
 	}
-	if t.Standby != nil {
-		lanes[StandbyLane] = *t.Standby
-	}
-	return lanes
 }
 
 // Load reads a config file.

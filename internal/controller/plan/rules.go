@@ -1,7 +1,6 @@
-package controller
+package plan
 
 import (
-	"maps"
 	"net"
 	"net/netip"
 
@@ -31,7 +30,8 @@ func ruleMatch(r config.Rule) matches {
 	}
 	for name, p := range map[string]*config.PortRange{"sport": r.SrcPort, "dport": r.DstPort} {
 		if p != nil {
-			m[name], m["has_ports"] = p4rt.Between(p4rt.Uint(p.Low), p4rt.Uint(p.High)), p4rt.Equal(p4rt.Uint(1))
+			m[name] = p4rt.Between(p4rt.Uint(p.Low), p4rt.Uint(p.High))
+			m["has_ports"] = p4rt.Equal(p4rt.Uint(1))
 		}
 	}
 	for name, v := range map[string]*uint16{"vlan": r.VLAN, "in_port": r.InPort} {
@@ -56,19 +56,30 @@ func ruleEntries(r config.Rule, priority int32) (entries []p4rt.Entry) {
 	return entries
 }
 
-// watchEntries returns the watchlist. Above the rules stand guards that keep
+// RuleEntries returns the watchlist's entries for the rule that has an index in the config's list.
+func RuleEntries(r config.Rule, index int) []p4rt.Entry {
+	return ruleEntries(r, topPriority-int32(index))
+}
+
+// WatchEntries returns the watchlist. Above the rules stand guards that keep
 // other switches' telemetry to the streams' collectors from being recorded.
-func watchEntries(rules []config.Rule, streams streamEntries) (entries []p4rt.Entry) {
-	for stream := range maps.Values(streams) {
-		if to := stream.collectorAddr(); stream.Action != p4src.WriteV1 {
-			entries = append(entries, ruleEntries(config.Rule{
-				Ignore: true, Version: config.IPVersion(to), Dst: netip.PrefixFrom(to, to.BitLen()),
-				Proto: new(uint8(ipproto.UDP)), DstPort: &config.PortRange{Low: roce.UDPPort, High: roce.UDPPort},
-			}, guardPriority)...)
+func WatchEntries(rules []config.Rule, streams StreamEntries) (entries []p4rt.Entry) {
+	for _, stream := range streams.inOrder() {
+		if stream.Action == p4src.WriteV1 {
+			continue // RoCE v1 is not IP, so no rule matches it
 		}
+		to := stream.collectorAddr()
+		guard := config.Rule{
+			Ignore:  true,
+			Version: config.IPVersion(to),
+			Dst:     netip.PrefixFrom(to, to.BitLen()),
+			Proto:   new(uint8(ipproto.UDP)),
+			DstPort: &config.PortRange{Low: roce.UDPPort, High: roce.UDPPort},
+		}
+		entries = append(entries, ruleEntries(guard, guardPriority)...)
 	}
 	for i, r := range rules {
-		entries = append(entries, ruleEntries(r, topPriority-int32(i))...)
+		entries = append(entries, RuleEntries(r, i)...)
 	}
 	return entries
 }

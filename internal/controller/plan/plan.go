@@ -1,0 +1,93 @@
+// Package plan decides what the controller does to a switch and its collectors.
+// It does no I/O, reads no clock and logs nothing.
+//
+// A pass goes like this. The caller reads the switch and the collectors into an
+// Observed, and calls Begin. Then it asks Next for a step, carries the step out
+// and gives the result to Record, until Next has no more. No step comes twice
+// in a pass, so a pass always ends, and what failed is tried in the next one.
+package plan
+
+import (
+	"github.com/ringtap/ringtap/internal/controller/config"
+	"github.com/ringtap/ringtap/p4src"
+)
+
+// Goal is what a pass is for.
+type Goal int
+
+const (
+	// Apply makes everything as the config says.
+	Apply Goal = iota
+	// Maintain repairs the streams and follows a failover. It leaves unread the tables that it has no cause to change.
+	Maintain
+	// Withdraw takes the tap away and closes the streams, and leaves the switch forwarding.
+	Withdraw
+	// Remove is Withdraw, and takes the forwarding entries away too.
+	Remove
+)
+
+// Wanted is the state that a pass works towards.
+type Wanted struct {
+	Goal   Goal
+	Switch *config.Switch
+	// DryRun means that the steps will be reported and not carried out.
+	DryRun bool
+	// WatchTelemetry leaves out the entries that keep RoCE to a collector from being recorded.
+	WatchTelemetry bool
+}
+
+func (w Wanted) removes() bool { return w.Goal == Withdraw || w.Goal == Remove }
+
+// A stage lists the steps of one part of a pass, as far as they are known. The list may hold steps that are over.
+type stage func(*Observed, Wanted) []Step
+
+var (
+	applyStages  = []stage{forwardingSteps, rateCapSteps, streamSteps, servingSteps, tapSteps, closeSteps}
+	removeStages = []stage{stopWatchingSteps, tapSteps, forwardingSteps, rateCapSteps, closeSteps, lastRelaySteps}
+)
+
+// Next returns the next step of the pass, or false if the pass is over. It changes neither argument.
+func Next(o *Observed, w Wanted) (Step, bool) {
+	stages := applyStages
+	if w.removes() {
+		stages = removeStages
+	}
+	for _, stage := range stages {
+		for _, step := range stage(o, w) {
+			if !o.tried(step.ID) {
+				return step, true
+			}
+		}
+	}
+	return Step{}, false
+}
+
+func forwardingSteps(_ *Observed, w Wanted) []Step {
+	switch w.Goal {
+	case Apply:
+		return []Step{tableStep(p4src.Forward, forwardEntries(w.Switch)), tableStep(p4src.TapPorts, tapEntries(w.Switch))}
+	case Remove:
+		return []Step{tableStep(p4src.Forward, nil), tableStep(p4src.TapPorts, nil)}
+	}
+	return nil
+}
+
+func rateCapSteps(_ *Observed, w Wanted) []Step {
+	if w.Goal == Maintain {
+		return nil
+	}
+	var action SyncRateCap
+	if w.Goal == Apply {
+		action.Rate = w.Switch.Telemetry.MaxRate
+	}
+	return []Step{{"rate cap", action}}
+}
+
+// stopWatchingSteps come first in a removal, so that every packet that still matches is recorded.
+func stopWatchingSteps(*Observed, Wanted) []Step {
+	return []Step{{"stop watching", SyncTable{Table: p4src.Watchlist}}}
+}
+
+func lastRelaySteps(*Observed, Wanted) []Step {
+	return []Step{{"relay", RelayCounters{}}}
+}

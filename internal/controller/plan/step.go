@@ -1,0 +1,114 @@
+package plan
+
+import (
+	"github.com/ringtap/ringtap/internal/p4rt"
+
+	api "github.com/ringtap/ringtap/api/ringtap/v1"
+)
+
+// Step is one thing to do.
+type Step struct {
+	// ID tells the step from all others of its pass.
+	ID     string
+	Action Action
+}
+
+// Action is one of the types below. OpenStream and CloseStream are for the worker
+// of the collector that they name, and need nothing from the switch.
+type Action interface{ isAction() }
+
+// SyncTable makes a table hold Entries and nothing else. TableWrites gives the writes.
+type SyncTable struct {
+	Table   string
+	Entries []p4rt.Entry
+}
+
+// SyncRateCap sets the cap on records a second. A Rate of 0 lifts it.
+type SyncRateCap struct{ Rate float64 }
+
+// SyncCloneSession points a clone session at a port.
+type SyncCloneSession struct {
+	Session uint32
+	Port    uint16
+	// Length is where the session cuts packets, or 0.
+	Length int32
+	// Ours means that the session is known to be ringtap's, so it may be changed.
+	Ours bool
+}
+
+// DeleteCloneSession deletes a clone session, if it is there.
+type DeleteCloneSession struct{ Session uint32 }
+
+// ReadLanes reads the lanes table into Result.Lanes.
+type ReadLanes struct{}
+
+// OpenStream asks a collector for a new stream, and puts the answer in Result.Opened.
+type OpenStream struct {
+	// Collector is the collector's address.
+	Collector string
+	Source    *api.Source
+	// Reason says why the lane needs a new stream.
+	Reason string
+
+	backOff bool
+}
+
+// InstallStream makes the switch write to a stream that has just been opened.
+type InstallStream struct {
+	Entry StreamEntry
+	// Replaces means that the lane has an entry already.
+	Replaces bool
+}
+
+// DropStreams waits for the last clones of unwanted lanes to leave the switch, and then deletes all stream entries but Keep.
+type DropStreams struct{ Keep StreamEntries }
+
+// ReadFinalCount waits for a stream's counter to stop, and puts its count in Result.FinalSent.
+type ReadFinalCount struct{ Stream *api.Stream }
+
+// CloseStream closes a stream at a collector.
+type CloseStream struct {
+	// Collector is the collector's address.
+	Collector string
+	Stream    *api.Stream
+	// FinalSent is nil if the switch's count is unknown.
+	FinalSent *uint64
+}
+
+// ChangeServing announces which lanes take the flows from now on. Later steps write that to the switch.
+type ChangeServing struct{ From, To Serving }
+
+// RelayCounters reads the switch's counters again, and gives them to every collector.
+type RelayCounters struct{}
+
+// Fail reports what stands in the way of the wanted state.
+type Fail struct{ Err error }
+
+func (SyncTable) isAction()          {}
+func (SyncRateCap) isAction()        {}
+func (SyncCloneSession) isAction()   {}
+func (DeleteCloneSession) isAction() {}
+func (ReadLanes) isAction()          {}
+func (OpenStream) isAction()         {}
+func (InstallStream) isAction()      {}
+func (DropStreams) isAction()        {}
+func (ReadFinalCount) isAction()     {}
+func (CloseStream) isAction()        {}
+func (ChangeServing) isAction()      {}
+func (RelayCounters) isAction()      {}
+func (Fail) isAction()               {}
+
+// Result is how a step ended.
+type Result struct {
+	Err error
+	// Opened is nil in a dry run.
+	Opened *api.OpenStreamResponse
+	// Lanes holds the entries of the lanes table.
+	Lanes []p4rt.Entry
+	// FinalSent is nil if the counter did not stop, or has been reset.
+	FinalSent *uint64
+}
+
+func tableStep(table string, entries []p4rt.Entry) Step {
+	return Step{table, SyncTable{Table: table, Entries: entries}}
+}

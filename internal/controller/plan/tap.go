@@ -1,0 +1,132 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/ringtap/ringtap/internal/controller/config"
+	"github.com/ringtap/ringtap/internal/controller/target"
+	"github.com/ringtap/ringtap/internal/p4rt"
+	"github.com/ringtap/ringtap/p4src"
+)
+
+const (
+	servingID   = "serving"
+	readLanesID = "read lanes"
+)
+
+// Serving says, for each lane, which lane takes its flows: itself, or the standby.
+type Serving [config.MaxSpread]uint64
+
+// FailedOver reports whether the standby takes any lane's flows.
+func (s Serving) FailedOver() bool { return slices.Contains(s[:], config.StandbyLane) }
+
+func chooseServing(o *Observed, t *config.Telemetry) (serving Serving) {
+	standbyWorks := t.Standby != nil && laneWorks(o, config.StandbyLane, *t.Standby)
+	for i, lane := range t.Lanes {
+		serving[i] = uint64(i)
+		if standbyWorks && !laneWorks(o, uint64(i), lane) {
+			serving[i] = config.StandbyLane
+		}
+	}
+	return serving
+}
+
+func laneWorks(o *Observed, number uint64, lane config.Lane) bool {
+	collector := o.Collectors[lane.Collector.Address]
+	return !collector.down(o.now) && collector.Live(o.Streams[number].Epoch()) != nil
+}
+
+func servingSteps(o *Observed, w Wanted) []Step {
+	serving := chooseServing(o, &w.Switch.Telemetry)
+	if serving == o.Memory.Serving {
+		return nil
+	}
+	return []Step{{servingID, ChangeServing{From: o.Memory.Serving, To: serving}}}
+}
+
+// tapSteps make all that depends on the streams agree with them, and take away the streams of lanes that are no longer wanted.
+func tapSteps(o *Observed, w Wanted) []Step {
+	changed := len(o.opened) > 0 || o.tried(servingID)
+	if w.Goal == Maintain && !changed {
+		return nil
+	}
+	if !o.tried(readLanesID) {
+		return []Step{{readLanesID, ReadLanes{}}}
+	}
+	if o.failed(readLanesID) {
+		return nil
+	}
+	kept := keptStreams(o, w)
+	create, remove := cloneSessionSteps(o, w, kept)
+	return slices.Concat(create, tapTableSteps(o, w, kept), remove)
+}
+
+// keptStreams returns the entries of the lanes that are still wanted.
+func keptStreams(o *Observed, w Wanted) StreamEntries {
+	kept := StreamEntries{}
+	if w.removes() {
+		return kept
+	}
+	for number := range w.Switch.Telemetry.ByNumber() {
+		if entry, ok := o.streamsBeforeTap[number]; ok {
+			kept[number] = entry
+		}
+	}
+	return kept
+}
+
+// tapTableSteps turn packets away from a lane before they delete its stream.
+func tapTableSteps(o *Observed, w Wanted, kept StreamEntries) []Step {
+	guarded := kept
+	if w.WatchTelemetry {
+		guarded = nil
+	}
+	var lanes, watchlist []p4rt.Entry
+	if !w.removes() {
+		lanes = laneEntries(w.Switch, o.Memory.Serving)
+		watchlist = WatchEntries(w.Switch.Watch, guarded)
+	}
+	steps := []Step{tableStep(p4src.Lanes, lanes), tableStep(p4src.Watchlist, watchlist)}
+	if len(kept) < len(o.streamsBeforeTap) {
+		steps = append(steps, Step{"drop streams", DropStreams{Keep: kept}})
+	}
+	return append(steps, tableStep(p4src.Replies, replyEntries(w.Switch, kept.inOrder())))
+}
+
+// cloneSessionSteps give each kept stream its clone session, and delete the sessions that are left over.
+func cloneSessionSteps(o *Observed, w Wanted, kept StreamEntries) (create, remove []Step) {
+	t := &w.Switch.Telemetry
+	// The installed lanes show which session was the first, in case the config has moved it.
+	oldFirst := t.CloneSession
+	for _, e := range o.results[readLanesID].Lanes {
+		oldFirst = uint32(e.Params["session"].Uint() - e.Params["lane"].Uint())
+	}
+	needed := map[uint32]bool{}
+	for number, lane := range t.InOrder() {
+		if _, ok := kept[number]; !ok {
+			continue
+		}
+		action := CloneSessionOf(w.Switch, number, lane, oldFirst == t.CloneSession)
+		needed[action.Session] = true
+		create = append(create, Step{fmt.Sprint("clone session ", action.Session), action})
+	}
+	for _, number := range slices.Sorted(maps.Keys(o.streamsBeforeTap)) {
+		session := oldFirst + uint32(number)
+		if !needed[session] {
+			remove = append(remove, Step{fmt.Sprint("delete clone session ", session), DeleteCloneSession{session}})
+		}
+	}
+	return create, remove
+}
+
+// CloneSessionOf returns the clone session that a lane needs.
+func CloneSessionOf(s *config.Switch, number uint64, lane config.Lane, ours bool) SyncCloneSession {
+	return SyncCloneSession{
+		Session: s.Telemetry.CloneSession + uint32(number),
+		Port:    lane.Port,
+		Length:  target.Named(s.Target).CloneLength,
+		Ours:    ours,
+	}
+}

@@ -1,0 +1,84 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/ringtap/ringtap/internal/controller/target"
+	"github.com/ringtap/ringtap/internal/p4rt"
+	"github.com/ringtap/ringtap/internal/platform/rpc"
+)
+
+// errNotPrimary means that another controller drives the switch.
+var errNotPrimary = errors.New("a controller with a higher election id drives it: stop that one, or raise --election-id")
+
+// connect returns a worker for the switch. It can write only if it bids to be the primary.
+func (d *Driver) connect(ctx context.Context, bid bool) (*switchWorker, error) {
+	conn, err := rpc.Dial(d.config.Address, d.opts.secure(d.config.Security))
+	if err != nil {
+		return nil, err
+	}
+	s := &switchWorker{config: d.config, opts: &d.opts, changed: d.changed, conn: conn}
+	s.client = p4rt.NewClient(conn, p4rt.Identity{Device: d.config.Device, Election: d.opts.Election, Role: d.config.Role})
+	if !bid {
+		return s, nil
+	}
+	s.leave, err = s.client.Arbitrate(ctx)
+	if err == nil {
+		return s, nil
+	}
+	s.disconnect()
+	if status.Code(err) == codes.InvalidArgument && strings.Contains(strings.ToLower(err.Error()), "election") {
+		return nil, fmt.Errorf("another controller has election id %d: stop it, or give another --election-id", d.opts.Election)
+	}
+	return nil, s.explain(err)
+}
+
+func (s *switchWorker) disconnect() {
+	if s.leave != nil {
+		s.leave()
+	}
+	_ = s.conn.Close() // fails only if it is closed already
+}
+
+// connError is a call to the switch that failed as a whole, after which the connection cannot be trusted.
+type connError struct{ error }
+
+func (e connError) Unwrap() error { return e.error }
+
+func isConnError(err error) bool {
+	_, ok := errors.AsType[connError](err)
+	return ok
+}
+
+// explain words the error of a call to the switch. Any but a refused update becomes a connError.
+func (s *switchWorker) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	_, refused := errors.AsType[*p4rt.UpdateError](err)
+	if refused {
+		return err
+	}
+	if status.Code(err) == codes.NotFound {
+		return connError{fmt.Errorf("%s: correct device_id in the config", status.Convert(err).Message())}
+	}
+	return connError{rpc.Explain(err, "its P4Runtime server", s.config.Address, target.Named(s.config.Target).Start)}
+}
+
+// checkPrimary returns nil if the worker may write, and otherwise errNotPrimary or a connError.
+func (s *switchWorker) checkPrimary() error {
+	isPrimary, err := s.client.Primary()
+	if err != nil {
+		return s.explain(err)
+	}
+	if !isPrimary && !s.opts.DryRun {
+		return errNotPrimary
+	}
+	return nil
+}

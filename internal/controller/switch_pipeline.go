@@ -1,0 +1,90 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	p4 "github.com/p4lang/p4runtime/go/p4/v1"
+	"google.golang.org/grpc/status"
+
+	"github.com/ringtap/ringtap/internal/p4rt"
+	"github.com/ringtap/ringtap/internal/platform/rpc"
+	"github.com/ringtap/ringtap/p4src"
+)
+
+// errNoTap means that the switch runs a program without the tap.
+var errNoTap = errors.New("it runs a program without ringtap's tap: " +
+	"include the tap in that program, or give --replace-pipeline to replace it")
+
+// lacksTap reports whether err says that the switch has no program, or one without the tap.
+func lacksTap(err error) bool {
+	return errors.Is(err, p4rt.ErrNoPipeline) || errors.Is(err, errNoTap)
+}
+
+// attach takes the schema of the program that the switch runs, and returns its cookie.
+func (s *switchWorker) attach(ctx context.Context) (cookie uint64, err error) {
+	loaded, err := s.client.Pipeline(ctx)
+	if errors.Is(err, p4rt.ErrNoPipeline) {
+		return 0, err
+	}
+	if err != nil {
+		return 0, s.explain(err)
+	}
+	s.schema = p4rt.Schema{Info: loaded.GetP4Info()}
+	if !hasTap(s.schema) {
+		return 0, errNoTap
+	}
+	return loaded.GetCookie().GetCookie(), nil
+}
+
+func hasTap(schema p4rt.Schema) bool {
+	for _, table := range []string{p4src.Watchlist, p4src.Lanes, p4src.Streams, p4src.Replies, p4src.TapPorts} {
+		if schema.Table(table) == nil {
+			return false
+		}
+	}
+	return schema.Counter(p4src.Sent).GetSize() == p4src.Cells && schema.Counter(p4src.Cloned) != nil &&
+		schema.Counter(p4src.Matched) != nil && schema.Meter(p4src.RateCap) != nil
+}
+
+// ensurePipeline attaches to the switch's program. It loads one only into an empty switch, or with ReplacePipeline.
+func (s *switchWorker) ensurePipeline(ctx context.Context) error {
+	cookie, err := s.attach(ctx)
+	replace := s.opts.ReplacePipeline && (err == nil || errors.Is(err, errNoTap))
+	if !replace && !errors.Is(err, p4rt.ErrNoPipeline) {
+		return err
+	}
+	pipeline, err := s.config.Build().Pipeline()
+	if err != nil {
+		return err
+	}
+	if pipeline.GetCookie().GetCookie() == cookie {
+		return nil
+	}
+	s.schema = p4rt.Schema{Info: pipeline.GetP4Info()}
+	if !hasTap(s.schema) {
+		return fmt.Errorf("the program in %s lacks ringtap's tap: include it, and compile again", s.config.Pipeline)
+	}
+	if err := s.loadPipeline(ctx, pipeline); err != nil {
+		return err
+	}
+	s.changed("load the pipeline")
+	return nil
+}
+
+func (s *switchWorker) loadPipeline(ctx context.Context, pipeline *p4.ForwardingPipelineConfig) error {
+	if s.opts.DryRun {
+		s.empty = true
+		return nil
+	}
+	err := s.client.SetPipeline(ctx, pipeline)
+	if err == nil {
+		return nil
+	}
+	if rpc.Unreachable(err) {
+		return s.explain(err)
+	}
+	return fmt.Errorf("it refuses the %s program (%s): check target and device_id in the config",
+		s.config.Target, status.Convert(err).Message())
+}
