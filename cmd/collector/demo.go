@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/ringtap/ringtap/internal/demo"
 	"github.com/ringtap/ringtap/internal/output"
@@ -17,6 +18,7 @@ import (
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
 )
 
+// demoPackets is how many packets the demo generates if --count is not given.
 const demoPackets = 1_000_000
 
 func demoCommand() *cobra.Command {
@@ -52,6 +54,12 @@ func demoCommand() *cobra.Command {
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
+	demoFlags(f, setup, &buffer)
+	cli.JSONFlag(f, &asJSON)
+	return cmd
+}
+
+func demoFlags(f *pflag.FlagSet, setup *demo.Demo, buffer *string) {
 	cli.Flag(f, &setup.Capture, "pcap", "", "play this capture `file` once (- for standard input) in place of generated traffic", cli.Path)
 	cli.Flag(f, &setup.Count, "count", "", "stop after this `number` of packets (default 1M, or the whole capture)", units.ParseCount)
 	cli.Flag(f, &setup.Rate, "rate", "250k",
@@ -60,26 +68,27 @@ func demoCommand() *cobra.Command {
 		"the `link` to the collector: udp (on loopback; the default where it can serve) or memory", cli.OneOf("udp", "memory"))
 	cli.Flag(f, &setup.Form, "roce", "v2", "the `form` of RoCE: v1, v2 or v2-ipv6", roce.ParseForm)
 	cli.Flag(f, &setup.Transport, "transport", "uc", "the RDMA `transport`: uc or rc", roce.ParseTransport)
-	storageFlags(f, &setup.Collector, &buffer)
+	storageFlags(f, &setup.Collector, buffer)
 	cli.Flag(f, &setup.Wire, "wire", "", "write the frames as the switch sent them to this pcap `file`", cli.Path)
 	cli.Flag(f, &setup.Faults.Drop, "drop", "",
 		"lose these `frames` on the link: numbers from 0 (5,100-199) or a share (1%)", demo.ParseFrameSet)
 	cli.Flag(f, &setup.Faults.Corrupt, "corrupt", "", "flip one bit of the record in these `frames`", demo.ParseFrameSet)
 	f.Uint64Var(&setup.Faults.Seed, "seed", 1, "the `number` that generated traffic and shares of frames follow from")
-	cli.JSONFlag(f, &asJSON)
-	return cmd
 }
 
+// demoProgress returns a function that shows a status on one line. That has a bar if count is not 0.
 func demoProgress(progress *cli.Progress, count uint64) func(*api.GetStatusResponse) {
 	start := time.Now()
 	return func(status *api.GetStatusResponse) {
-		t := report.NewStatus(status).Totals()
+		totals := report.NewStatus(status).Totals()
 		bar := ""
 		if count > 0 {
-			bar = cli.Bar(float64(t.Sent), float64(count)) + " "
+			bar = cli.Bar(float64(totals.Sent), float64(count)) + " "
 		}
-		rate := units.Rate(float64(t.Sent) / time.Since(start).Seconds())
-		progress.Show(fmt.Sprintf("%scollected %s  lost %s  %s", bar, units.Count(t.Collected), units.Count(t.Lost+t.Overrun), rate))
+		rate := units.Rate(float64(totals.Sent) / time.Since(start).Seconds())
+		collected := units.Count(totals.Collected)
+		missing := units.Count(totals.Lost + totals.Overrun)
+		progress.Show(fmt.Sprintf("%scollected %s  lost %s  %s", bar, collected, missing, rate))
 	}
 }
 
@@ -117,7 +126,8 @@ func (r *demoReport) String() string {
 		}
 		_ = printer.Close()
 	}
-	if dir := r.setup.Collector.HistoryDir; dir != "" {
+	dir := r.setup.Collector.HistoryDir
+	if dir != "" {
 		fmt.Fprintf(&text, "\nAll of them: collector query --store %s\n", dir)
 	}
 	return text.String()

@@ -23,9 +23,15 @@ func (a *app) removeCommand() *cobra.Command {
 	return a.changeCommand("remove", "Take away what ringtap installed, and close the streams", (*controller.Driver).Remove)
 }
 
-func (a *app) changeCommand(name, short string, change func(*controller.Driver, context.Context) error) *cobra.Command {
+// driverMethod is Driver.Apply or Driver.Remove.
+type driverMethod func(*controller.Driver, context.Context) error
+
+// changeCommand returns a command that calls change for every switch, and prints what it changed.
+func (a *app) changeCommand(name, short string, change driverMethod) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: name, Short: short, Args: cli.NoArgs,
+		Use:   name,
+		Short: short,
+		Args:  cli.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := a.load()
 			if err != nil {
@@ -33,8 +39,9 @@ func (a *app) changeCommand(name, short string, change func(*controller.Driver, 
 			}
 			result := changes{DryRun: a.opts.DryRun, Switches: make([]switchChanges, len(cfg.Switches))}
 			errs := forEach(cfg, func(i int, s *config.Switch) error {
-				out, opts := &result.Switches[i], a.opts
+				out := &result.Switches[i]
 				*out = switchChanges{Name: s.Name, Changes: []string{}}
+				opts := a.opts
 				opts.Changed = func(_, what string) { out.Changes = append(out.Changes, what) }
 				driver := controller.NewDriver(s, opts)
 				defer driver.Close()
@@ -42,7 +49,8 @@ func (a *app) changeCommand(name, short string, change func(*controller.Driver, 
 				out.Error = errorText(err)
 				return err
 			})
-			return errors.Join(append(errs, cli.Print(result, a.asJSON))...)
+			errs = append(errs, cli.Print(result, a.asJSON))
+			return errors.Join(errs...)
 		},
 	}
 	cmd.Flags().BoolVar(&a.opts.DryRun, "dry-run", false, "show the changes, and make none")
@@ -64,13 +72,13 @@ type switchChanges struct {
 
 func (c changes) String() string {
 	var text strings.Builder
-	mood := ""
+	prefix := ""
 	if c.DryRun {
-		mood = "would "
+		prefix = "would "
 	}
 	for _, s := range c.Switches {
 		for _, change := range s.Changes {
-			fmt.Fprintf(&text, "%s: %s%s\n", s.Name, mood, change)
+			fmt.Fprintf(&text, "%s: %s%s\n", s.Name, prefix, change)
 		}
 		if len(s.Changes) == 0 && s.Error == nil {
 			fmt.Fprintf(&text, "%s: no changes\n", s.Name)

@@ -19,18 +19,20 @@ func (a *app) checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return cli.Print(understood{cfg}, false)
+			return cli.Print(configReport{cfg}, false)
 		},
 	}
 }
 
-type understood struct{ *config.Config }
+// configReport prints a config with its defaults filled in.
+type configReport struct{ *config.Config }
 
-func (u understood) String() string {
+func (r configReport) String() string {
 	var rows [][]string
-	for _, s := range u.Switches {
+	for _, s := range r.Switches {
 		for _, line := range controller.Describe(s) {
-			rows = append(rows, []string{s.Name, line[0], line[1]})
+			topic, text := line[0], line[1]
+			rows = append(rows, []string{s.Name, topic, text})
 		}
 	}
 	return report.Table(rows)

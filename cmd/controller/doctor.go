@@ -13,8 +13,9 @@ func (a *app) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Follow a record from each switch to its collectors, and say where it stops",
-		Long:  "Follow a record from each switch to its collectors, and say where it stops.\nIt changes nothing. Exits with 1 if it finds a fault.",
-		Args:  cli.NoArgs,
+		Long: "Follow a record from each switch to its collectors, and say where it stops.\n" +
+			"It changes nothing. Exits with 1 if it finds a fault.",
+		Args: cli.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := a.load()
 			if err != nil {

@@ -3,6 +3,7 @@ package main
 
 import (
 	"errors"
+	"strconv"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -12,6 +13,8 @@ import (
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/conf"
 )
+
+const maxElectionID = 1 << 63
 
 // app holds the flags that all commands share.
 type app struct {
@@ -38,8 +41,18 @@ func (a *app) load() (*config.Config, error) {
 	return config.Load(a.path)
 }
 
+// loadChecked is load, and also makes the controller's checks that need no connection.
+func (a *app) loadChecked() (*config.Config, error) {
+	cfg, err := a.load()
+	if err != nil {
+		return nil, err
+	}
+	return cfg, controller.Check(cfg, a.opts)
+}
+
 func (a *app) electionFlag(cmd *cobra.Command) {
-	cli.Flag(cmd.Flags(), &a.opts.Election, "election-id", "10", "the P4Runtime election `id`; the highest drives a switch", conf.Within[uint64](1, 1<<63))
+	cli.Flag(cmd.Flags(), &a.opts.Election, "election-id", strconv.Itoa(controller.DefaultElection),
+		"the P4Runtime election `id`; the highest drives a switch", conf.Within[uint64](1, maxElectionID))
 }
 
 func (a *app) pipelineFlag(cmd *cobra.Command) {
@@ -57,6 +70,7 @@ func forEach(cfg *config.Config, job func(i int, s *config.Switch) error) []erro
 	return errs
 }
 
+// errorText returns an error's text, or nil, which is null in JSON.
 func errorText(err error) *string {
 	if err == nil {
 		return nil

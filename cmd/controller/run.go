@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ringtap/ringtap/internal/controller"
-	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/conf"
 	"github.com/ringtap/ringtap/internal/platform/metrics"
@@ -34,37 +33,35 @@ func (a *app) runCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) loadChecked() (*config.Config, error) {
-	cfg, err := a.load()
-	if err == nil {
-		err = controller.Check(cfg, a.opts)
-	}
-	return cfg, err
-}
-
 func (a *app) run(ctx context.Context, log *slog.Logger, server metrics.Server) error {
-	follow := conf.Watch(a.path)
+	onEachChange := conf.Watch(a.path) // before the first read, so that no change is missed
 	cfg, err := a.loadChecked()
 	if err != nil {
 		return err
 	}
-	a.opts.Log, a.opts.Changed = log, func(name, change string) { log.Info(change, "switch", name) }
+	a.opts.Log = log
+	a.opts.Changed = func(name, change string) { log.Info(change, "switch", name) }
 	fleet := controller.NewFleet(a.opts)
 	defer fleet.Stop()
+
 	var refused atomic.Bool
-	server.Ready, server.Security.Insecure = fleet.Ready, a.opts.Insecure
-	address, stop, err := server.Start(fleet.Metrics(), metrics.Func(func(m metrics.Sink) {
+	refusedMetric := metrics.Func(func(m metrics.Sink) {
 		m.Flag("controller_config_refused", "1 while the config on disk is refused, and an older one is in force.", refused.Load())
-	}))
+	})
+	server.Ready = fleet.Ready
+	server.Security.Insecure = a.opts.Insecure
+	address, stop, err := server.Start(fleet.Metrics(), refusedMetric)
 	if err != nil {
 		return err
 	}
 	defer stop()
+
 	fleet.Configure(cfg)
 	log.Info("running", "config", a.path, "switches", len(cfg.Switches), "metrics", address)
-	follow(ctx, func() {
+	onEachChange(ctx, func() {
 		cfg, err := a.loadChecked()
-		if refused.Store(err != nil); err != nil {
+		refused.Store(err != nil)
+		if err != nil {
 			log.Error("the new config is refused, and the old one stays", "error", err)
 			return
 		}

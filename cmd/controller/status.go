@@ -1,9 +1,9 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -27,21 +27,24 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return cli.Show(cmd.Context(), watch, a.asJSON, func() (fmt.Stringer, error) {
-				reports := make([]*controller.Report, len(cfg.Switches))
-				errs := forEach(cfg, func(i int, s *config.Switch) (err error) {
-					driver := controller.NewDriver(s, a.opts)
-					defer driver.Close()
-					reports[i], err = driver.Inspect(cmd.Context())
-					return err
-				})
-				return newStatus(cfg, reports, errs), errors.Join(errs...)
-			})
+			return cli.Show(cmd.Context(), watch, a.asJSON, func() (fmt.Stringer, error) { return a.inspect(cmd.Context(), cfg) })
 		},
 	}
 	cli.JSONFlag(cmd.Flags(), &a.asJSON)
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "show it again each second")
 	return cmd
+}
+
+// inspect reads all switches at once. The status holds what could be read, even if there is an error.
+func (a *app) inspect(ctx context.Context, cfg *config.Config) (status, error) {
+	reports := make([]*controller.Report, len(cfg.Switches))
+	errs := forEach(cfg, func(i int, s *config.Switch) (err error) {
+		driver := controller.NewDriver(s, a.opts)
+		defer driver.Close()
+		reports[i], err = driver.Inspect(ctx)
+		return err
+	})
+	return newStatus(cfg, reports, errs), errors.Join(errs...)
 }
 
 type status struct {
@@ -61,7 +64,8 @@ func newStatus(cfg *config.Config, reports []*controller.Report, errs []error) (
 	var streams []*api.Stream
 	var switches []*api.Switch
 	for i, r := range reports {
-		streams, switches = append(streams, r.Streams...), append(switches, &api.Switch{Name: cfg.Switches[i].Name, Counters: r.Counters})
+		streams = append(streams, r.Streams...)
+		switches = append(switches, &api.Switch{Name: cfg.Switches[i].Name, Counters: r.Counters})
 		if r.Counters != nil {
 			switches[i].Relayed = timestamppb.Now()
 		}
@@ -78,13 +82,15 @@ func (s status) String() string {
 	rows := [][]string{{"SWITCH", "RULE", "HITS"}}
 	for _, sw := range s.Switches {
 		for i, hits := range sw.RuleHits {
-			if rows = append(rows, []string{sw.Name, fmt.Sprint(i + 1), report.Count(hits)}); hits == nil {
-				rows[len(rows)-1][2] = "not installed"
+			count := "not installed"
+			if hits != nil {
+				count = report.Count(hits)
 			}
+			rows = append(rows, []string{sw.Name, fmt.Sprint(i + 1), count})
 		}
 	}
 	if len(rows) == 1 {
 		return s.books.String()
 	}
-	return strings.Join([]string{s.books.String(), report.Table(rows)}, "\n")
+	return s.books.String() + "\n" + report.Table(rows)
 }

@@ -1,6 +1,8 @@
 package p4rt
 
 import (
+	"cmp"
+
 	p4config "github.com/p4lang/p4runtime/go/p4/config/v1"
 	p4 "github.com/p4lang/p4runtime/go/p4/v1"
 	"google.golang.org/grpc/codes"
@@ -32,10 +34,12 @@ func (s Schema) Decode(in *p4.TableEntry) (Entry, error) {
 	case len(call.GetParams()) != len(action.GetParams()):
 		return e, invalid("%s takes %d parameters, not %d", Name(action), len(action.GetParams()), len(call.GetParams()))
 	}
-	e.Action, e.Params = Name(action), map[string]Value{}
+	e.Action = Name(action)
+	e.Params = map[string]Value{}
 	for _, p := range action.GetParams() {
 		given := find(call.GetParams(), func(g *p4.Action_Param) bool { return g.GetParamId() == p.GetId() })
-		if e.Params[p.GetName()], err = decodeValue(given.GetValue(), p.GetName(), p.GetBitwidth()); err != nil {
+		e.Params[p.GetName()], err = decodeValue(given.GetValue(), p.GetName(), p.GetBitwidth())
+		if err != nil {
 			return e, err
 		}
 	}
@@ -49,61 +53,74 @@ func (s Schema) DecodeKey(in *p4.TableEntry) (Entry, error) {
 		return Entry{}, invalid("there is no table %d", in.GetTableId())
 	}
 	e := Entry{Table: Name(table), Match: map[string]Match{}, Priority: in.GetPriority()}
-	ordered := false
+	needsPriority := false
 	for _, f := range table.GetMatchFields() {
 		exact := f.GetMatchType() == p4config.MatchField_EXACT
-		ordered = ordered || !exact
+		needsPriority = needsPriority || !exact
 		given := find(in.GetMatch(), func(m *p4.FieldMatch) bool { return m.GetFieldId() == f.GetId() })
 		if given == nil && !exact {
 			continue
 		}
 		var err error
-		if e.Match[f.GetName()], err = decodeMatch(f, given); err != nil {
+		e.Match[f.GetName()], err = decodeMatch(f, given)
+		if err != nil {
 			return e, err
 		}
 	}
 	switch {
 	case len(e.Match) != len(in.GetMatch()):
 		return e, invalid("a match field is unknown, or given twice")
-	case ordered && e.Priority <= 0:
+	case needsPriority && e.Priority <= 0:
 		return e, invalid("an entry of this table needs a priority above 0")
-	case !ordered && e.Priority != 0:
+	case !needsPriority && e.Priority != 0:
 		return e, invalid("an entry of this table cannot have a priority")
 	}
 	return e, nil
 }
 
-func decodeMatch(f *p4config.MatchField, in *p4.FieldMatch) (m Match, err error) {
-	name := f.GetName()
-	value := func(b []byte) (v Value) {
-		if err == nil {
-			v, err = decodeValue(b, name, f.GetBitwidth())
-		}
-		return v
-	}
-	switch kind := f.GetMatchType(); {
+func decodeMatch(f *p4config.MatchField, in *p4.FieldMatch) (Match, error) {
+	kind := f.GetMatchType()
+	switch {
 	case kind == p4config.MatchField_EXACT && in.GetExact() != nil:
-		m = Equal(value(in.GetExact().GetValue()))
+		value, err := decodeValue(in.GetExact().GetValue(), f.GetName(), f.GetBitwidth())
+		return Equal(value), err
 	case kind == p4config.MatchField_TERNARY && in.GetTernary() != nil:
-		m = Match{kind: masked, Value: value(in.GetTernary().GetValue()), Mask: value(in.GetTernary().GetMask())}
-		if err == nil && (m.Mask == "" || m.Value.and(m.Mask) != m.Value) {
-			err = invalid("%s needs a mask that is not 0 and that covers its value", name)
-		}
+		return decodeTernary(f, in.GetTernary())
 	case kind == p4config.MatchField_RANGE && in.GetRange() != nil:
-		m = Between(value(in.GetRange().GetLow()), value(in.GetRange().GetHigh()))
-		if err == nil && (m.High.less(m.Value) || m.Value == "" && m.High == ones(f.GetBitwidth())) {
-			err = invalid("%s needs a range that is neither empty nor everything", name)
-		}
-	default:
-		err = invalid("%s needs a match of kind %v", name, kind)
+		return decodeRange(f, in.GetRange())
 	}
-	return m, err
+	return Match{}, invalid("%s needs a match of kind %v", f.GetName(), kind)
+}
+
+func decodeTernary(f *p4config.MatchField, in *p4.FieldMatch_Ternary) (Match, error) {
+	value, valueErr := decodeValue(in.GetValue(), f.GetName(), f.GetBitwidth())
+	mask, maskErr := decodeValue(in.GetMask(), f.GetName(), f.GetBitwidth())
+	if err := cmp.Or(valueErr, maskErr); err != nil {
+		return Match{}, err
+	}
+	if mask == zero || value.and(mask) != value {
+		return Match{}, invalid("%s needs a mask that is not 0 and that covers its value", f.GetName())
+	}
+	return Masked(value, mask), nil
+}
+
+func decodeRange(f *p4config.MatchField, in *p4.FieldMatch_Range) (Match, error) {
+	low, lowErr := decodeValue(in.GetLow(), f.GetName(), f.GetBitwidth())
+	high, highErr := decodeValue(in.GetHigh(), f.GetName(), f.GetBitwidth())
+	if err := cmp.Or(lowErr, highErr); err != nil {
+		return Match{}, err
+	}
+	m := Between(low, high)
+	if high.less(low) || m.matchesAnything(f.GetBitwidth()) {
+		return Match{}, invalid("%s needs a range that is neither empty nor everything", f.GetName())
+	}
+	return m, nil
 }
 
 func decodeValue(b []byte, name string, width int32) (Value, error) {
 	v := Bytes(b)
 	if len(b) == 0 || v.bitLen() > int(width) {
-		return "", invalid("%s needs a value that fits %d bits", name, width)
+		return zero, invalid("%s needs a value that fits %d bits", name, width)
 	}
 	return v, nil
 }

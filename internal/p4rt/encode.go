@@ -11,10 +11,11 @@ import (
 // Encode turns an entry into its message. Parameters that the action does not
 // have are left out, so one entry can serve the builds for several targets.
 func (s Schema) Encode(e Entry) (*p4.TableEntry, error) {
-	table, action := s.Table(e.Table), s.Action(e.Action)
+	table := s.Table(e.Table)
 	if table == nil {
 		return nil, fmt.Errorf("the switch's program has no table %s", e.Table)
 	}
+	action := s.Action(e.Action)
 	if action == nil {
 		return nil, fmt.Errorf("the switch's program has no action %s", e.Action)
 	}
@@ -27,16 +28,20 @@ func (s Schema) Encode(e Entry) (*p4.TableEntry, error) {
 		call.Params = append(call.Params, &p4.Action_Param{ParamId: p.GetId(), Value: v.wire()})
 	}
 	out := &p4.TableEntry{
-		TableId: table.GetPreamble().GetId(), Priority: e.Priority,
-		Action: &p4.TableAction{Type: &p4.TableAction_Action{Action: call}},
+		TableId:  table.GetPreamble().GetId(),
+		Priority: e.Priority,
+		Action:   &p4.TableAction{Type: &p4.TableAction_Action{Action: call}},
 	}
 	used := 0
 	for _, f := range table.GetMatchFields() {
-		if m, ok := e.Match[f.GetName()]; ok {
-			used++
-			if match := encodeMatch(f, m); match != nil {
-				out.Match = append(out.Match, match)
-			}
+		m, ok := e.Match[f.GetName()]
+		if !ok {
+			continue
+		}
+		used++
+		match := encodeMatch(f, m)
+		if match != nil {
+			out.Match = append(out.Match, match)
 		}
 	}
 	if used != len(e.Match) {
@@ -47,19 +52,19 @@ func (s Schema) Encode(e Entry) (*p4.TableEntry, error) {
 
 // encodeMatch returns nil for a match on anything, which P4Runtime leaves out.
 func encodeMatch(f *p4config.MatchField, m Match) *p4.FieldMatch {
-	all := ones(f.GetBitwidth())
 	if m.kind == equal && f.GetMatchType() == p4config.MatchField_TERNARY {
-		m = Match{kind: masked, Value: m.Value, Mask: all}
+		m = Match{kind: masked, Value: m.Value, Mask: ones(f.GetBitwidth())}
 	} else if m.kind == equal && f.GetMatchType() == p4config.MatchField_RANGE {
 		m = Between(m.Value, m.Value)
 	}
-	out := &p4.FieldMatch{FieldId: f.GetId()}
-	switch {
-	case m.kind == masked && m.Mask == "", m.kind == between && m.Value == "" && m.High == all:
+	if m.matchesAnything(f.GetBitwidth()) {
 		return nil
-	case m.kind == masked:
+	}
+	out := &p4.FieldMatch{FieldId: f.GetId()}
+	switch m.kind {
+	case masked:
 		out.FieldMatchType = &p4.FieldMatch_Ternary_{Ternary: &p4.FieldMatch_Ternary{Value: m.Value.wire(), Mask: m.Mask.wire()}}
-	case m.kind == between:
+	case between:
 		out.FieldMatchType = &p4.FieldMatch_Range_{Range: &p4.FieldMatch_Range{Low: m.Value.wire(), High: m.High.wire()}}
 	default:
 		out.FieldMatchType = &p4.FieldMatch_Exact_{Exact: &p4.FieldMatch_Exact{Value: m.Value.wire()}}
@@ -73,7 +78,8 @@ func (s Schema) Normalize(e Entry) (Entry, error) {
 	if err != nil {
 		return e, err
 	}
-	if e, err = s.Decode(message); err != nil {
+	e, err = s.Decode(message)
+	if err != nil {
 		return e, fmt.Errorf("an entry does not fit table %s: %s", e.Table, status.Convert(err).Message())
 	}
 	return e, nil

@@ -15,22 +15,28 @@ var (
 	info, _ = p4src.V1Model()
 	schema  = Schema{Info: info}
 	rule    = Entry{Table: p4src.Watchlist, Priority: 3, Action: p4src.Watch, Match: map[string]Match{
-		"in_port": Equal(Uint(300)), "dst": Masked(Uint(0xc6336477), Uint(0xffffff00)), "dport": Between(Uint(0), Uint(80)),
-		"sport": Between(Uint(0), Uint(65535)), "proto": Masked(Uint(6), ""),
+		"in_port": Equal(Uint(300)),
+		"dst":     Masked(Uint(0xc6336477), Uint(0xffffff00)),
+		"dport":   Between(Uint(0), Uint(80)),
+		"sport":   Between(Uint(0), Uint(65535)),
+		"proto":   Masked(Uint(6), ""),
 	}}
 )
 
 func TestWhatMatchesAnythingIsLeftOut(t *testing.T) {
 	e, err := schema.Normalize(rule)
 	testkit.Check(t, err)
-	if got, want := schema.Describe(e), "ringtap_watchlist dst=198.51.100.0&255.255.255.0 dport=0-80 in_port=300 priority=3 -> ringtap_watch"; got != want {
+	got := schema.Describe(e)
+	want := "ringtap_watchlist dst=198.51.100.0&255.255.255.0 dport=0-80 in_port=300 priority=3 -> ringtap_watch"
+	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
 
 func TestDescribeKeepsTheRKeySecret(t *testing.T) {
 	e := Entry{Table: p4src.Streams, Action: p4src.WriteV1, Params: map[string]Value{"rkey": Uint(0xfeedf00d), "qp": Uint(0xabcdef)}}
-	if got := schema.Describe(e); strings.Contains(got, "feedf00d") || !strings.Contains(got, "qp=0xabcdef") {
+	got := schema.Describe(e)
+	if strings.Contains(got, "feedf00d") || !strings.Contains(got, "qp=0xabcdef") {
 		t.Error(got)
 	}
 }
@@ -42,11 +48,14 @@ func FuzzDecode(f *testing.F) {
 	f.Add(seed)
 	f.Fuzz(func(t *testing.T, wire []byte) {
 		var in p4.TableEntry
-		_ = proto.Unmarshal(wire, &in)
-		if e, err := schema.Decode(&in); err == nil {
-			if again, err := schema.Normalize(e); err != nil || again.Key() != e.Key() || !again.SameAction(e) {
-				t.Errorf("%v comes back as %v: %v", e, again, err)
-			}
+		_ = proto.Unmarshal(wire, &in) // a message that is read in part serves as well
+		e, err := schema.Decode(&in)
+		if err != nil {
+			return
+		}
+		again, err := schema.Normalize(e)
+		if err != nil || again.Key() != e.Key() || !again.SameAction(e) {
+			t.Errorf("%v comes back as %v: %v", e, again, err)
 		}
 	})
 }

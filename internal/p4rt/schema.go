@@ -23,19 +23,22 @@ func Name(o object) string {
 	return name[strings.LastIndexByte(name, '.')+1:]
 }
 
-func find[T any](list []T, is func(T) bool) (found T) {
-	if i := slices.IndexFunc(list, is); i >= 0 {
-		found = list[i]
+// find returns the first item that matches, or the zero value.
+func find[T any](list []T, matches func(T) bool) (none T) {
+	for _, item := range list {
+		if matches(item) {
+			return item
+		}
 	}
-	return found
+	return none
 }
 
-// ByName returns the object of a P4Info list that has a name, or nil.
+// ByName returns the object of a P4Info list with the given name, or nil.
 func ByName[T object](list []T, name string) T {
 	return find(list, func(o T) bool { return Name(o) == name })
 }
 
-// ByID returns the object of a P4Info list that has an id, or nil.
+// ByID returns the object of a P4Info list with the given id, or nil.
 func ByID[T object](list []T, id uint32) T {
 	return find(list, func(o T) bool { return o.GetPreamble().GetId() == id })
 }
@@ -80,16 +83,26 @@ func (s Schema) Describe(e Entry) string {
 	return strings.Join(words, " ")
 }
 
+// Sizes in bytes.
+const (
+	macSize        = 6
+	ipv4Size       = 4
+	ipv6Size       = 16
+	maxDecimalSize = 2
+)
+
+// format writes a value as its @format annotation says. With none, it writes a small value in decimal and a large one in hex.
+// A field for IPv6 addresses can hold an IPv4 address too.
 func format(v Value, annotations []string) string {
 	ipv6 := slices.Contains(annotations, "@format(IPV6_ADDRESS)")
 	switch {
 	case slices.Contains(annotations, "@format(MAC_ADDRESS)"):
-		return net.HardwareAddr(v.Padded(6)).String()
-	case slices.Contains(annotations, "@format(IPV4_ADDRESS)"), ipv6 && len(v) == 4:
-		return v.Addr(4).String()
+		return net.HardwareAddr(v.Padded(macSize)).String()
+	case slices.Contains(annotations, "@format(IPV4_ADDRESS)"), ipv6 && len(v) == ipv4Size:
+		return v.Addr(ipv4Size).String()
 	case ipv6:
-		return v.Addr(16).String()
-	case len(v) > 2:
+		return v.Addr(ipv6Size).String()
+	case len(v) > maxDecimalSize:
 		return fmt.Sprintf("%#x", string(v))
 	}
 	return fmt.Sprint(v.Uint())

@@ -1,19 +1,15 @@
-// Package config is what the controller's YAML file says that the switches should do.
+// Package config reads and checks the controller's YAML file, which says what the switches should do.
 package config
 
 import (
 	"iter"
 	"maps"
-	"math"
 	"net/netip"
-	"slices"
-	"strings"
 
 	"github.com/ringtap/ringtap/internal/controller/target"
 	"github.com/ringtap/ringtap/internal/platform/conf"
 	"github.com/ringtap/ringtap/internal/platform/names"
 	"github.com/ringtap/ringtap/internal/platform/rpc"
-	"github.com/ringtap/ringtap/p4src"
 	"github.com/ringtap/ringtap/roce"
 )
 
@@ -44,18 +40,28 @@ type Collector struct {
 type Switch struct {
 	Name, Address string
 	Security      rpc.Security
-	Device        uint64
-	Role          string
-	Target        string
+	// Device and Role are the P4Runtime device id and role.
+	Device uint64
+	Role   string
+	// Target is the kind of switch: one of target.Names.
+	Target string
 	// Pipeline is the directory of a compiled program, if not the embedded one.
 	Pipeline string
 	// Server is the kind of P4Runtime server of a Tofino.
 	Server string
 
 	Telemetry Telemetry
-	Forward   map[uint16]uint16
-	TapOnly   []uint16
-	Watch     []Rule
+	// Forward maps each ingress port to its egress port.
+	Forward map[uint16]uint16
+	// TapOnly lists the ports whose packets are watched and not forwarded.
+	TapOnly []uint16
+	// Watch holds the rules in order. The first that matches a packet wins.
+	Watch []Rule
+}
+
+// Build says which compiled program the switch gets.
+func (s *Switch) Build() target.Build {
+	return target.Build{Target: s.Target, Dir: s.Pipeline, Server: s.Server}
 }
 
 // Telemetry says how a switch's records travel.
@@ -72,11 +78,13 @@ type Telemetry struct {
 
 	VLAN, SourcePort uint16
 	Priority, DSCP   uint8
-	MaxRate          float64
-	CloneSession     uint32
+	// MaxRate is the cap on records a second, or 0 for none.
+	MaxRate float64
+	// CloneSession is the clone session of lane 0. Lane n has CloneSession + n.
+	CloneSession uint32
 }
 
-// Lane leads from a switch to one collector.
+// Lane is the route from a switch to one collector.
 type Lane struct {
 	Collector Collector
 	Port      uint16
@@ -159,12 +167,9 @@ func readCollectors(nodes []conf.Node) map[string]Collector {
 
 // endpointKeys are the keys that collectors and switches share.
 func endpointKeys(name, address *string, security *rpc.Security) conf.Keys {
-	checked := func(to *string, check func(string) error) func(conf.Node) {
-		return func(n conf.Node) { *to = conf.Parse(n, func(s string) (string, error) { return s, check(s) }) }
-	}
 	return conf.Keys{
-		"name":     checked(name, names.Check),
-		"address":  checked(address, rpc.CheckAddress),
+		"name":     func(n conf.Node) { *name = readChecked(n, names.Check) },
+		"address":  func(n conf.Node) { *address = readChecked(n, rpc.CheckAddress) },
 		"insecure": func(n conf.Node) { security.Insecure = n.Bool() },
 		"tls": func(n conf.Node) {
 			n.Map(conf.Keys{
@@ -175,78 +180,4 @@ func endpointKeys(name, address *string, security *rpc.Security) conf.Keys {
 			}, "ca")
 		},
 	}
-}
-
-func readSwitch(node conf.Node, collectors map[string]Collector) *Switch {
-	s := &Switch{Forward: map[uint16]uint16{}, Watch: []Rule{{}}}
-	var device *uint64
-	keys := endpointKeys(&s.Name, &s.Address, &s.Security)
-	maps.Copy(keys, conf.Keys{
-		"target":    func(n conf.Node) { s.Target = conf.Parse(n, oneOf("target", target.Names()...)) },
-		"device_id": func(n conf.Node) { device = new(n.Uint(0, 1<<63)) },
-		"role":      func(n conf.Node) { s.Role = n.Text() },
-		"pipeline":  func(n conf.Node) { s.Pipeline = n.Path() },
-		"server": func(n conf.Node) {
-			s.Server = conf.Parse(n, oneOf("server", target.ServerStratum, target.ServerSwitchd))
-		},
-		"telemetry": func(n conf.Node) { s.Telemetry = readTelemetry(n, collectors) },
-		"forward":   func(n conf.Node) { readForward(n, s.Forward) },
-		"watch":     func(n conf.Node) { s.Watch = readRules(n) },
-		"tap_only": func(n conf.Node) {
-			for _, port := range n.List() {
-				s.TapOnly = append(s.TapOnly, readPort(port))
-			}
-		},
-	})
-	node.Map(keys, "name", "address", "target", "telemetry")
-	if s.Device = target.Named(s.Target).Device; device != nil {
-		s.Device = *device
-	} else if s.Server == target.ServerSwitchd {
-		s.Device = 0
-	}
-	if !target.Named(s.Target).Tofino && s.Server != "" && !node.Failed() {
-		node.Fail("server is for a Tofino: take it out, or correct target")
-	}
-	if most := uint32(math.MaxUint8 - StandbyLane); s.Target == "tofino2" && s.Telemetry.CloneSession > most && !node.Failed() {
-		node.Fail("a Tofino 2 has no clone session above %d: set clone_session to at most %d", math.MaxUint8, most)
-	}
-	for _, lane := range s.Telemetry.ByNumber() {
-		if target.Named(s.Target).Tofino && s.Server != target.ServerSwitchd && lane.Port == 0 && !node.Failed() {
-			node.Fail("Stratum cannot clone to port 0: join collector %s to another", lane.Collector.Name)
-		}
-	}
-	if i := slices.IndexFunc(s.TapOnly, func(port uint16) bool { _, ok := s.Forward[port]; return ok }); i >= 0 {
-		node.Fail("port %d is tap_only, so it forwards nothing: take it out of one of the two", s.TapOnly[i])
-	}
-	return s
-}
-
-func readPort(n conf.Node) uint16 { return uint16(n.Uint(0, p4src.MaxPort)) }
-
-func readForward(list conf.Node, forward map[uint16]uint16) {
-	for _, n := range list.List() {
-		var from, to uint16
-		n.Map(conf.Keys{
-			"from": func(n conf.Node) { from = readPort(n) },
-			"to":   func(n conf.Node) { to = readPort(n) },
-		}, "from", "to")
-		if other, ok := forward[from]; ok && other != to && !n.Failed() {
-			n.Fail("port %d already goes to %d: a port can go to one other", from, other)
-		}
-		forward[from] = to
-	}
-}
-
-func oneOf(kind string, choices ...string) func(string) (string, error) {
-	return func(s string) (string, error) {
-		if word := strings.ReplaceAll(strings.ToLower(s), "-", "_"); slices.Contains(choices, word) {
-			return word, nil
-		}
-		return "", unknown(kind, s, choices)
-	}
-}
-
-// Build says which compiled program the switch gets.
-func (s *Switch) Build() target.Build {
-	return target.Build{Target: s.Target, Dir: s.Pipeline, Server: s.Server}
 }

@@ -1,7 +1,7 @@
 package config
 
 import (
-	"fmt"
+	"encoding/binary"
 	"net/netip"
 	"os"
 	"reflect"
@@ -25,36 +25,67 @@ func decode(text string) (*Config, error) {
 	return c, conf.Decode("ringtap.yaml", []byte(text), c.read)
 }
 
+func TestTheExampleIsUnderstood(t *testing.T) {
+	c, err := decode(example(t))
+	testkit.Check(t, err)
+	s := c.Switches[0]
+	if s.Telemetry.MAC != (roce.MAC{2, 0, 0, 0, 0, 1}) || s.Forward[2] != 1 {
+		t.Errorf("%+v", s)
+	}
+	want := Rule{Version: 4, Dst: netip.MustParsePrefix("198.51.100.0/24"), Proto: new(uint8(6)), DstPort: &PortRange{8000, 8999}}
+	if !reflect.DeepEqual(s.Watch[1], want) {
+		t.Errorf("the second rule is %+v", s.Watch[1])
+	}
+}
+
+const byteOrderMark = "\ufeff"
+
+func inUTF16(text string) string {
+	var encoded []byte
+	for _, unit := range utf16.Encode([]rune(byteOrderMark + text)) {
+		encoded = binary.LittleEndian.AppendUint16(encoded, unit)
+	}
+	return string(encoded)
+}
+
 func TestConfigAsPeopleTypeIt(t *testing.T) {
 	clean := example(t)
 	want, err := decode(clean)
 	testkit.Check(t, err)
-	if s := want.Switches[0]; s.Telemetry.MAC != (roce.MAC{2, 0, 0, 0, 0, 1}) || s.Forward[2] != 1 ||
-		!reflect.DeepEqual(s.Watch[1], Rule{Version: 4, Dst: netip.MustParsePrefix("198.51.100.0/24"), Proto: new(uint8(6)), DstPort: &PortRange{8000, 8999}}) {
-		t.Fatalf("%+v", s)
-	}
-	wide := "\xff\xfe"
-	for _, unit := range utf16.Encode([]rune(clean)) {
-		wide += string([]byte{byte(unit), byte(unit >> 8)})
-	}
-	texts := []string{"\ufeff" + clean, "---\n" + clean + "...\n", wide}
-	for _, pair := range [][2]string{
-		{"\n", "\r\n"}, {"\n", "  \n\n"}, {"target: bmv2", "Target: BMv2"}, {"roce: v2", "RoCE: V2"}, {"roce: v2", "roce: 2"},
-		{`"02:00:00:00:00:01"`, "02-00-00-00-00-01"}, {`"02:00:00:00:00:01"`, "02:00:00:00:00:01"}, {`"02:00:00:00:00:01"`, "0200.0000.0001"},
-		{"tcp", "6"}, {"tcp", "TCP"}, {"8000-8999", "8000 - 8999"}, {"8000-8999", `"8000:8999"`}, {"port: 3", `port: "03"`},
-		{"true", "Yes"}, {": ", ":\u00a0"}, {"  ", "\u00a0 "}, {"192.0.2.1", "192.0.2.1/24"}, {"100.0/24", "100.9/24"}, {"collector: rack1", "collector: [rack1]"},
+	texts := []string{byteOrderMark + clean, "---\n" + clean + "...\n", inUTF16(clean)}
+	for _, edit := range []struct{ from, to string }{
+		{"\n", "\r\n"},
+		{"\n", "  \n\n"},
+		{"target: bmv2", "Target: BMv2"},
+		{"roce: v2", "RoCE: V2"},
+		{"roce: v2", "roce: 2"},
+		{`"02:00:00:00:00:01"`, "02-00-00-00-00-01"},
+		{`"02:00:00:00:00:01"`, "02:00:00:00:00:01"},
+		{`"02:00:00:00:00:01"`, "0200.0000.0001"},
+		{"tcp", "6"},
+		{"tcp", "TCP"},
+		{"8000-8999", "8000 - 8999"},
+		{"8000-8999", `"8000:8999"`},
+		{"port: 3", `port: "03"`},
+		{"true", "Yes"},
+		{": ", ":\u00a0"},
+		{"  ", "\u00a0 "},
+		{"192.0.2.1", "192.0.2.1/24"},
+		{"100.0/24", "100.9/24"},
+		{"collector: rack1", "collector: [rack1]"},
 	} {
-		texts = append(texts, strings.ReplaceAll(clean, pair[0], pair[1]))
+		texts = append(texts, strings.ReplaceAll(clean, edit.from, edit.to))
 	}
 	for _, text := range texts {
-		if got, err := decode(text); err != nil || !reflect.DeepEqual(got, want) {
+		got, err := decode(text)
+		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%v, from:\n%s", err, text)
 		}
 	}
 }
 
 func TestConfigMistakesNameTheLineAndTheRemedy(t *testing.T) {
-	for _, c := range [][3]string{
+	for _, c := range []struct{ from, to, says string }{
 		{"target:", "traget:", `ringtap.yaml:7: unknown key "traget": did you mean "target"?`},
 		{"target: bmv2", "target: bmv3", `:7: target: there is no target "bmv3": did you mean "bmv2"?`},
 		{"collector: rack1", "collector: rack2", `:8: collector: there is no collector "rack2"`},
@@ -72,8 +103,8 @@ func TestConfigMistakesNameTheLineAndTheRemedy(t *testing.T) {
 		{"      - {proto: icmp}\n", strings.Repeat("      - {proto: icmp}\n", MaxWatchEntries), "more than 500 rules"},
 		{"# The", strings.Repeat("#", conf.MaxSize), "limit of 4MiB"},
 	} {
-		_, err := decode(strings.Replace(example(t), c[0], c[1], 1))
-		testkit.Says(t, err, c[2])
+		_, err := decode(strings.Replace(example(t), c.from, c.to, 1))
+		testkit.Says(t, err, c.says)
 	}
 }
 
@@ -91,7 +122,7 @@ func FuzzConfig(f *testing.F) {
 				entries += len(rule.Expand())
 			}
 			if len(s.Telemetry.Lanes) == 0 || !s.Telemetry.Addr.IsValid() || s.Name == "" || entries > MaxWatchEntries {
-				t.Error("accepted:", fmt.Sprintf("%+v", s))
+				t.Errorf("accepted: %+v", s)
 			}
 		}
 	})

@@ -7,15 +7,15 @@ import (
 )
 
 // v1modelProgram returns the embedded program, or the user's. BMv2's device config is p4c's JSON.
-func v1modelProgram(s Build) (*p4config.P4Info, []byte, error) {
-	if s.Dir == "" {
+func v1modelProgram(b Build) (*p4config.P4Info, []byte, error) {
+	if b.Dir == "" {
 		info, json := p4src.V1Model()
 		return info, json, nil
 	}
-	info, err := readP4Info(s.Dir)
+	info, err := readP4Info(b.Dir)
 	if err != nil {
 		return nil, nil, err
 	}
-	json, err := readOutput(s.Dir, ".json")
+	json, err := readOutput(b.Dir, ".json")
 	return info, json, err
 }

@@ -14,9 +14,11 @@ import (
 	p4config "github.com/p4lang/p4runtime/go/p4/config/v1"
 	p4 "github.com/p4lang/p4runtime/go/p4/v1"
 	"google.golang.org/protobuf/encoding/prototext"
+
+	"github.com/ringtap/ringtap/p4src"
 )
 
-// Target is all that differs between kinds of switch.
+// Target describes one kind of switch.
 type Target struct {
 	// Device is the P4Runtime device id that such a switch has by default.
 	Device uint64
@@ -26,14 +28,15 @@ type Target struct {
 	program func(Build) (*p4config.P4Info, []byte, error)
 	// CloneLength is where a clone session cuts packets, or 0.
 	CloneLength int32
-	Tofino      bool
+	// Tofino is set for both generations of that chip.
+	Tofino bool
 }
 
 var targets = map[string]Target{
 	"soft":    {Start: "start `softswitch`", program: v1modelProgram},
 	"bmv2":    {Start: "start simple_switch_grpc", program: v1modelProgram},
-	"tofino":  tofino,
-	"tofino2": tofino2,
+	"tofino":  tofinoTarget(p4src.TofinoCloneLength),
+	"tofino2": tofinoTarget(p4src.Tofino2CloneLength),
 }
 
 // Names returns the names of all targets, in order.
@@ -51,35 +54,41 @@ type Build struct {
 	Server string
 }
 
-// Pipeline returns the switch's program, with a cookie that tells it from any other.
-func (s Build) Pipeline() (*p4.ForwardingPipelineConfig, error) {
-	info, config, err := targets[s.Target].program(s)
+// Pipeline returns the switch's program, with a hash of its device config as the cookie.
+func (b Build) Pipeline() (*p4.ForwardingPipelineConfig, error) {
+	info, config, err := targets[b.Target].program(b)
 	if err != nil {
 		return nil, err
 	}
 	digest := sha256.Sum256(config)
 	return &p4.ForwardingPipelineConfig{
-		P4Info: info, P4DeviceConfig: config,
-		Cookie: &p4.ForwardingPipelineConfig_Cookie{Cookie: binary.BigEndian.Uint64(digest[:])},
+		P4Info:         info,
+		P4DeviceConfig: config,
+		Cookie:         &p4.ForwardingPipelineConfig_Cookie{Cookie: binary.BigEndian.Uint64(digest[:])},
 	}, nil
 }
 
-// readOutput reads the one file below dir whose name ends as one of suffixes does.
+// readOutput reads the one file below dir whose name has one of the suffixes.
 func readOutput(dir string, suffixes ...string) ([]byte, error) {
 	var found []string
-	err := filepath.WalkDir(dir+string(filepath.Separator), func(path string, d os.DirEntry, err error) error {
+	root := dir + string(filepath.Separator) // with the separator, WalkDir follows dir if it is a symbolic link
+	err := filepath.WalkDir(root, func(path string, d os.DirEntry, err error) error {
+		if err != nil || d.IsDir() {
+			return err
+		}
 		for _, suffix := range suffixes {
-			if err == nil && !d.IsDir() && strings.HasSuffix(d.Name(), suffix) {
+			if strings.HasSuffix(d.Name(), suffix) {
 				found = append(found, path)
 			}
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the pipeline: %w; name the directory of p4c's output", err)
 	}
 	if len(found) != 1 {
-		return nil, fmt.Errorf("pipeline %s has %d files named *%s: name a directory with p4c's output for one program", dir, len(found), suffixes[0])
+		return nil, fmt.Errorf("pipeline %s has %d files named *%s: name a directory with p4c's output for one program",
+			dir, len(found), suffixes[0])
 	}
 	return os.ReadFile(found[0])
 }
@@ -90,7 +99,8 @@ func readP4Info(dir string) (*p4config.P4Info, error) {
 		return nil, err
 	}
 	info := new(p4config.P4Info)
-	if err := (prototext.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(text, info); err != nil {
+	lenient := prototext.UnmarshalOptions{DiscardUnknown: true}
+	if err := lenient.Unmarshal(text, info); err != nil {
 		return nil, fmt.Errorf("the P4Info in %s is damaged (%w): compile the program again", dir, err)
 	}
 	return info, nil

@@ -18,63 +18,100 @@ import (
 	"github.com/ringtap/ringtap/store"
 )
 
+// Sizes in bytes.
+const (
+	macSize      = 6
+	ipv4AddrSize = 4
+	ipv6AddrSize = 16
+
+	psnSize       = 3
+	vaSize        = 8
+	rkeySize      = 4
+	dmaLengthSize = 4
+	icrcSize      = 4
+
+	// A record starts with its number, and ends with its seal.
+	seqSize  = 4
+	sealSize = 4
+)
+
 // Frame returns the frame that an entry of the streams table makes for a blank
 // record, but with PSN 0 and address 0. Its ICRC is the stream's constant.
 func Frame(e p4rt.Entry) []byte {
 	number := func(name string) uint64 { return e.Params[name].Uint() }
-	form, size := roce.V2IPv6, 16
+	form, addrSize := roce.V2IPv6, ipv6AddrSize
 	switch e.Action {
 	case p4src.WriteV1:
 		form = roce.V1
 	case p4src.WriteV2IPv4:
-		form, size = roce.V2IPv4, 4
+		form, addrSize = roce.V2IPv4, ipv4AddrSize
 	}
 	path := roce.Path{
-		Form: form, SrcMAC: roce.MAC(e.Params["src_mac"].Padded(6)), DstMAC: roce.MAC(e.Params["dst_mac"].Padded(6)),
-		Tagged: number("tagged") == 1, TCI: uint16(number("tci")), TrafficClass: uint8(number("traffic_class")),
-		Src: e.Params["src"].Addr(size), Dst: e.Params["dst"].Addr(size), SrcPort: uint16(number("sport")),
+		Form:         form,
+		SrcMAC:       roce.MAC(e.Params["src_mac"].Padded(macSize)),
+		DstMAC:       roce.MAC(e.Params["dst_mac"].Padded(macSize)),
+		Tagged:       number("tagged") == 1,
+		TCI:          uint16(number("tci")),
+		TrafficClass: uint8(number("traffic_class")),
+		Src:          e.Params["src"].Addr(addrSize),
+		Dst:          e.Params["dst"].Addr(addrSize),
+		SrcPort:      uint16(number("sport")),
 	}
 	var blank store.Record
 	blank.Seal(uint32(number("epoch")))
 	frame := path.AppendWrite(nil, roce.Write{DestQP: uint32(number("qp")), RKey: uint32(number("rkey"))}, blank[:])
 	frame[path.BTHOffset()] = byte(number("opcode"))
-	end := len(frame) - 4
-	return binary.LittleEndian.AppendUint32(frame[:end], icrc.Checksum(form, frame[path.PacketOffset():end]))
+
+	// The opcode has changed, so the ICRC is computed again.
+	frame = frame[:len(frame)-icrcSize]
+	return binary.LittleEndian.AppendUint32(frame, icrc.Checksum(form, frame[path.PacketOffset():]))
 }
 
-// Part returns what b adds to the CRC-32 of a message in which after more bytes follow it.
+// Part returns what b adds to the CRC-32 of a message. after is how many bytes of the message follow b.
 func Part(b []byte, after int) uint32 {
-	return ^crc32.Update(crc32.Update(^uint32(0), crc32.IEEETable, b), crc32.IEEETable, make([]byte, after))
+	// Update inverts the CRC on the way in and on the way out. The two inversions here undo that.
+	crc := crc32.Update(^uint32(0), crc32.IEEETable, b)
+	crc = crc32.Update(crc, crc32.IEEETable, make([]byte, after))
+	return ^crc
 }
 
-// tabulate gives t[i] the Part of each value of byte i of a field that after more bytes follow.
-func tabulate(t [][256]uint32, after int) {
-	for i := range t {
-		for bit := 1; bit < 256; bit *= 2 {
-			part := Part([]byte{byte(bit)}, after+len(t)-1-i)
+// byteParts holds the Part of each value of one byte of a message.
+type byteParts [256]uint32
+
+// tabulate fills in the parts of each byte of a field. after is how many bytes of the message follow the field.
+func tabulate(field []byteParts, after int) {
+	for i := range field {
+		parts := &field[i]
+		// The CRC is linear, so a value's part is that of its highest bit, XOR that of its lower bits.
+		for bit := 1; bit < len(parts); bit *= 2 {
+			bitPart := Part([]byte{byte(bit)}, after+len(field)-1-i)
 			for low := range bit {
-				t[i][bit+low] = part ^ t[i][low]
+				parts[bit+low] = bitPart ^ parts[low]
 			}
 		}
 	}
 }
 
-// byByte is for the PSN's 3 bytes and the address's 8, and bySeqByte for a record's number.
-var byByte, bySeqByte = func() (place [11][256]uint32, seq [4][256]uint32) {
-	tabulate(place[:], 8+store.RecordSize) // the rkey and the length come first
-	tabulate(seq[:], store.RecordSize-8)
-	return place, seq
-}()
+var (
+	// psnAndVAParts is for the PSN, which ends the BTH, and the address, which starts the RETH.
+	psnAndVAParts [psnSize + vaSize]byteParts
+	seqParts      [seqSize]byteParts
+)
+
+func init() {
+	tabulate(psnAndVAParts[:], rkeySize+dmaLengthSize+store.RecordSize)
+	tabulate(seqParts[:], store.RecordSize-seqSize-sealSize)
+}
 
 // Seq returns what a record's number adds to its seal.
 func Seq(n uint32) uint32 {
-	t := &bySeqByte
+	t := &seqParts
 	return t[0][byte(n>>24)] ^ t[1][byte(n>>16)] ^ t[2][byte(n>>8)] ^ t[3][byte(n)]
 }
 
 // PSNAndVA returns what a PSN and an address add to the ICRC of a WRITE of one record.
 func PSNAndVA(psn roce.PSN, va uint64) uint32 {
-	t := &byByte
+	t := &psnAndVAParts
 	return t[0][byte(psn>>16)] ^ t[1][byte(psn>>8)] ^ t[2][byte(psn)] ^
 		t[3][byte(va>>56)] ^ t[4][byte(va>>48)] ^ t[5][byte(va>>40)] ^ t[6][byte(va>>32)] ^
 		t[7][byte(va>>24)] ^ t[8][byte(va>>16)] ^ t[9][byte(va>>8)] ^ t[10][byte(va)]

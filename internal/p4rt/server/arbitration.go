@@ -14,21 +14,31 @@ import (
 // maxBidders is the most controllers that may be connected at once, as on BMv2.
 const maxBidders = 16
 
-// bidder is one controller's session. Each role has a primary of its own: the
-// bidder with the highest election id.
+// bidder is one controller's stream channel. Each role has a primary of its own:
+// the bidder with the highest election id.
 type bidder struct {
 	role     string
 	election *p4.Uint128
-	verdicts chan *p4.MasterArbitrationUpdate // holds the latest alone
+	// updates holds the latest arbitration update that is still to be sent.
+	updates chan *p4.MasterArbitrationUpdate
 }
 
-func compare(a, b *p4.Uint128) int {
+// notify queues an update, in place of any that is still waiting. It never blocks.
+func (b *bidder) notify(update *p4.MasterArbitrationUpdate) {
+	select {
+	case <-b.updates:
+	default:
+	}
+	b.updates <- update
+}
+
+func compareIDs(a, b *p4.Uint128) int {
 	return cmp.Or(cmp.Compare(a.GetHigh(), b.GetHigh()), cmp.Compare(a.GetLow(), b.GetLow()))
 }
 
 // StreamChannel implements P4Runtime.
 func (s *Server) StreamChannel(stream p4.P4Runtime_StreamChannelServer) error {
-	b := &bidder{verdicts: make(chan *p4.MasterArbitrationUpdate, 1)}
+	b := &bidder{updates: make(chan *p4.MasterArbitrationUpdate, 1)}
 	ended := make(chan error, 1)
 	go func() {
 		err := s.takeBids(stream, b)
@@ -39,9 +49,9 @@ func (s *Server) StreamChannel(stream p4.P4Runtime_StreamChannelServer) error {
 		select {
 		case err := <-ended:
 			return err
-		case verdict := <-b.verdicts:
+		case update := <-b.updates:
 			// If this fails, so does the next Recv.
-			_ = stream.Send(&p4.StreamMessageResponse{Update: &p4.StreamMessageResponse_Arbitration{Arbitration: verdict}})
+			_ = stream.Send(&p4.StreamMessageResponse{Update: &p4.StreamMessageResponse_Arbitration{Arbitration: update}})
 		}
 	}
 }
@@ -49,12 +59,14 @@ func (s *Server) StreamChannel(stream p4.P4Runtime_StreamChannelServer) error {
 func (s *Server) takeBids(stream p4.P4Runtime_StreamChannelServer, b *bidder) error {
 	for {
 		message, err := stream.Recv()
-		if bid := message.GetArbitration(); bid != nil {
+		bid := message.GetArbitration()
+		if bid != nil {
 			err = s.bid(b, bid)
 		}
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -66,20 +78,23 @@ func (s *Server) bid(b *bidder, bid *p4.MasterArbitrationUpdate) error {
 	if err := s.checkDevice(bid.GetDeviceId()); err != nil {
 		return err
 	}
-	role, known := bid.GetRole().GetName(), slices.Contains(s.bidders, b)
+	role := bid.GetRole().GetName()
+	known := slices.Contains(s.bidders, b)
+	idTaken := slices.ContainsFunc(s.bidders, func(other *bidder) bool {
+		return other != b && other.role == role && compareIDs(other.election, bid.GetElectionId()) == 0
+	})
 	switch {
 	case known && role != b.role:
 		return status.Error(codes.FailedPrecondition, "a session cannot change its role")
 	case !known && len(s.bidders) == maxBidders:
 		return status.Error(codes.ResourceExhausted, "too many controllers are connected")
-	case slices.ContainsFunc(s.bidders, func(o *bidder) bool {
-		return o != b && o.role == role && compare(o.election, bid.GetElectionId()) == 0
-	}):
+	case idTaken:
 		return status.Error(codes.InvalidArgument, "election id already exists")
 	case !known:
 		s.bidders = append(s.bidders, b)
 	}
-	b.role, b.election = role, bid.GetElectionId()
+	b.role = role
+	b.election = bid.GetElectionId()
 	s.announce(role)
 	return nil
 }
@@ -93,31 +108,32 @@ func (s *Server) leave(b *bidder) {
 
 func (s *Server) primary(role string) (primary *bidder) {
 	for _, b := range s.bidders {
-		if b.role == role && (primary == nil || compare(b.election, primary.election) > 0) {
+		if b.role == role && (primary == nil || compareIDs(b.election, primary.election) > 0) {
 			primary = b
 		}
 	}
 	return primary
 }
 
+// announce tells every bidder of a role whether it is the primary.
 func (s *Server) announce(role string) {
 	primary := s.primary(role)
 	for _, b := range s.bidders {
 		if b.role != role {
 			continue
 		}
-		verdict := &p4.MasterArbitrationUpdate{DeviceId: s.id, ElectionId: primary.election, Status: status.New(codes.OK, "is primary").Proto()}
+		update := &p4.MasterArbitrationUpdate{
+			DeviceId:   s.id,
+			ElectionId: primary.election,
+			Status:     status.New(codes.OK, "is primary").Proto(),
+		}
 		if b != primary {
-			verdict.Status = status.New(codes.AlreadyExists, "is backup").Proto()
+			update.Status = status.New(codes.AlreadyExists, "is backup").Proto()
 		}
 		if role != "" {
-			verdict.Role = &p4.Role{Name: role}
+			update.Role = &p4.Role{Name: role}
 		}
-		select {
-		case <-b.verdicts:
-		default:
-		}
-		b.verdicts <- verdict
+		b.notify(update)
 	}
 }
 
@@ -127,7 +143,11 @@ func (s *Server) checkWriter(device uint64, role string, election *p4.Uint128) e
 	if err := s.checkDevice(device); err != nil {
 		return err
 	}
-	if primary := s.primary(role); primary != nil && election != nil && compare(primary.election, election) == 0 || len(s.bidders) == 0 && election == nil {
+	if election == nil && len(s.bidders) == 0 {
+		return nil
+	}
+	primary := s.primary(role)
+	if election != nil && primary != nil && compareIDs(primary.election, election) == 0 {
 		return nil
 	}
 	return status.Error(codes.PermissionDenied, "not primary")

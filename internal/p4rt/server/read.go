@@ -28,7 +28,8 @@ func (s *Server) readAll(req *p4.ReadRequest) (all []*p4.Entity, err error) {
 	}
 	for _, query := range req.GetEntities() {
 		var found []*p4.Entity
-		switch session := query.GetPacketReplicationEngineEntry().GetCloneSessionEntry(); {
+		session := query.GetPacketReplicationEngineEntry().GetCloneSessionEntry()
+		switch {
 		case query.GetTableEntry() != nil:
 			found, err = s.readTables(query.GetTableEntry())
 		case query.GetCounterEntry() != nil:
@@ -49,13 +50,13 @@ func (s *Server) readAll(req *p4.ReadRequest) (all []*p4.Entity, err error) {
 }
 
 func (s *Server) readTables(query *p4.TableEntry) (found []*p4.Entity, err error) {
-	only := ""
+	onlyKey := ""
 	if len(query.GetMatch()) > 0 {
 		e, err := s.schema.DecodeKey(query)
 		if err != nil {
 			return nil, err
 		}
-		only = e.Key()
+		onlyKey = e.Key()
 	}
 	id := query.GetTableId()
 	if id != 0 && p4rt.ByID(s.schema.Info.GetTables(), id) == nil {
@@ -67,7 +68,7 @@ func (s *Server) readTables(query *p4.TableEntry) (found []*p4.Entity, err error
 		}
 		entries := s.state.Tables[p4rt.Name(table)]
 		for _, key := range slices.Sorted(maps.Keys(entries)) {
-			if only != "" && key != only {
+			if onlyKey != "" && key != onlyKey {
 				continue
 			}
 			out, err := s.schema.Encode(entries[key])
@@ -99,8 +100,9 @@ func (s *Server) readCounters(query *p4.CounterEntry) (found []*p4.Entity, err e
 		packets := s.device.Counter(p4rt.Name(counter))
 		for _, cell := range cells {
 			found = append(found, p4rt.CounterEntity(&p4.CounterEntry{
-				CounterId: counter.GetPreamble().GetId(), Index: &p4.Index{Index: cell.Index},
-				Data: &p4.CounterData{PacketCount: int64(packets[cell.Index] + s.offsets[cell])},
+				CounterId: counter.GetPreamble().GetId(),
+				Index:     &p4.Index{Index: cell.Index},
+				Data:      &p4.CounterData{PacketCount: int64(packets[cell.Index] + s.counterOffsets[cell])},
 			}))
 		}
 	}
@@ -122,21 +124,23 @@ func (s *Server) readMeters(query *p4.MeterEntry) (found []*p4.Entity, err error
 		}
 		for _, cell := range cells {
 			found = append(found, p4rt.MeterEntity(&p4.MeterEntry{
-				MeterId: meter.GetPreamble().GetId(), Index: &p4.Index{Index: cell.Index}, Config: s.state.Meters[cell],
+				MeterId: meter.GetPreamble().GetId(),
+				Index:   &p4.Index{Index: cell.Index},
+				Config:  s.state.Meters[cell],
 			}))
 		}
 	}
 	return found, nil
 }
 
-func (s *Server) readSessions(only uint32) (found []*p4.Entity, err error) {
+func (s *Server) readSessions(onlyID uint32) (found []*p4.Entity, err error) {
 	for _, id := range slices.Sorted(maps.Keys(s.state.Sessions)) {
-		if only == 0 || id == only {
+		if onlyID == 0 || id == onlyID {
 			found = append(found, p4rt.SessionEntity(s.state.Sessions[id]))
 		}
 	}
-	if only != 0 && found == nil {
-		return nil, status.Errorf(codes.NotFound, "there is no clone session %d", only)
+	if onlyID != 0 && found == nil {
+		return nil, status.Errorf(codes.NotFound, "there is no clone session %d", onlyID)
 	}
 	return found, nil
 }

@@ -1,6 +1,6 @@
 // Package server is a P4Runtime server for any P4Info of direct tables with
 // exact, ternary and range keys. It keeps the entries and refuses what BMv2's
-// server refuses; a Device does what they say.
+// server refuses; a Device acts on the entries.
 package server
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/ringtap/ringtap/internal/p4rt"
 )
 
-// MaxRequest is the largest request that a server should take, in bytes: a pipeline.
+// MaxRequest is the largest request that a server should take, in bytes. It leaves room for a pipeline.
 const MaxRequest = 64 << 20
 
 // Device is a data plane. The server calls one method at a time, and returns
@@ -30,7 +30,7 @@ type Device interface {
 	Apply(*State)
 	// Counter returns the packets in each cell of an indexed counter.
 	Counter(name string) []uint64
-	// Hits returns the packets that matched the entry with a key.
+	// Hits returns how many packets matched the entry that has the given key.
 	Hits(key string) uint64
 }
 
@@ -59,7 +59,8 @@ type Server struct {
 	pipeline *p4.ForwardingPipelineConfig
 	schema   p4rt.Schema
 	state    State
-	offsets  map[Cell]uint64 // what a write to a counter added to it
+	// counterOffsets is added to the device's counters on a read. It makes a counter seem to take the value written to it.
+	counterOffsets map[Cell]uint64
 }
 
 // New returns the server of a device that has no program yet.
@@ -78,14 +79,19 @@ func (s *Server) checkDevice(id uint64) error {
 }
 
 func (s *Server) checkPipeline(id uint64) error {
-	if err := s.checkDevice(id); err != nil || s.pipeline != nil {
+	if err := s.checkDevice(id); err != nil {
 		return err
 	}
-	return status.Error(codes.FailedPrecondition, "no forwarding pipeline config is set")
+	if s.pipeline == nil {
+		return status.Error(codes.FailedPrecondition, "no forwarding pipeline config is set")
+	}
+	return nil
 }
 
 // SetForwardingPipelineConfig implements P4Runtime.
-func (s *Server) SetForwardingPipelineConfig(_ context.Context, req *p4.SetForwardingPipelineConfigRequest) (*p4.SetForwardingPipelineConfigResponse, error) {
+func (s *Server) SetForwardingPipelineConfig(
+	_ context.Context, req *p4.SetForwardingPipelineConfigRequest,
+) (*p4.SetForwardingPipelineConfigResponse, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.checkWriter(req.GetDeviceId(), req.GetRole(), req.GetElectionId()); err != nil {
@@ -102,22 +108,36 @@ func (s *Server) SetForwardingPipelineConfig(_ context.Context, req *p4.SetForwa
 		return nil, err
 	}
 	if commit {
-		s.pipeline, s.schema, s.offsets = req.GetConfig(), p4rt.Schema{Info: req.GetConfig().GetP4Info()}, map[Cell]uint64{}
-		s.state = State{Tables: map[string]map[string]p4rt.Entry{}, Sessions: map[uint32]*p4.CloneSessionEntry{}, Meters: map[Cell]*p4.MeterConfig{}}
-		s.device.Apply(&s.state)
-		s.device.Reset()
+		s.load(req.GetConfig())
 	}
 	return new(p4.SetForwardingPipelineConfigResponse), nil
 }
 
+// load puts a program in force, with empty tables and zero counters.
+func (s *Server) load(pipeline *p4.ForwardingPipelineConfig) {
+	s.pipeline = pipeline
+	s.schema = p4rt.Schema{Info: pipeline.GetP4Info()}
+	s.counterOffsets = map[Cell]uint64{}
+	s.state = State{
+		Tables:   map[string]map[string]p4rt.Entry{},
+		Sessions: map[uint32]*p4.CloneSessionEntry{},
+		Meters:   map[Cell]*p4.MeterConfig{},
+	}
+	s.device.Apply(&s.state)
+	s.device.Reset()
+}
+
 // GetForwardingPipelineConfig implements P4Runtime.
-func (s *Server) GetForwardingPipelineConfig(_ context.Context, req *p4.GetForwardingPipelineConfigRequest) (*p4.GetForwardingPipelineConfigResponse, error) {
+func (s *Server) GetForwardingPipelineConfig(
+	_ context.Context, req *p4.GetForwardingPipelineConfigRequest,
+) (*p4.GetForwardingPipelineConfigResponse, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.checkPipeline(req.GetDeviceId()); err != nil {
 		return nil, err
 	}
-	config, kind := &p4.ForwardingPipelineConfig{Cookie: s.pipeline.GetCookie()}, req.GetResponseType()
+	config := &p4.ForwardingPipelineConfig{Cookie: s.pipeline.GetCookie()}
+	kind := req.GetResponseType()
 	if kind == p4.GetForwardingPipelineConfigRequest_ALL || kind == p4.GetForwardingPipelineConfigRequest_P4INFO_AND_COOKIE {
 		config.P4Info = s.pipeline.GetP4Info()
 	}

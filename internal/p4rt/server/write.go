@@ -26,7 +26,8 @@ func (s *Server) Write(_ context.Context, req *p4.WriteRequest) (*p4.WriteRespon
 	if req.GetAtomicity() != p4.WriteRequest_CONTINUE_ON_ERROR {
 		return nil, status.Error(codes.Unimplemented, "a batch cannot be atomic")
 	}
-	outcomes, failed := make([]protoadapt.MessageV1, len(req.GetUpdates())), false
+	outcomes := make([]protoadapt.MessageV1, len(req.GetUpdates()))
+	failed := false
 	for i, u := range req.GetUpdates() {
 		outcome := status.Convert(s.update(u.GetType(), u.GetEntity()))
 		outcomes[i] = &p4.Error{CanonicalCode: int32(outcome.Code()), Message: outcome.Message()}
@@ -36,15 +37,16 @@ func (s *Server) Write(_ context.Context, req *p4.WriteRequest) (*p4.WriteRespon
 	if !failed {
 		return new(p4.WriteResponse), nil
 	}
-	whole, err := status.New(codes.Unknown, "some updates failed").WithDetails(outcomes...)
+	batchStatus, err := status.New(codes.Unknown, "some updates failed").WithDetails(outcomes...)
 	if err != nil {
 		return nil, err
 	}
-	return nil, whole.Err()
+	return nil, batchStatus.Err()
 }
 
 func (s *Server) update(kind p4.Update_Type, e *p4.Entity) error {
-	switch session := e.GetPacketReplicationEngineEntry().GetCloneSessionEntry(); {
+	session := e.GetPacketReplicationEngineEntry().GetCloneSessionEntry()
+	switch {
 	case kind < p4.Update_INSERT || kind > p4.Update_DELETE:
 		return status.Error(codes.InvalidArgument, "the update has no type")
 	case e.GetTableEntry() != nil:
@@ -61,9 +63,10 @@ func (s *Server) update(kind p4.Update_Type, e *p4.Entity) error {
 	return s.updateCounter(e.GetCounterEntry())
 }
 
-// change does to a map what an update's type says.
-func change[K comparable, V any](m map[K]V, kind p4.Update_Type, key K, value V) error {
-	switch _, exists := m[key]; {
+// updateMap inserts, modifies or deletes a key, and refuses as P4Runtime does.
+func updateMap[K comparable, V any](m map[K]V, kind p4.Update_Type, key K, value V) error {
+	_, exists := m[key]
+	switch {
 	case kind == p4.Update_INSERT && exists:
 		return status.Error(codes.AlreadyExists, "it exists already")
 	case kind != p4.Update_INSERT && !exists:
@@ -99,10 +102,12 @@ func (s *Server) updateTable(kind p4.Update_Type, in *p4.TableEntry) error {
 		entries = map[string]p4rt.Entry{}
 		s.state.Tables[e.Table] = entries
 	}
-	if _, exists := entries[e.Key()]; kind == p4.Update_INSERT && !exists && int64(len(entries)) >= s.schema.Table(e.Table).GetSize() {
+	_, exists := entries[e.Key()]
+	full := int64(len(entries)) >= s.schema.Table(e.Table).GetSize()
+	if kind == p4.Update_INSERT && !exists && full {
 		return status.Error(codes.ResourceExhausted, "the table is full")
 	}
-	return change(entries, kind, e.Key(), e)
+	return updateMap(entries, kind, e.Key(), e)
 }
 
 func (s *Server) updateSession(kind p4.Update_Type, session *p4.CloneSessionEntry) error {
@@ -114,34 +119,38 @@ func (s *Server) updateSession(kind p4.Update_Type, session *p4.CloneSessionEntr
 			return err
 		}
 	}
-	return change(s.state.Sessions, kind, session.GetSessionId(), session)
+	return updateMap(s.state.Sessions, kind, session.GetSessionId(), session)
 }
 
 func (s *Server) updateMeter(in *p4.MeterEntry) error {
 	meter := p4rt.ByID(s.schema.Info.GetMeters(), in.GetMeterId())
 	cells, err := cellsOf(p4rt.Name(meter), meter.GetSize(), in.GetIndex())
+	if err != nil {
+		return err
+	}
 	c := in.GetConfig()
-	if err == nil && (min(c.GetCir(), c.GetCburst(), c.GetPburst()) < 0 || c.GetPir() < c.GetCir()) {
+	if min(c.GetCir(), c.GetCburst(), c.GetPburst()) < 0 || c.GetPir() < c.GetCir() {
 		return status.Error(codes.InvalidArgument, "rates and bursts cannot be negative, nor the peak rate below the committed one")
 	}
 	for _, cell := range cells {
 		s.state.Meters[cell] = c
 	}
-	return err
+	return nil
 }
 
 func (s *Server) updateCounter(in *p4.CounterEntry) error {
 	counter := p4rt.ByID(s.schema.Info.GetCounters(), in.GetCounterId())
 	cells, err := cellsOf(p4rt.Name(counter), counter.GetSize(), in.GetIndex())
 	for _, cell := range cells {
-		s.offsets[cell] = uint64(in.GetData().GetPacketCount()) - s.device.Counter(cell.Name)[cell.Index]
+		s.counterOffsets[cell] = uint64(in.GetData().GetPacketCount()) - s.device.Counter(cell.Name)[cell.Index]
 	}
 	return err
 }
 
 // cellsOf returns the cell that index names, or all if it is nil.
 func cellsOf(name string, size int64, index *p4.Index) (cells []Cell, err error) {
-	switch i := index.GetIndex(); {
+	i := index.GetIndex()
+	switch {
 	case name == "":
 		return nil, status.Error(codes.InvalidArgument, "no meter or counter has that id")
 	case i < 0:

@@ -1,6 +1,7 @@
 package smc
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"net/netip"
@@ -12,17 +13,35 @@ const (
 	modeFallback = 1
 	modeSMCD     = 2
 
-	diagMessageSize = 64
-	attrFallback    = 5
+	attrFallback = 5
 )
 
-// ends identifies a socket.
+// The layout of struct smc_diag_msg. Ports and addresses are big-endian.
+const (
+	offMode         = 2
+	offLocalPort    = 4
+	offRemotePort   = 6
+	offRemoteAddr   = 24
+	diagMessageSize = 64
+)
+
+// The layout of a netlink attribute, and of the value of attrFallback. Both are in the host's byte order.
+const (
+	offAttrType    = 2
+	attrHeaderSize = 4
+	attrAlignment  = 4
+
+	offPeerReason = 4
+	fallbackSize  = 8
+)
+
+// ends identifies a socket by the two ends of its connection.
 type ends struct {
 	localPort uint16
 	remote    netip.AddrPort
 }
 
-// socket is what the kernel says of one.
+// socket is the state of an SMC socket. The reasons say why it fell back to TCP.
 type socket struct {
 	mode               uint8
 	reason, peerReason uint32
@@ -33,33 +52,52 @@ func parseSocket(message []byte) (e ends, s socket, ok bool) {
 	if len(message) < diagMessageSize {
 		return e, s, false
 	}
-	be := binary.BigEndian
-	native := binary.NativeEndian
-	addr := netip.AddrFrom16([16]byte(message[24:]))
-	if [12]byte(message[28:]) == [12]byte{} { // the message does not give the family
-		addr = netip.AddrFrom4([4]byte(message[24:]))
-	}
-	e.localPort = be.Uint16(message[4:])
-	e.remote = netip.AddrPortFrom(addr.Unmap(), be.Uint16(message[6:]))
-	s.mode = message[2]
+	e.localPort = binary.BigEndian.Uint16(message[offLocalPort:])
+	remotePort := binary.BigEndian.Uint16(message[offRemotePort:])
+	e.remote = netip.AddrPortFrom(parseAddr([16]byte(message[offRemoteAddr:])), remotePort)
+	s.mode = message[offMode]
 
-	for rest := message[diagMessageSize:]; len(rest) >= 4; {
-		size := int(native.Uint16(rest))
-		if size < 4 || size > len(rest) {
-			break
-		}
-		if native.Uint16(rest[2:]) == attrFallback && size >= 12 {
-			s.reason = native.Uint32(rest[4:])
-			s.peerReason = native.Uint32(rest[8:])
-		}
-		rest = rest[min((size+3)&^3, len(rest)):]
+	fallback := findAttribute(message[diagMessageSize:], attrFallback)
+	if len(fallback) >= fallbackSize {
+		s.reason = binary.NativeEndian.Uint32(fallback)
+		s.peerReason = binary.NativeEndian.Uint32(fallback[offPeerReason:])
 	}
 	return e, s, true
 }
 
-const peerDeclined = 0x05000000
+// parseAddr takes an address for IPv4 if all but its first 4 bytes are zero, since the message does not give the family.
+func parseAddr(b [16]byte) netip.Addr {
+	if [12]byte(b[4:]) == [12]byte{} {
+		return netip.AddrFrom4([4]byte(b[:4]))
+	}
+	return netip.AddrFrom16(b).Unmap()
+}
 
-// reasons words the kernel's decline codes. Where their low half is not listed, the high half serves.
+// findAttribute returns the value of the netlink attribute of a type, or nil.
+func findAttribute(attributes []byte, attrType uint16) []byte {
+	for len(attributes) >= attrHeaderSize {
+		size := int(binary.NativeEndian.Uint16(attributes))
+		if size < attrHeaderSize || size > len(attributes) {
+			return nil
+		}
+		if binary.NativeEndian.Uint16(attributes[offAttrType:]) == attrType {
+			return attributes[attrHeaderSize:size]
+		}
+		padded := (size + attrAlignment - 1) / attrAlignment * attrAlignment
+		attributes = attributes[min(padded, len(attributes)):]
+	}
+	return nil
+}
+
+const (
+	// peerDeclined is the code that says to look at the peer's code.
+	peerDeclined = 0x05000000
+
+	// classMask keeps the high half of a code, which is its class. The low half gives detail.
+	classMask = 0xffff0000
+)
+
+// reasons explains the kernel's decline codes. A code that is not listed takes the text of its class.
 var reasons = map[uint32]string{
 	0x01010000: "there is too little memory",
 	0x02010000: "the RDMA link was not confirmed in time: check that RoCE passes between the hosts",
@@ -78,6 +116,7 @@ var reasons = map[uint32]string{
 	0x09990000: "the kernel could not set up the RDMA link",
 }
 
+// explain says why the socket fell back to TCP.
 func (s socket) explain() string {
 	code := s.reason
 	who := ""
@@ -85,10 +124,9 @@ func (s socket) explain() string {
 		code = s.peerReason
 		who = "the peer declined, since "
 	}
-	for _, known := range []uint32{code, code &^ 0xffff} {
-		if words := reasons[known]; words != "" {
-			return fmt.Sprintf("%s%s (%#08x)", who, words, code)
-		}
+	text := cmp.Or(reasons[code], reasons[code&classMask])
+	if text == "" {
+		return fmt.Sprintf("%sthe kernel gives reason %#08x", who, code)
 	}
-	return fmt.Sprintf("%sthe kernel gives reason %#08x", who, code)
+	return fmt.Sprintf("%s%s (%#08x)", who, text, code)
 }
