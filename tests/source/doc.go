@@ -1,0 +1,2 @@
+// Package source has only tests, of rules about the source code that the linter cannot hold.
+package source
