@@ -128,6 +128,18 @@ linters:
           deny:
             - pkg: github.com/ringtap/ringtap/internal
               desc: docs/architecture.md gives the direction of imports
+        controller-plan:
+          list-mode: lax
+          files: ["**/internal/controller/plan/**", "!$test"]
+          deny:
+            - pkg: context
+              desc: the plan is pure, and the workers make the calls
+            - pkg: log
+              desc: the plan is pure, and the workers make the calls
+            - pkg: os
+              desc: the plan is pure, and the workers make the calls
+            - pkg: google.golang.org/grpc
+              desc: the plan is pure, and the workers make the calls
         softswitch:
           list-mode: lax
           files: ["**/internal/softswitch/**", "!$test"]
