@@ -15,7 +15,8 @@ var forms = []Form{V1, V2IPv4, V2IPv6}
 
 // naive is the ICRC as the specification words it: copy, mask, CRC.
 func naive(scratch []byte, form Form, packet []byte) uint32 {
-	b := append(scratch[:0], 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff)
+	b := scratch[:0]
+	b = append(b, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff)
 	b = append(b, packet...)
 	p := b[8:]
 	ones := func(offsets ...int) {
