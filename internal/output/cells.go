@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/netip"
 	"strconv"
+	"sync"
 	"time"
 )
 
@@ -11,9 +12,11 @@ import (
 type cells struct {
 	format Format
 	isJSON bool
-	before []string // what comes before each cell of a row
+	before []prefix // what comes before each cell of a row
 	text   []byte
 	column int // of the next cell
+
+	decimals *[1 << 16]decimal
 
 	// The last user's text and the last time are likely to come again.
 	userText, escaped string
@@ -21,8 +24,20 @@ type cells struct {
 	secondText        []byte
 }
 
+// prefix is a short text, padded to a fixed size. Copying a fixed size takes no call, and the padding is cut off afterwards.
+type prefix struct {
+	padded [32]byte
+	length int
+}
+
+func newPrefix(text string) prefix {
+	p := prefix{length: len(text)}
+	copy(p.padded[:len(text)], text) // panics for a column whose name is too long
+	return p
+}
+
 func newCells(format Format, columns []string) cells {
-	c := cells{format: format, isJSON: format == JSON || format == JSONL}
+	c := cells{format: format, isJSON: format == JSON || format == JSONL, decimals: decimals()}
 	for i, name := range columns {
 		var before string
 		switch {
@@ -36,19 +51,16 @@ func newCells(format Format, columns []string) cells {
 		default:
 			before = ","
 		}
-		c.before = append(c.before, before)
+		c.before = append(c.before, newPrefix(before))
 	}
 	return c
 }
 
 // start returns the text with the next cell begun.
 func (c *cells) start() []byte {
-	before := c.before[c.column]
+	before := &c.before[c.column]
 	c.column++
-	if len(before) == 1 {
-		return append(c.text, before[0]) // faster than a copy
-	}
-	return append(c.text, before...)
+	return append(c.text, before.padded[:]...)[:len(c.text)+before.length]
 }
 
 // quote opens or closes a string, in the formats that have quotes.
@@ -68,7 +80,30 @@ func (c *cells) null() {
 	}
 }
 
-func (c *cells) number(n uint64) { c.text = strconv.AppendUint(c.start(), n, 10) }
+func (c *cells) number(n uint64) {
+	text := c.start()
+	if n >= uint64(len(c.decimals)) {
+		c.text = strconv.AppendUint(text, n, 10)
+		return
+	}
+	d := &c.decimals[n]
+	c.text = append(text, d.padded[:]...)[:len(text)+int(d.length)]
+}
+
+// decimal is a number's digits, padded as a prefix is.
+type decimal struct {
+	padded [7]byte
+	length uint8
+}
+
+// decimals holds every 16-bit number, which is what most of a record's fields are.
+var decimals = sync.OnceValue(func() *[1 << 16]decimal {
+	all := new([1 << 16]decimal)
+	for n := range all {
+		all[n].length = uint8(len(strconv.AppendInt(all[n].padded[:0], int64(n), 10)))
+	}
+	return all
+})
 
 func (c *cells) optional(n uint64, known bool) {
 	if known {

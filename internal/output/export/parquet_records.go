@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"sync"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -83,52 +84,70 @@ func (c *recordColumns) fill(batches []store.Batch) {
 	for number, f := range recordFields {
 		values := c.columns[number][:0]
 		for i := range batches {
-			values = c.appendValues(values, f, number, &batches[i])
+			start := len(values)
+			values = slices.Grow(values, batches[i].Len())[:start+batches[i].Len()]
+			c.setValues(values[start:], f, &batches[i])
 		}
 		c.columns[number] = values
 	}
 	c.findRuns(batches)
 }
 
-// appendValues appends one field of each record of a batch. number is the field's column.
-func (c *recordColumns) appendValues(values []parquet.Value, f *field.Field, number int, b *store.Batch) []parquet.Value {
-	var text parquet.Value
-	if f.Type == field.Text {
-		text = parquet.ByteArrayValue([]byte(f.Text(b)))
-	}
-	for i := range b.Len() {
-		var value parquet.Value
-		switch f.Type {
-		case field.Int32, field.Int64, field.Duration:
-			value = numberValue(f, b.Record(i))
-		case field.Count:
-			value = parquet.Int64Value(f.Placed(b, i))
-		case field.Time:
-			value = parquet.Int64Value(f.Placed(b, i) / 1e3)
-		case field.Address:
-			value = c.addressValue(f.Address(b.Record(i)))
-		case field.Text:
-			value = text
+// setValues sets values to one field of each record of a batch. Each type has a loop
+// of its own that stores in place, since a parquet.Value is slow to pass around.
+func (c *recordColumns) setValues(values []parquet.Value, f *field.Field, b *store.Batch) {
+	switch f.Type {
+	case field.Int32, field.Int64, field.Duration:
+		setNumbers(values, f, b)
+	case field.Count:
+		for i := range values {
+			values[i] = parquet.Int64Value(f.Placed(b, i))
 		}
-		definitionLevel := 0
-		if f.Optional && !value.IsNull() {
-			definitionLevel = 1
+	case field.Time:
+		for i := range values {
+			values[i] = parquet.Int64Value(f.Placed(b, i) / 1e3)
 		}
-		values = append(values, value.Level(0, definitionLevel, number))
+	case field.Address:
+		for i := range values {
+			values[i] = c.addressValue(f.Address(b.Record(i)))
+		}
+	case field.Text:
+		text := parquet.ByteArrayValue([]byte(f.Text(b)))
+		for i := range values {
+			values[i] = text
+		}
 	}
-	return values
 }
 
-func numberValue(f *field.Field, r *store.Record) parquet.Value {
-	n, known := f.Number(r)
-	switch {
-	case !known:
-		return parquet.NullValue()
-	case f.Type == field.Int32:
-		return parquet.Int32Value(int32(n))
+// setNumbers makes every value an int64. A column of int32 takes its low half.
+func setNumbers(values []parquet.Value, f *field.Field, b *store.Batch) {
+	small := smallPresentValues()
+	for i := range values {
+		n, known := f.Number(b.Record(i))
+		switch {
+		case !known:
+			values[i] = parquet.NullValue()
+		case n < uint64(len(small)) && f.Optional:
+			values[i] = small[n]
+		case f.Optional:
+			values[i] = presentValue(n)
+		default:
+			values[i] = parquet.Int64Value(int64(n))
+		}
 	}
-	return parquet.Int64Value(int64(n))
 }
+
+// presentValue returns a number of an optional column, with the definition level that says that it is not null.
+func presentValue(n uint64) parquet.Value { return parquet.Int64Value(int64(n)).Level(0, 1, 0) }
+
+// smallPresentValues holds presentValue of each 16-bit number, because setting a level is slow.
+var smallPresentValues = sync.OnceValue(func() []parquet.Value {
+	values := make([]parquet.Value, 1<<16)
+	for n := range values {
+		values[n] = presentValue(uint64(n))
+	}
+	return values
+})
 
 func (c *recordColumns) addressValue(addr netip.Addr) parquet.Value {
 	value, known := c.addresses[addr]
