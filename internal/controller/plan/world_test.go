@@ -188,7 +188,9 @@ func (w *world) pass(goal plan.Goal) (changes []string) {
 	}
 }
 
-func (w *world) fingerprint() string { return fmt.Sprint(w.tables, w.sessions, w.lastEpoch, len(w.closed)) }
+func (w *world) fingerprint() string {
+	return fmt.Sprint(w.tables, w.sessions, w.lastEpoch, len(w.closed))
+}
 
 func (w *world) carryOut(action plan.Action) (result plan.Result) {
 	switch action := action.(type) {
