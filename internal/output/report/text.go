@@ -8,18 +8,28 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/ringtap/ringtap/internal/platform/names"
 	"github.com/ringtap/ringtap/internal/platform/units"
 )
 
 // ShownRanges is how many missing ranges a table lists for each stream.
 const ShownRanges = 8
 
+// printable joins texts, any of which may have come from a collector, so that none can steer a terminal.
+func printable(texts []string, separator string) string {
+	var safe []string
+	for _, text := range texts {
+		safe = append(safe, names.Printable(text))
+	}
+	return strings.Join(safe, separator)
+}
+
 // Table aligns rows of cells.
 func Table(rows [][]string) string {
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
-		_, _ = fmt.Fprintln(w, strings.Join(row, "\t")) // a Builder never fails
+		_, _ = fmt.Fprintln(w, printable(row, "\t")) // a Builder never fails
 	}
 	_ = w.Flush()
 	return text.String()
@@ -58,7 +68,7 @@ func (b Books) String() string {
 	for _, s := range b.Streams {
 		streams = append(streams, s.row())
 		for _, note := range s.notes() {
-			fmt.Fprintf(&notes, "  %s: %s\n", s.Epoch, note)
+			fmt.Fprintf(&notes, "  %s: %s\n", s.Epoch, names.Printable(note))
 		}
 	}
 	switches := [][]string{{"SWITCH", "MATCHED", "CLONED", "SWITCH DROPPED", "READ"}}
@@ -150,24 +160,26 @@ func (s *Stream) notes() (notes []string) {
 
 // String returns the books, and a line on the engine.
 func (s Status) String() string {
-	text := fmt.Sprintf("%v\nEngine %s on %s, CRC kernel %s", s.Books, s.Device.Engine, s.Device.Name, s.ICRCKernel)
+	engine := fmt.Sprintf("Engine %s on %s, CRC kernel %s", s.Device.Engine, s.Device.Name, s.ICRCKernel)
 	for _, name := range slices.Sorted(maps.Keys(s.Device.Counters)) {
 		n := s.Device.Counters[name]
 		if n > 0 {
-			text += fmt.Sprintf(", %s %s", name, units.Count(n))
+			engine += fmt.Sprintf(", %s %s", name, units.Count(n))
 		}
 	}
+	lines := []string{engine}
 	if s.Device.Reason != nil {
-		text += "\nWhy this engine: " + *s.Device.Reason
+		lines = append(lines, "Why this engine: "+*s.Device.Reason)
 	}
 	for _, c := range s.Connections {
-		text += fmt.Sprintf("\nClient %s: %s", c.Peer, c.Protocol)
+		client := fmt.Sprintf("Client %s: %s", c.Peer, c.Protocol)
 		if c.Fallback != nil {
-			text += ", not SMC-R: " + *c.Fallback
+			client += ", not SMC-R: " + *c.Fallback
 		}
+		lines = append(lines, client)
 	}
 	if s.HistoryError != nil {
-		text += "\nThe history cannot be written: " + *s.HistoryError
+		lines = append(lines, "The history cannot be written: "+*s.HistoryError)
 	}
-	return text + "\n"
+	return s.Books.String() + "\n" + printable(lines, "\n") + "\n"
 }
