@@ -86,12 +86,14 @@ func TestSteps(t *testing.T) {
 		t.Run(row.name, func(t *testing.T) {
 			w := newWorld(t)
 			w.config.Telemetry.CloneSession = 100
-			if got := w.pass(plan.Apply); !slices.Equal(got, firstInstall) {
+			got := w.pass(plan.Apply)
+			if !slices.Equal(got, firstInstall) {
 				t.Fatalf("the first pass made %q", got)
 			}
 			w.send(10)
 			row.change(w)
-			if got := w.pass(row.goal); !slices.Equal(got, row.want) {
+			got = w.pass(row.goal)
+			if !slices.Equal(got, row.want) {
 				t.Errorf("got  %q\nwant %q", got, row.want)
 			}
 		})
@@ -161,7 +163,8 @@ func TestRandomFaults(t *testing.T) {
 		w.refuse = nil
 		w.collectors["a"].down = false
 		w.pass(plan.Apply)
-		if changes := w.pass(plan.Apply); changes != nil {
+		changes := w.pass(plan.Apply)
+		if changes != nil {
 			t.Errorf("seed %d: a second pass still makes %q", seed, changes)
 		}
 		var open int

@@ -210,7 +210,8 @@ func (w *world) carryOut(action plan.Action) (result plan.Result) {
 		result.Lanes = slices.Collect(maps.Values(w.tables[p4src.Lanes]))
 	case plan.ReadFinalCount:
 		counters := plan.Counters{Cells: w.cells}
-		if sent, known := counters.Sent(action.Stream.GetSource()); known {
+		sent, known := counters.Sent(action.Stream.GetSource())
+		if known {
 			result.FinalSent = &sent
 		}
 	case plan.OpenStream:

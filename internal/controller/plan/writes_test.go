@@ -47,7 +47,8 @@ func TestTheRateCapIsWrittenOnlyWhenItDiffers(t *testing.T) {
 		{1e6, &p4.MeterConfig{Cir: 999_000}, 0},
 		{1e6, &p4.MeterConfig{Cir: 990_000}, 1},
 	} {
-		if got := (plan.SyncRateCap{Rate: row.want}).Writes(1, row.have); len(got) != row.writes {
+		got := plan.SyncRateCap{Rate: row.want}.Writes(1, row.have)
+		if len(got) != row.writes {
 			t.Errorf("%v to %v takes %v", row.have, row.want, got)
 		}
 	}
