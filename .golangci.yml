@@ -32,6 +32,8 @@ linters:
         public:
           list-mode: lax
           files: ["**/icrc/*.go", "**/roce/*.go", "**/store/*.go", "**/api/ringtap/**", "!$test"]
+          allow:
+            - github.com/ringtap/ringtap/internal/platform/statefile
           deny:
             - pkg: github.com/ringtap/ringtap/internal
               desc: the public packages stand alone

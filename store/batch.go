@@ -41,6 +41,18 @@ func (g *Gap) Add(other Gap) {
 // Missed returns how many records are absent for any cause but the user's choice.
 func (g Gap) Missed() uint64 { return g.Lost + g.Overrun + g.Unstored }
 
+// Len returns how many records are absent for any cause.
+func (g Gap) Len() uint64 { return g.Missed() + g.Skipped }
+
+// Last returns the gap cut down to at most n records, for when the earlier ones are counted elsewhere.
+func (g Gap) Last(n uint64) Gap {
+	for _, cause := range []*uint64{&g.Lost, &g.Overrun, &g.Unstored, &g.Skipped} {
+		*cause = min(*cause, n)
+		n -= *cause
+	}
+	return g
+}
+
 // GapSpan returns the wall times between which the batch's gap lies.
 func (b *Batch) GapSpan() (from, to int64) {
 	to = b.Clock.Wall
@@ -51,6 +63,14 @@ func (b *Batch) GapSpan() (from, to int64) {
 		return to, to
 	}
 	return min(b.GapStart, to), max(b.GapStart, to)
+}
+
+// lastTime returns the wall time of the last record, or of the gap's end if there is none.
+func (b *Batch) lastTime() int64 {
+	if b.Len() == 0 {
+		return b.Clock.Wall
+	}
+	return b.Clock.UnixNano(b.Record(b.Len() - 1))
 }
 
 // Slice returns the records from i up to j. It has the gap only if i is 0.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 )
 
@@ -35,7 +36,8 @@ func (b Block) End() Position {
 }
 
 // Read returns the block's batches, which are valid until buffer is used again. A
-// ledger has none, and neither has a block that a cap has removed. The error is a DamageError.
+// ledger has none, and neither has a block that a cap has removed.
+// The error is a DamageError, unless it may pass, as when too many files are open.
 func (b Block) Read(buffer *BlockBuffer) ([]Batch, error) {
 	buffer.batches = buffer.batches[:0]
 	if b.ref.kind != kindRecords {
@@ -65,7 +67,39 @@ func (b Block) readBatches(buffer *BlockBuffer) error {
 	return err
 }
 
-// Ledger returns the block's ledger, or nil if it holds records. The error is a DamageError.
+// Run is the numbers that some consecutive records of a stream, and the gap before them, account for.
+type Run struct {
+	Switch string
+	Epoch  uint32
+	// Start is the first number, and End the one after the last.
+	Start, End uint64
+}
+
+// Run returns the numbers that the batch accounts for.
+func (b *Batch) Run() Run {
+	return Run{Switch: b.Switch, Epoch: b.Epoch, Start: b.First - min(b.First, b.Gap.Len()), End: b.First + uint64(b.Len())}
+}
+
+// Runs is Read for a caller that needs only the numbers. It decodes no record.
+func (b Block) Runs(buffer *BlockBuffer) (runs []Run, err error) {
+	if b.ref.kind != kindRecords {
+		return nil, nil
+	}
+	desc, _, err := b.readBody(&buffer.body)
+	if err != nil {
+		return nil, b.asDamage(err)
+	}
+
+	undecoded := slices.Grow(buffer.records[:0], b.Len()*RecordSize)[:b.Len()*RecordSize]
+	buffer.records = undecoded
+	buffer.batches, err = parseRuns(buffer.batches[:0], desc, undecoded, map[uint32]string{})
+	for i := range buffer.batches {
+		runs = append(runs, buffer.batches[i].Run())
+	}
+	return runs, b.asDamage(err)
+}
+
+// Ledger returns the block's ledger, or nil if it holds records. The errors are those of Read.
 func (b Block) Ledger() (s *ClosedStream, err error) {
 	if b.ref.kind != kindLedger {
 		return nil, nil
@@ -90,10 +124,13 @@ func (b Block) readBody(buf *[]byte) (desc, data []byte, err error) {
 	return readBlockBody(f, b.ref, buf)
 }
 
-// asDamage turns an error from reading the block into a DamageError. A segment that a cap has removed is no error.
+// asDamage turns an error that lies with the block into a DamageError. A segment that a cap has removed is no error.
 func (b Block) asDamage(err error) error {
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		return nil
+	}
+	if mayPass(err) {
+		return err
 	}
 	return &DamageError{Path: b.path, Offset: b.ref.offset, Size: b.ref.size(), Cause: err}
 }

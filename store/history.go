@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -12,7 +11,7 @@ import (
 )
 
 // History reads a directory that a HistoryWriter wrote or is writing. Each call
-// sees the blocks that were written when it reached their segment.
+// sees the segments that there were when it began, with the blocks that each had when it was reached.
 type History struct {
 	dir string
 
@@ -114,7 +113,7 @@ func (h *History) ClosedStreams() (streams []ClosedStream, err error) {
 // Blocks calls visit with each block that is selected, in order, and reads none
 // of them. It stops at visit's first error, unless that is a DamageError.
 func (h *History) Blocks(selection Selection, visit func(Block) error) error {
-	paths, _, err := listSegments(h.dir)
+	segments, err := h.Segments(selection.After, selection.Until)
 	if err != nil {
 		return err
 	}
@@ -123,12 +122,20 @@ func (h *History) Blocks(selection Selection, visit func(Block) error) error {
 	if damage == nil {
 		damage = func(e *DamageError) { damaged = append(damaged, e) }
 	}
-	for _, path := range paths {
-		blocks, err := selection.blocksOf(path, damage)
+
+	from, to := selection.timeBounds()
+	for _, segment := range segments {
+		if segment.Finished && !segment.index.overlaps(from, to) {
+			continue
+		}
+		blocks, err := segment.Blocks(damage)
 		if err != nil {
 			return err
 		}
 		for _, b := range blocks {
+			if !b.ref.overlaps(from, to) {
+				continue
+			}
 			err := visit(b)
 			damageErr, ok := errors.AsType[*DamageError](err)
 			if ok {
@@ -141,43 +148,6 @@ func (h *History) Blocks(selection Selection, visit func(Block) error) error {
 		}
 	}
 	return errors.Join(damaged...)
-}
-
-// blocksOf lists the selected blocks of one segment.
-func (sel Selection) blocksOf(path string, damage func(*DamageError)) (blocks []Block, err error) {
-	number, _ := segmentNumber(path)
-	hasEnd := sel.Until != Position{}
-	if number < sel.After.Segment {
-		return nil, nil
-	}
-	if hasEnd && number > sel.Until.Segment {
-		return nil, nil
-	}
-
-	s, err := openSegment(path, damage)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil // a cap removed it after it was listed
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer s.file.Close() //nolint:errcheck // only read
-
-	from, to := sel.timeBounds()
-	for _, ref := range s.blocks(from, to) {
-		if ref.kind == kindIndex || !ref.overlaps(from, to) {
-			continue
-		}
-		b := Block{path: path, segment: number, ref: ref}
-		if !sel.After.Before(b.End()) {
-			continue
-		}
-		if hasEnd && sel.Until.Before(b.End()) {
-			continue
-		}
-		blocks = append(blocks, b)
-	}
-	return blocks, nil
 }
 
 // timeBounds returns From and To in ns since the Unix epoch.

@@ -1,7 +1,7 @@
 package store
 
 import (
-	"encoding/json"
+	"fmt"
 	"time"
 )
 
@@ -10,7 +10,6 @@ import (
 // run is the writing goroutine. It ends when Close closes w.work.
 func (w *HistoryWriter) run() {
 	defer close(w.done)
-	defer w.segments.close()
 	flush := time.NewTicker(flushInterval)
 	defer flush.Stop()
 	prune := time.NewTicker(max(w.segments.ageLimit()/8, flushInterval))
@@ -20,25 +19,82 @@ func (w *HistoryWriter) run() {
 		select {
 		case job, ok := <-w.work:
 			if !ok {
+				w.finish()
 				return
 			}
 			job()
 		case <-flush.C:
-			// An Append that holds mu may be waiting for this goroutine.
-			if w.mu.TryLock() {
-				w.queueFilling()
-				w.mu.Unlock()
-			}
-			w.segments.tick()
+			w.tick()
 		case <-prune.C:
 			w.segments.prune()
 		}
 	}
 }
 
+// tick does the work that is due by the clock.
+func (w *HistoryWriter) tick() {
+	// An Append that holds mu may be waiting for this goroutine.
+	if w.mu.TryLock() {
+		w.queueFilling()
+		if len(w.work) == 0 {
+			w.keepGaps(w.takeRefused()) // no block is queued that comes before them
+		}
+		w.mu.Unlock()
+	}
+	w.checkFiles()
+	w.writeBooks()
+	w.segments.tick()
+	if w.unwritten.empty() {
+		w.health.probeIfDue(w.segments.dir, &w.segments.background)
+	}
+}
+
+func (w *HistoryWriter) finish() {
+	w.mu.Lock()
+	w.keepGaps(w.takeRefused())
+	w.mu.Unlock()
+	w.checkFiles()
+	w.writeBooks()
+	w.segments.close()
+}
+
+// checkFiles notices that the lock file or the current segment has been deleted, and starts afresh.
+func (w *HistoryWriter) checkFiles() {
+	current := w.segments.current
+	if current != nil && isGone(current.file) {
+		const problem = "%s was deleted while it was being written, and its records count as unstored"
+		w.health.lose(fmt.Errorf(problem, current.file.Name()))
+		w.takeBackSegment()
+		w.segments.finishCurrent()
+	}
+	if !isGone(w.lock.file) {
+		return
+	}
+
+	w.segments.lockedOut = w.lock.retake()
+	if w.segments.lockedOut != nil {
+		w.segments.finishCurrent()
+		w.health.lose(w.segments.lockedOut)
+		return
+	}
+	w.health.lose(fmt.Errorf("%s was deleted, and has been made again", w.lock.file.Name()))
+	w.unwritten.saved = nil
+	if err := w.segments.catchUp(); err != nil {
+		w.health.fail(err)
+	}
+}
+
+// keepGaps adds to the unwritten gaps.
+func (w *HistoryWriter) keepGaps(gaps []Batch) {
+	for i := range gaps {
+		w.unwritten.gaps.absorb(&gaps[i])
+	}
+}
+
 // writeQueued writes a block from the queue once it is prepared, and frees it.
 func (w *HistoryWriter) writeQueued(b *pendingBlock) {
 	b.prepared.Wait()
+	w.keepGaps(b.refusedBefore)
 	w.writeBlock(b)
 	b.runs = b.runs[:0]
 	b.records = b.records[:0]
@@ -47,12 +103,19 @@ func (w *HistoryWriter) writeQueued(b *pendingBlock) {
 
 // writeBlock writes one block of records, with the gaps left by earlier ones that could not be stored.
 func (w *HistoryWriter) writeBlock(b *pendingBlock) {
-	gapStart := w.attachUnwrittenGaps(b.runs)
-	h := blockHeader{
-		kind:    kindRecords,
-		records: uint32(len(b.records) / RecordSize),
-		from:    min(b.from, gapStart),
-		to:      b.to,
+	h := blockHeader{kind: kindRecords, records: uint32(len(b.records) / RecordSize), from: b.from, to: b.to}
+	for i := range b.runs {
+		run := &b.runs[i]
+		gap := w.unwritten.gaps[run.Epoch]
+		if gap == nil {
+			continue
+		}
+		delete(w.unwritten.gaps, run.Epoch)
+		run.Gap.Add(gap.Gap)
+		if gap.Gap.Missed() > 0 {
+			run.GapStart = gap.GapStart
+			h.from = min(h.from, gap.GapStart)
+		}
 	}
 	data := b.records
 	if len(b.encoded) > 0 && len(b.encoded) < len(data) {
@@ -61,37 +124,15 @@ func (w *HistoryWriter) writeBlock(b *pendingBlock) {
 	}
 	w.desc = appendRuns(w.desc[:0], b.runs, w.named)
 
-	err := w.segments.append(h, w.desc, data)
-	if err == nil {
-		w.countStored(b.runs)
-	} else {
+	w.trackStreams(b.runs)
+	if err := w.segments.append(h, w.desc, data); err != nil {
 		for i := range b.runs {
 			w.countUnstored(&b.runs[i])
 		}
-	}
-	w.setFailure(err)
-}
-
-// writeLastGap writes a closing stream's unwritten gap, if it has one, since no records will follow to carry it.
-func (w *HistoryWriter) writeLastGap(s *ClosedStream) {
-	w.progressMu.Lock()
-	p := w.progress[s.Epoch]
-	w.progressMu.Unlock()
-	if p == nil || !p.hasUnwrittenGap() {
+		w.keepGaps(b.runs)
+		w.health.fail(err)
 		return
 	}
-
-	empty := Batch{Switch: s.Switch, Epoch: s.Epoch, First: s.Sent, Clock: Clock{Wall: s.Closed.UnixNano()}}
-	b := &pendingBlock{runs: []Batch{empty}}
-	w.prepare(b, false)
-	w.writeBlock(b)
-}
-
-func (w *HistoryWriter) writeLedger(s *ClosedStream) error {
-	desc, err := json.Marshal(s)
-	if err != nil {
-		return err
-	}
-	h := blockHeader{kind: kindLedger, from: s.Opened.UnixNano(), to: s.Closed.UnixNano()}
-	return w.segments.append(h, desc, nil)
+	w.countStored(b.runs)
+	w.health.wroteRecords()
 }

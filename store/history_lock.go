@@ -4,9 +4,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,22 +16,41 @@ import (
 // The lock file holds the history's ID.
 const lockName = "ringtap.lock"
 
-// lockDirectory claims dir for one writer until the returned file is closed. It gives a new history its ID.
-func lockDirectory(dir string) (*os.File, error) {
-	lock, err := openLockFile(dir)
-	if err != nil {
-		return nil, fmt.Errorf("cannot keep a history in %s: %w; name a directory that you can write to", dir, err)
+// directoryLock claims a history for one writer, until its file is closed.
+type directoryLock struct {
+	dir  string
+	id   string
+	file *os.File
+}
+
+// lockDirectory claims dir. It gives a new history its ID.
+func lockDirectory(dir string) (*directoryLock, error) {
+	l := &directoryLock{dir: dir, id: (&History{dir: dir}).ID()}
+	if l.id == "" {
+		l.id = strings.ToLower(rand.Text()[:12])
 	}
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
-		return nil, errors.Join(fmt.Errorf("another collector is writing to %s: stop it, or name another directory", dir), lock.Close())
+	return l, l.retake()
+}
+
+// retake makes the directory and the lock file if need be, and locks that file in place of any earlier one.
+func (l *directoryLock) retake() error {
+	f, err := openLockFile(l.dir)
+	if err != nil {
+		return fmt.Errorf("cannot keep a history in %s: %w; name a directory that you can write to", l.dir, err)
+	}
+	if !lockExclusively(f) {
+		return errors.Join(fmt.Errorf("another collector is writing to %s: stop it, or name another directory", l.dir), f.Close())
 	}
 
-	info, err := lock.Stat()
+	info, err := f.Stat()
 	if err == nil && info.Size() == 0 {
-		id := strings.ToLower(rand.Text()[:12])
-		_, _ = lock.WriteString(id + "\n") // on a full disk, the next writer tries again
+		_, _ = f.WriteString(l.id + "\n") // on a full disk, the next writer tries again
 	}
-	return lock, nil
+	if l.file != nil {
+		_ = l.file.Close() // it has been deleted
+	}
+	l.file = f
+	return nil
 }
 
 func openLockFile(dir string) (*os.File, error) {
@@ -37,4 +58,35 @@ func openLockFile(dir string) (*os.File, error) {
 		return nil, err
 	}
 	return os.OpenFile(filepath.Join(dir, lockName), os.O_RDWR|os.O_CREATE, 0o600)
+}
+
+// lockExclusively tries a few times, since History.Live holds the lock for an instant.
+func lockExclusively(f *os.File) bool {
+	for range 10 {
+		if unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil {
+			return true
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return false
+}
+
+// Live reports whether a writer has the history open.
+func (h *History) Live() bool {
+	f, err := os.Open(filepath.Join(h.dir, lockName))
+	if err != nil {
+		return false
+	}
+	defer f.Close() //nolint:errcheck // only read
+	return errors.Is(unix.Flock(int(f.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
+}
+
+// isGone reports whether an open file's name no longer leads to it.
+func isGone(f *os.File) bool {
+	named, err := os.Stat(f.Name())
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR)
+	}
+	open, err := f.Stat()
+	return err == nil && !os.SameFile(named, open)
 }

@@ -1,8 +1,6 @@
 package store
 
-import "math"
-
-// This file is what a HistoryWriter knows of each stream, and of its disk.
+// This file is what a HistoryWriter knows of each stream.
 
 // Stored is how far a history has come with one stream.
 type Stored struct {
@@ -10,27 +8,31 @@ type Stored struct {
 	Next uint64 `json:"next"`
 	// Taken counts the records that it holds, or left out by choice.
 	Taken uint64 `json:"taken"`
+	// Last is the time of what comes before Next, in ns since the Unix epoch, or 0 if that is unknown.
+	Last int64 `json:"last_ns,omitempty"`
 }
 
 // Add counts a batch of the stream that is in the history.
 func (s *Stored) Add(b *Batch) {
 	s.Next = max(s.Next, b.First+uint64(b.Len()))
+	s.Last = b.lastTime()
 	s.Taken += uint64(b.Len()) + b.Gap.Skipped
 }
 
-// streamProgress is what the writer has stored of one stream, and what it could not store.
+// streamProgress is what the writer has stored of one open stream, and what it could not store.
 type streamProgress struct {
 	Stored
 	unstored uint64
-
-	// unwrittenGap counts the absent records that no block in the history shows yet. The
-	// first batch that is stored from number gapFirst on will carry it.
-	unwrittenGap Gap
-	gapFirst     uint64
-	gapStart     int64 // the wall time at which it began
+	latest   segmentShare
 }
 
-func (p *streamProgress) hasUnwrittenGap() bool { return p.unwrittenGap != Gap{} }
+// segmentShare is what one segment holds of a stream.
+type segmentShare struct {
+	segment uint64
+	before  Stored // how far the stream had come in earlier segments
+	records uint64
+	asGap   Batch // the gap that would be left without the segment
+}
 
 // progressOf returns a stream's progress, which it adds if need be. The caller holds progressMu.
 func (w *HistoryWriter) progressOf(epoch uint32) *streamProgress {
@@ -40,56 +42,59 @@ func (w *HistoryWriter) progressOf(epoch uint32) *streamProgress {
 	return w.progress[epoch]
 }
 
-// countUnstored counts a batch that will not be stored.
+// trackStreams makes the streams of some runs count as open.
+func (w *HistoryWriter) trackStreams(runs []Batch) {
+	w.progressMu.Lock()
+	defer w.progressMu.Unlock()
+	for i := range runs {
+		w.progressOf(runs[i].Epoch)
+	}
+}
+
+// countUnstored counts the records of a batch that will not be stored.
 func (w *HistoryWriter) countUnstored(b *Batch) {
 	w.progressMu.Lock()
 	defer w.progressMu.Unlock()
-	p := w.progressOf(b.Epoch)
-	if !p.hasUnwrittenGap() || b.First < p.gapFirst {
-		p.gapFirst = b.First
-		p.gapStart, _ = b.GapSpan()
-	}
-	p.unstored += uint64(b.Len())
-	p.unwrittenGap.Add(b.Gap)
-	p.unwrittenGap.Unstored += uint64(b.Len())
+	w.progressOf(b.Epoch).unstored += uint64(b.Len())
 }
 
-// attachUnwrittenGaps moves each stream's unwritten gap to the first of runs that follows it.
-// It returns when the earliest of those gaps began, or math.MaxInt64 if there was none.
-func (w *HistoryWriter) attachUnwrittenGaps(runs []Batch) (earliest int64) {
-	w.progressMu.Lock()
-	defer w.progressMu.Unlock()
-	earliest = math.MaxInt64
-	for i := range runs {
-		run := &runs[i]
-		p := w.progressOf(run.Epoch)
-		if !p.hasUnwrittenGap() || run.First < p.gapFirst {
-			continue
-		}
-		run.Gap.Add(p.unwrittenGap)
-		run.GapStart = p.gapStart
-		p.unwrittenGap = Gap{}
-		earliest = min(earliest, p.gapStart)
-	}
-	return earliest
-}
-
-// countStored counts the runs of a block that was written.
+// countStored counts the block that was just written, which has these runs.
 func (w *HistoryWriter) countStored(runs []Batch) {
 	w.progressMu.Lock()
 	defer w.progressMu.Unlock()
+	w.written = Position{Segment: w.segments.number, Offset: w.segments.current.size}
 	for i := range runs {
-		w.progressOf(runs[i].Epoch).Add(&runs[i])
+		run := &runs[i]
+		p := w.progress[run.Epoch]
+		if p == nil {
+			continue // the gap of a stream that has closed
+		}
+		if p.latest.segment != w.written.Segment {
+			p.latest = segmentShare{segment: w.written.Segment, before: p.Stored}
+		}
+		p.latest.records += uint64(run.Len())
+		p.latest.asGap.absorb(run)
+		p.Add(run)
 	}
-	w.advanceWritten()
 }
 
-// advanceWritten moves w.written to the end of the current segment. The caller
-// is the writing goroutine, and holds progressMu.
-func (w *HistoryWriter) advanceWritten() {
-	current := w.segments.current
-	if current != nil {
-		w.written = Position{Segment: w.segments.number, Offset: current.size}
+// takeBackSegment counts all that the current segment holds of the open streams as unwritten.
+func (w *HistoryWriter) takeBackSegment() {
+	w.progressMu.Lock()
+	defer w.progressMu.Unlock()
+	for epoch, p := range w.progress {
+		if p.latest.segment != w.segments.number {
+			continue
+		}
+		later := w.unwritten.gaps[epoch]
+		delete(w.unwritten.gaps, epoch)
+		w.unwritten.gaps.absorb(&p.latest.asGap)
+		if later != nil {
+			w.unwritten.gaps.absorb(later)
+		}
+		p.unstored += p.latest.records
+		p.Stored = p.latest.before
+		p.latest = segmentShare{}
 	}
 }
 
@@ -116,19 +121,4 @@ func (w *HistoryWriter) Unstored(epoch uint32) uint64 {
 }
 
 // Err returns the error that writing is failing with, or nil.
-func (w *HistoryWriter) Err() error {
-	w.progressMu.Lock()
-	defer w.progressMu.Unlock()
-	return w.failure
-}
-
-// setFailure records the outcome of a write, and reports when writing starts to fail or works again.
-func (w *HistoryWriter) setFailure(err error) {
-	w.progressMu.Lock()
-	changed := (err == nil) != (w.failure == nil)
-	w.failure = err
-	w.progressMu.Unlock()
-	if changed && w.opts.Report != nil {
-		w.opts.Report(err)
-	}
-}
+func (w *HistoryWriter) Err() error { return w.health.err() }

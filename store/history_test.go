@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -172,28 +171,4 @@ func TestOneWriterAtATime(t *testing.T) {
 	}
 	check(t, w.Close())
 	writeHistory(t, dir, HistoryOptions{}, 10)
-}
-
-func TestAFailingDiskIsCountedAndOutlived(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "history")
-	reports := make(chan error, 2)
-	w, err := CreateHistory(dir, HistoryOptions{Report: func(err error) { reports <- err }})
-	check(t, err)
-
-	check(t, os.Rename(dir, dir+".away"))
-	w.Append(batchOf(0))
-	failure := <-reports
-	if failure == nil || w.Unstored(testEpoch) != 1 {
-		t.Fatalf("unstored %d", w.Unstored(testEpoch))
-	}
-
-	check(t, os.Rename(dir+".away", dir))
-	w.Append(batchOf(1))
-	check(t, <-reports)
-	check(t, w.Close())
-
-	r, err := readHistory(t, dir, time.Time{}, time.Time{})
-	if err != nil || !slices.Equal(r.numbers, []uint64{1}) || r.gap != (Gap{Unstored: 1}) {
-		t.Errorf("%v and %+v: %v", r.numbers, r.gap, err)
-	}
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"errors"
-	"os"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -58,11 +57,11 @@ type ClosedStream struct {
 // HistoryWriter appends the records of any number of streams to a directory of
 // segment files. It is safe for concurrent use.
 type HistoryWriter struct {
-	opts HistoryOptions
-	lock *os.File
-	free chan *pendingBlock
-	work chan func() // run in order by the one goroutine that touches segments
-	done chan struct{}
+	opts   HistoryOptions
+	health writerHealth
+	free   chan *pendingBlock
+	work   chan func() // run in order by the one goroutine that touches segments
+	done   chan struct{}
 
 	encoders chan struct{} // a token for each block that is being encoded
 	backlog  atomic.Int32  // how many blocks are being encoded or wait for a token
@@ -72,20 +71,25 @@ type HistoryWriter struct {
 	mu      sync.Mutex // held from taking a block until it is queued, which keeps blocks in order
 	filling *pendingBlock
 	closed  bool
+	refused gapsByEpoch // what has found no free block since the last one was taken
 
 	progressMu sync.Mutex
 	progress   map[uint32]*streamProgress // by epoch
 	written    Position
-	failure    error
 
 	// Owned by the writing goroutine.
-	segments segmentSet
-	desc     []byte            // scratch for a block's description
-	named    map[uint32]string // scratch for appendRuns
+	lock      *directoryLock
+	segments  segmentSet
+	unwritten unwrittenBooks
+	desc      []byte            // scratch for a block's description
+	named     map[uint32]string // scratch for appendRuns
 }
 
 // pendingBlock is a block on its way from Append to the disk.
 type pendingBlock struct {
+	// refusedBefore is the gaps between the block before and this one.
+	refusedBefore []Batch
+
 	runs     []Batch
 	records  []byte
 	encoded  []byte // empty if the records go as they are
@@ -104,23 +108,29 @@ func CreateHistory(dir string, opts HistoryOptions) (*HistoryWriter, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, last, err := listSegments(dir)
-	if err != nil {
-		return nil, errors.Join(err, lock.Close())
-	}
 
 	w := &HistoryWriter{
-		opts:     opts,
-		lock:     lock,
-		free:     make(chan *pendingBlock, queueBlocks),
-		work:     make(chan func(), queueBlocks+1),
-		done:     make(chan struct{}),
-		encoders: make(chan struct{}, max(runtime.GOMAXPROCS(0)-1, 1)),
-		progress: map[uint32]*streamProgress{},
-		written:  Position{Segment: last + 1},
-		named:    map[uint32]string{},
+		opts:      opts,
+		lock:      lock,
+		free:      make(chan *pendingBlock, queueBlocks),
+		work:      make(chan func(), queueBlocks+1),
+		done:      make(chan struct{}),
+		encoders:  make(chan struct{}, max(runtime.GOMAXPROCS(0)-1, 1)),
+		progress:  map[uint32]*streamProgress{},
+		refused:   gapsByEpoch{},
+		health:    writerHealth{report: opts.Report},
+		unwritten: unwrittenBooks{gaps: gapsByEpoch{}},
+		named:     map[uint32]string{},
 	}
-	w.segments = segmentSet{dir: dir, maxSize: opts.MaxSize, maxAge: opts.MaxAge, onFailure: w.setFailure, number: last}
+	w.segments = segmentSet{dir: dir, maxSize: opts.MaxSize, maxAge: opts.MaxAge, health: &w.health}
+	if err := w.segments.catchUp(); err != nil {
+		return nil, errors.Join(err, lock.file.Close())
+	}
+	w.written = Position{Segment: w.segments.number + 1}
+	if err := w.loadUnwritten(); err != nil {
+		return nil, errors.Join(err, lock.file.Close())
+	}
+
 	for range queueBlocks {
 		w.free <- new(pendingBlock)
 	}
@@ -165,6 +175,7 @@ func (w *HistoryWriter) appendRun(run Batch) {
 	for {
 		if w.filling == nil && !w.takeBlock() {
 			w.countUnstored(&run)
+			w.refused.absorb(&run)
 			return
 		}
 
@@ -207,10 +218,20 @@ func (w *HistoryWriter) takeBlock() bool {
 		return false
 	}
 	w.filling = <-w.free
+	w.filling.refusedBefore = w.takeRefused()
 	if w.filling.records == nil {
 		w.filling.records = make([]byte, 0, blockRecords*RecordSize)
 	}
 	return true
+}
+
+// takeRefused returns the gaps of what has found no free block, and forgets them. The caller holds mu.
+func (w *HistoryWriter) takeRefused() []Batch {
+	if len(w.refused) == 0 {
+		return nil
+	}
+	defer clear(w.refused)
+	return w.refused.sorted()
 }
 
 // queueFilling sends the block that is being filled, if there is one, to be encoded and written. The caller holds mu.
@@ -242,19 +263,18 @@ func (w *HistoryWriter) prepare(b *pendingBlock, encode bool) {
 	b.from, b.to = timeSpan(b.runs)
 }
 
-// CloseStream waits until a stream's records are written, adds to s.Unstored
-// those that could not be, and stores s.
+// CloseStream waits until a stream's records are written, adds to s.Unstored those that
+// could not be, and stores s. If no segment can take it, History.Unwritten has it until one does.
 func (w *HistoryWriter) CloseStream(s *ClosedStream) {
 	w.await(func() {
-		w.writeLastGap(s)
+		w.checkFiles()
 		s.Unstored += w.Unstored(s.Epoch)
-		err := w.writeLedger(s)
+		w.unwritten.ledgers = append(w.unwritten.ledgers, s.storable())
+		w.writeBooks()
 
 		w.progressMu.Lock()
 		delete(w.progress, s.Epoch)
-		w.advanceWritten()
 		w.progressMu.Unlock()
-		w.setFailure(err)
 	})
 }
 
@@ -272,7 +292,9 @@ func (w *HistoryWriter) await(job func()) {
 		return
 	}
 	w.queueFilling()
+	refused := w.takeRefused()
 	w.work <- func() {
+		w.keepGaps(refused)
 		job()
 		close(done)
 	}
@@ -280,8 +302,8 @@ func (w *HistoryWriter) await(job func()) {
 	<-done
 }
 
-// Close writes what is queued and waits for the disk. It returns the error that
-// writing last failed with, unless it has worked since. A second Close does nothing.
+// Close writes what is queued and waits for the disk. It returns the error that writing
+// last failed with, unless it has worked since, or that of any fsync that failed. A second Close does nothing.
 func (w *HistoryWriter) Close() error {
 	w.mu.Lock()
 	if w.closed {
@@ -293,5 +315,5 @@ func (w *HistoryWriter) Close() error {
 	close(w.work)
 	w.mu.Unlock()
 	<-w.done
-	return errors.Join(w.Err(), w.lock.Close())
+	return errors.Join(w.health.final(), w.lock.file.Close())
 }

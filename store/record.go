@@ -47,6 +47,10 @@ type Record [RecordSize]byte
 // Seq returns the low 32 bits of the record's number in its stream.
 func (r *Record) Seq() uint32 { return binary.BigEndian.Uint32(r[offSeq:]) }
 
+// Known reports whether the record has a version that this package can read.
+// Of any other record, only the number, the time and the seal mean anything.
+func (r *Record) Known() bool { return r[offFlags]>>4 == recordVersion }
+
 // Proto returns the transport protocol: for IPv6, the one after the extension headers.
 func (r *Record) Proto() uint8 { return r[offProto] }
 

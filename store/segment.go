@@ -18,6 +18,7 @@ const (
 	segmentVersion    = 1
 	segmentHeaderSize = 16 // magic, version, CRC-32
 	segmentSuffix     = ".rts"
+	markSuffix        = ".newest"
 
 	indexEntrySize = 8 + blockHeaderSize // a block's offset and a copy of its header
 )
@@ -37,17 +38,23 @@ func segmentPath(dir string, number uint64) string {
 	return filepath.Join(dir, fmt.Sprintf("%012d%s", number, segmentSuffix))
 }
 
-func segmentNumber(path string) (uint64, bool) {
-	stem, ok := strings.CutSuffix(filepath.Base(path), segmentSuffix)
+func segmentNumber(path string) (uint64, bool) { return numberBefore(segmentSuffix, path) }
+
+func numberBefore(suffix, path string) (uint64, bool) {
+	stem, ok := strings.CutSuffix(filepath.Base(path), suffix)
 	number, err := strconv.ParseUint(stem, 10, 63)
 	return number, ok && err == nil
 }
 
 // listSegments returns the segment files in dir, oldest first, and the highest
-// number among their names.
+// number that a segment has had, even if that one is gone.
 func listSegments(dir string) (paths []string, last uint64, err error) {
 	entries, err := os.ReadDir(dir)
 	for _, e := range entries {
+		marked, isMark := numberBefore(markSuffix, e.Name())
+		if isMark {
+			last = max(last, marked)
+		}
 		number, ok := segmentNumber(e.Name())
 		if !ok || e.IsDir() {
 			continue
@@ -56,4 +63,13 @@ func listSegments(dir string) (paths []string, last uint64, err error) {
 		last = max(last, number)
 	}
 	return paths, last, err
+}
+
+// markNewest names the newest segment by an empty file, which outlives it and needs no disk space.
+// If that fails, the segment itself still shows its number.
+func markNewest(dir string, number uint64) {
+	mark := func(number uint64) string { return filepath.Join(dir, fmt.Sprintf("%012d%s", number, markSuffix)) }
+	if os.Rename(mark(number-1), mark(number)) != nil {
+		_ = os.WriteFile(mark(number), nil, 0o600)
+	}
 }

@@ -32,11 +32,28 @@ var (
 	errCutOff   = errors.New("the file ends in mid-block")
 )
 
+// mayPass reports whether an error lies with the system, and not with a file's content or the disk under it.
+func mayPass(err error) bool {
+	errno, fromSystem := errors.AsType[unix.Errno](err)
+	return fromSystem && errno != unix.EIO && errno != unix.EBADMSG
+}
+
 // segmentReader reads the part of a segment that existed when it was opened.
 type segmentReader struct {
 	file   *os.File
 	size   int64
 	damage func(*DamageError)
+	// failure is the first error that may pass. After one, nothing that was found can be trusted.
+	failure error
+}
+
+// readAt is the file's ReadAt, and keeps a failure.
+func (s *segmentReader) readAt(b []byte, offset int64) (int, error) {
+	n, err := s.file.ReadAt(b, offset)
+	if s.failure == nil && mayPass(err) {
+		s.failure = err
+	}
+	return n, err
 }
 
 func openSegment(path string, damage func(*DamageError)) (*segmentReader, error) {
@@ -65,7 +82,7 @@ func (s *segmentReader) readHeader() error {
 		return nil
 	}
 	b := make([]byte, segmentHeaderSize)
-	_, err = s.file.ReadAt(b, 0)
+	_, err = s.readAt(b, 0)
 	goodMagic := string(b[:8]) == segmentMagic
 	goodCRC := binary.BigEndian.Uint32(b[12:]) == crc32.ChecksumIEEE(b[:12])
 	if err != nil || !goodMagic || !goodCRC {
@@ -97,10 +114,9 @@ func (s *segmentReader) reportCutOff(offset int64) {
 	_ = unix.Flock(int(s.file.Fd()), unix.LOCK_UN)
 }
 
-// blocks lists the segment's blocks, from its index if it has a sound one. It
-// lists none if the index shows nothing between from and to.
-func (s *segmentReader) blocks(from, to int64) []blockRef {
-	refs, ok := s.readIndex(from, to)
+// blocks lists the segment's blocks, from its index if it has a sound one.
+func (s *segmentReader) blocks() []blockRef {
+	refs, ok := s.readIndex()
 	if ok {
 		return refs
 	}
@@ -112,7 +128,7 @@ func (s *segmentReader) walkBlocks() []blockRef {
 	var refs []blockRef
 	b := make([]byte, blockHeaderSize)
 	for offset := int64(segmentHeaderSize); offset < s.size; {
-		n, _ := s.file.ReadAt(b, offset)
+		n, _ := s.readAt(b, offset)
 		h, ok := parseBlockHeader(b[:n], offset)
 		headerCutOff := offset+blockHeaderSize > s.size
 		bodyCutOff := ok && offset+h.size() > s.size
@@ -137,7 +153,7 @@ func (s *segmentReader) findBlock(offset int64) int64 {
 	const step = 64 << 10
 	buf := make([]byte, step+blockHeaderSize)
 	for ; offset < s.size; offset += step {
-		n, _ := s.file.ReadAt(buf, offset) // an unreadable stretch is passed over
+		n, _ := s.readAt(buf, offset) // an unreadable stretch is passed over
 		for at := 0; ; at++ {
 			i := bytes.Index(buf[at:n], []byte(blockMagic))
 			if i < 0 {
@@ -156,12 +172,15 @@ func (s *segmentReader) findBlock(offset int64) int64 {
 // findIndex locates the index block, by the offset in the file's last eight bytes.
 func (s *segmentReader) findIndex() (blockRef, bool) {
 	b := make([]byte, blockHeaderSize)
-	_, err := s.file.ReadAt(b[:8], s.size-8)
+	_, err := s.readAt(b[:8], s.size-8)
 	if err != nil {
 		return blockRef{}, false
 	}
 	offset := int64(binary.BigEndian.Uint64(b))
-	_, err = s.file.ReadAt(b, offset)
+	if offset < 0 || offset >= s.size {
+		return blockRef{}, false
+	}
+	_, err = s.readAt(b, offset)
 	if err != nil {
 		return blockRef{}, false
 	}
@@ -172,15 +191,11 @@ func (s *segmentReader) findIndex() (blockRef, bool) {
 	return blockRef{offset: offset, blockHeader: h}, true
 }
 
-// readIndex lists the blocks in the index, or none if the segment has nothing
-// between from and to. It reports whether there is a sound index.
-func (s *segmentReader) readIndex(from, to int64) (refs []blockRef, ok bool) {
+// readIndex lists the blocks in the index. It reports whether there is a sound one.
+func (s *segmentReader) readIndex() (refs []blockRef, ok bool) {
 	index, ok := s.findIndex()
 	if !ok {
 		return nil, false
-	}
-	if !index.overlaps(from, to) {
-		return nil, true
 	}
 	entries, _, err := readBlockBody(s.file, index, new([]byte))
 	if err != nil {

@@ -5,6 +5,8 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -23,14 +25,16 @@ type segmentSet struct {
 	dir     string
 	maxSize int64
 	maxAge  time.Duration
-	// onFailure is called with the errors that no caller waits for, on any goroutine.
-	onFailure func(error)
+	health  *writerHealth
+	// lockedOut says why the directory is not this writer's just now, or is nil.
+	lockedOut error
 
-	number   uint64 // of the newest segment
+	number   uint64 // of the newest segment that has ever had a block
 	current  *segmentWriter
 	unsynced bool
 
-	syncing    sync.Mutex // held while the current segment is being synced
+	syncing    sync.Mutex  // held while the current segment is being synced
+	syncFailed atomic.Bool // the current segment cannot be trusted
 	background sync.WaitGroup
 }
 
@@ -48,28 +52,56 @@ func (s *segmentSet) ageLimit() time.Duration {
 	return min(maxSegmentAge, s.maxAge/segmentsPerCap)
 }
 
-// append writes a block, to a new segment if it must. After a failure the next
-// block starts a new segment, in case the fault lay with the file.
+// catchUp makes the next segment's number higher than any that the directory has had.
+func (s *segmentSet) catchUp() error {
+	_, last, err := listSegments(s.dir)
+	s.number = max(s.number, last)
+	if err == nil && s.number > 0 {
+		markNewest(s.dir, s.number)
+	}
+	return err
+}
+
+// append writes a block, to a new segment if it must.
 func (s *segmentSet) append(h blockHeader, desc, data []byte) error {
+	if s.lockedOut != nil {
+		return s.lockedOut
+	}
 	size := blockHeaderSize + int64(len(desc)+len(data))
 	if s.current != nil && !s.current.hasRoom(size, s.sizeLimit()) {
 		s.finishCurrent()
 	}
 	if s.current == nil {
-		s.prune()
-		s.number++
-		segment, err := createSegment(segmentPath(s.dir, s.number))
-		if err != nil {
-			return err
-		}
-		s.current = segment
+		return s.startSegment(h, desc, data)
 	}
-	if err := s.current.append(h, desc, data); err != nil {
-		_ = s.current.finish() // its index is likely to fail as the block did, and readers need none
-		s.current = nil
-		return err
+
+	err := s.current.append(h, desc, data)
+	if err != nil && !errors.Is(err, syscall.ENOSPC) {
+		s.finishCurrent() // in case the fault lay with the file
 	}
 	s.unsynced = true
+	return err
+}
+
+// startSegment makes a segment with its first block. One that cannot take it is
+// removed and its number used again, so that a number is missing only if records are.
+func (s *segmentSet) startSegment(h blockHeader, desc, data []byte) error {
+	s.prune()
+	segment, err := createSegment(segmentPath(s.dir, s.number+1))
+	if errors.Is(err, os.ErrExist) {
+		s.number++
+	}
+	if err != nil {
+		return err
+	}
+	if err := segment.append(h, desc, data); err != nil {
+		segment.discard()
+		return err
+	}
+	s.number++
+	s.current = segment
+	s.unsynced = true
+	markNewest(s.dir, s.number)
 	return nil
 }
 
@@ -78,15 +110,16 @@ func (s *segmentSet) tick() {
 	c := s.current
 	switch {
 	case c == nil:
-	case time.Since(c.created) > s.ageLimit():
+	case s.syncFailed.Swap(false), time.Since(c.created) > s.ageLimit():
 		s.finishCurrent()
 	case s.unsynced && s.syncing.TryLock():
 		s.unsynced = false
 		s.background.Go(func() {
 			defer s.syncing.Unlock()
-			err := c.file.Sync()
+			err := syncFile(c.file)
 			if err != nil && !errors.Is(err, os.ErrClosed) {
-				s.onFailure(err)
+				s.syncFailed.Store(true)
+				s.health.failSync(err)
 			}
 		})
 	}
@@ -101,14 +134,15 @@ func (s *segmentSet) finishCurrent() {
 	s.current = nil
 	s.background.Go(func() {
 		if err := segment.finish(); err != nil {
-			s.onFailure(err)
+			s.health.failSync(err)
 		}
 	})
 }
 
 // prune removes the oldest segments until the rest, and a full new one, are within the caps.
 func (s *segmentSet) prune() {
-	if s.maxSize == 0 && s.maxAge == 0 {
+	uncapped := s.maxSize == 0 && s.maxAge == 0
+	if uncapped || s.lockedOut != nil {
 		return
 	}
 	paths, _, err := listSegments(s.dir)
@@ -131,7 +165,7 @@ func (s *segmentSet) prune() {
 		overAge := s.maxAge > 0 && time.Since(info.ModTime()) > s.maxAge
 		if overSize || overAge {
 			if err := os.Remove(path); err != nil {
-				s.onFailure(err)
+				s.health.fail(err)
 			}
 		}
 	}

@@ -73,14 +73,19 @@ func (s *segmentWriter) hasRoom(blockSize, sizeLimit int64) bool {
 
 func (s *segmentWriter) blocks() int { return len(s.index) / indexEntrySize }
 
-// finish writes the index, waits for the disk and closes the file. A segment
-// that got no block is removed.
+// finish writes the index, waits for the disk and closes the file. An error means that its blocks may not be on the disk.
 func (s *segmentWriter) finish() error {
-	if s.blocks() == 0 {
-		return errors.Join(os.Remove(s.file.Name()), s.file.Close())
-	}
 	h := blockHeader{kind: kindIndex, from: s.from, to: s.to}
 	ownOffset := binary.BigEndian.AppendUint64(nil, uint64(s.size))
-	err := s.append(h, s.index, ownOffset)
-	return errors.Join(err, s.file.Sync(), s.file.Close())
+	_ = s.append(h, s.index, ownOffset) // readers need no index
+	return errors.Join(syncFile(s.file), s.file.Close())
 }
+
+// discard removes a segment that has no block.
+func (s *segmentWriter) discard() {
+	_ = os.Remove(s.file.Name()) // if it stays, the next segment takes the next number
+	_ = s.file.Close()
+}
+
+// syncFile waits for the disk. It is a variable so that a test can make it fail.
+var syncFile = (*os.File).Sync

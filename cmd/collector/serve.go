@@ -216,6 +216,7 @@ func (s *daemon) startExport(ctx context.Context, c *collector.Collector) (finis
 	running, stop := context.WithCancel(ctx)
 	var done sync.WaitGroup
 	s.follower.End = c.HistoryEnd
+	s.follower.Start = c.HistoryEnd()
 	done.Go(func() { s.follower.Run(running) })
 	return func() {
 		stop()

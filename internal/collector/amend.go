@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"context"
 	"time"
 
 	"github.com/ringtap/ringtap/internal/collector/books"
@@ -13,54 +14,78 @@ import (
 //
 // A switch goes on sending to a stream whose collector has stopped. When the
 // controller brings the final count to the next collector, that gap is booked here.
-func (c *Collector) closeEnded(req CloseRequest) (books.Stream, error) {
-	s, gap, err := c.amend(req)
-	if err != nil || gap == nil {
-		return s, err
-	}
-
-	if c.history != nil && gap.Gap.Lost > 0 {
-		c.history.Append(gap)
-	}
-	c.storeLedger(s)
-	c.log.Warn("booked what was sent while the collector was down",
-		"switch", s.Source.Switch, "epoch", names.Epoch(s.Target.Epoch), "lost", gap.Gap.Lost)
-	return s, nil
-}
-
-// amend settles a closed stream in the books in memory, and returns it with the gap
-// that it booked. The gap is nil if the request leaves the stream as it was.
-func (c *Collector) amend(req CloseRequest) (books.Stream, *store.Batch, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-
-	s, known := c.closed.find(req.Epoch)
-	seen := req.LastSeen
-	switch {
-	case !known && seen == nil:
-		return books.Stream{}, nil, refuse(ErrNoStream, "no stream has epoch %s", names.Epoch(req.Epoch))
-	case !known:
-		s = *seen
-	case s.State == books.Settled:
-		return s, nil, nil
-	case s.State == books.SourceUnknown && seen == nil:
-		return s, nil, nil
-	case seen != nil:
-		// The collector has the better ledger, but may lack the stream's two ends.
-		s.Source = seen.Source
-		s.Target = seen.Target
-		s.Buffer = seen.Buffer
+func (c *Collector) closeEnded(ctx context.Context, req CloseRequest) (books.Stream, error) {
+	c.amendMu.Lock()
+	defer c.amendMu.Unlock()
+	s, err := c.findEnded(ctx, req)
+	if err != nil {
+		return books.Stream{}, err
 	}
 
 	var finalSent uint64
 	if req.FinalSent != nil {
 		finalSent = *req.FinalSent
 	}
+	firstCount := !s.HasCount && !s.Ledger.Exact && finalSent > s.Ledger.Sent
+	if s.State == books.Settled && !firstCount {
+		return s, nil
+	}
+	s.HasCount = req.FinalSent != nil
+	return c.amend(s, finalSent), nil
+}
+
+// findEnded returns a stream that is not open: from the books, or else as the history and the controller know it.
+func (c *Collector) findEnded(ctx context.Context, req CloseRequest) (books.Stream, error) {
+	c.mu.Lock()
+	s, known := c.closed.find(req.Epoch)
+	c.mu.Unlock()
+
+	seen := req.LastSeen
+	switch {
+	case known && s.State == books.SourceUnknown && seen != nil:
+		s.Source = seen.Source
+		s.Target = seen.Target
+		s.Buffer = seen.Buffer
+		return s, nil
+	case known:
+		return s, nil
+	case seen == nil:
+		return books.Stream{}, refuse(ErrNoStream, "no stream has epoch %s", names.Epoch(req.Epoch))
+	case c.history != nil:
+		return recovery.Adopt(ctx, *seen, c.history, c.config.HistoryDir)
+	}
+	s = *seen
+	s.State = books.AwaitingCount
+	return s, nil
+}
+
+// amend books all that a closed stream was sent up to finalSent, and settles it. The caller holds amendMu.
+// The history gets it first, so that a checkpoint never leaves out a stream that the history has not settled.
+func (c *Collector) amend(s books.Stream, finalSent uint64) books.Stream {
 	s, gap := recovery.Amend(s, finalSent, time.Now())
-	c.closed.replace(s)
+	if c.history != nil && gap.Gap.Lost > 0 {
+		c.history.Append(&gap)
+	}
+	c.storeLedger(s)
 
 	// The totals start with this collector, so they get the gap and not the stream's earlier records.
 	lost := store.Ledger{Sent: gap.Gap.Lost, Lost: gap.Gap.Lost}
+	c.mu.Lock()
+	c.closed.replace(s)
 	c.switches.entry(s.Source.Switch).closedTotals().Add(books.Ledger{Ledger: lost})
-	return s, &gap, nil
+	c.mu.Unlock()
+	c.requestCheckpoint()
+
+	c.log.Warn("booked what was sent while the collector was down",
+		"switch", s.Source.Switch, "epoch", names.Epoch(s.Target.Epoch), "lost", gap.Gap.Lost)
+	return s
+}
+
+// giveUpCounts settles the streams that ended with an earlier collector, and that no controller has closed.
+func (c *Collector) giveUpCounts() {
+	c.amendMu.Lock()
+	defer c.amendMu.Unlock()
+	for _, s := range c.unsettled() {
+		c.amend(s, 0)
+	}
 }

@@ -1,6 +1,8 @@
 package collector
 
 import (
+	"time"
+
 	"github.com/ringtap/ringtap/internal/collector/books"
 	"github.com/ringtap/ringtap/internal/collector/recovery"
 )
@@ -23,8 +25,31 @@ func (c *Collector) startRecovery() {
 		leftovers.Run(c.keepRecovered)
 		c.saveCheckpoint()
 		close(c.recovered)
-		c.repeat(syncInterval, c.saveCheckpoint)
+		c.keepCheckpoints()
 	})
+}
+
+// keepCheckpoints saves one at each interval and on request, until the collector stops.
+func (c *Collector) keepCheckpoints() {
+	tick := time.NewTicker(syncInterval)
+	defer tick.Stop()
+	for {
+		select {
+		case <-c.stop:
+			return
+		case <-tick.C:
+		case <-c.checkpointDue:
+		}
+		c.saveCheckpoint()
+	}
+}
+
+// requestCheckpoint has one saved soon, because a stream has opened or closed.
+func (c *Collector) requestCheckpoint() {
+	select {
+	case c.checkpointDue <- struct{}{}:
+	default:
+	}
 }
 
 func (c *Collector) keepRecovered(s books.Stream) {
@@ -43,8 +68,11 @@ func (c *Collector) saveCheckpoint() {
 	if c.history != nil {
 		checkpoint.Written, checkpoint.Stored = c.history.Written()
 	}
-	checkpoint.Streams = c.awaitingCount()
-	for _, s := range c.openStreams() {
+	c.mu.Lock()
+	checkpoint.Streams = c.closed.unsettled()
+	open := c.openStreamsLocked()
+	c.mu.Unlock()
+	for _, s := range open {
 		checkpoint.Streams = append(checkpoint.Streams, c.describe(s, books.KeptRanges))
 	}
 

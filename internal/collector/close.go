@@ -29,15 +29,19 @@ func (r CloseRequest) check() error {
 	if r.LastSeen == nil {
 		return nil
 	}
-	if r.LastSeen.Check() != nil || r.LastSeen.Target.Epoch != r.Epoch {
-		return refuse(ErrInvalid, "last_seen is not this stream as SyncSwitch gave it")
+	const problem = "last_seen is not this stream as SyncSwitch gave it"
+	if r.LastSeen.Target.Epoch != r.Epoch {
+		return refuse(ErrInvalid, "%s: its epoch differs", problem)
+	}
+	if err := r.LastSeen.Check(); err != nil {
+		return refuse(ErrInvalid, "%s: %w", problem, err)
 	}
 	return nil
 }
 
-// CloseStream reads what is left of a stream, closes its books and frees its ring. Closing it again
-// returns the same ledger. For a stream that is not open it waits until recovery is done, or ctx ends.
-// The error is ErrInvalid, ErrNoStream or ctx's.
+// CloseStream reads what is left of a stream, closes its books and frees its ring. Closing it again returns the same
+// ledger, unless that brings the first final count. For a stream that is not open it waits until recovery is done, or ctx ends.
+// The error is ErrInvalid, ErrNoStream, ctx's, or one from reading the history.
 func (c *Collector) CloseStream(ctx context.Context, req CloseRequest) (books.Stream, error) {
 	if err := req.check(); err != nil {
 		return books.Stream{}, err
@@ -51,7 +55,7 @@ func (c *Collector) CloseStream(ctx context.Context, req CloseRequest) (books.St
 
 	select {
 	case <-c.recovered:
-		return c.closeEnded(req)
+		return c.closeEnded(ctx, req)
 	case <-ctx.Done():
 		return books.Stream{}, ctx.Err()
 	}
@@ -79,6 +83,7 @@ func (c *Collector) finish(s *stream, state books.State, finalSent *uint64) book
 		final := s.describe(store.MaxMissing)
 		final.State = state
 		final.Closed = now
+		final.HasCount = finalSent != nil
 		final.Ledger.Exact = finalSent != nil && *finalSent == final.Ledger.Sent
 
 		releaseErr := c.releaseRing(s, final.Ledger.Collected)
@@ -114,6 +119,7 @@ func (c *Collector) moveToClosed(s books.Stream) {
 	c.closed.add(s)
 	c.switches.entry(s.Source.Switch).closedTotals().Add(s.Ledger)
 	c.mu.Unlock()
+	c.requestCheckpoint()
 
 	l := s.Ledger
 	c.log.Info("stream closed", "switch", s.Source.Switch, "epoch", names.Epoch(s.Target.Epoch), "exact", l.Exact,

@@ -52,13 +52,17 @@ func (c *closedStreams) replace(s books.Stream) {
 	c.add(s)
 }
 
-// awaitingCount returns the closed streams whose final counts may yet come.
-func (c *Collector) awaitingCount() (streams []books.Stream) {
+// unsettled returns the closed streams whose final counts may yet come.
+func (c *Collector) unsettled() []books.Stream {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for i := range c.closed.list {
-		if c.closed.list[i].State == books.AwaitingCount {
-			streams = append(streams, c.closed.list[i])
+	return c.closed.unsettled()
+}
+
+func (c *closedStreams) unsettled() (streams []books.Stream) {
+	for i := range c.list {
+		if c.list[i].State != books.Settled {
+			streams = append(streams, c.list[i])
 		}
 	}
 	return streams

@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ringtap/ringtap/internal/collector/books"
@@ -44,7 +45,10 @@ type Collector struct {
 	checkpointFile *recovery.CheckpointFile
 
 	// recovered is closed once what an earlier collector left is in the books.
-	recovered chan struct{}
+	recovered       chan struct{}
+	checkpointDue   chan struct{}
+	started         time.Time
+	historyFailures atomic.Uint64
 
 	stop           chan struct{}
 	stopOnce       sync.Once
@@ -54,6 +58,8 @@ type Collector struct {
 	// openMu is held while a stream is being made, which can take seconds for a
 	// large ring. Nothing that runs meanwhile needs it.
 	openMu sync.Mutex
+	// amendMu is held while a stream that is not open is being settled.
+	amendMu sync.Mutex
 
 	mu       sync.Mutex
 	open     map[uint32]*stream // by epoch
@@ -71,14 +77,16 @@ func Start(config Config, eng engine.Engine) (*Collector, error) {
 	config.RingSize, _ = store.RingSize(config.RingSize) // Check has tried it
 
 	c := &Collector{
-		config:    config,
-		log:       cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
-		engine:    eng,
-		feed:      feed.New(),
-		recovered: make(chan struct{}),
-		stop:      make(chan struct{}),
-		open:      map[uint32]*stream{},
-		switches:  switchTable{},
+		config:        config,
+		log:           cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
+		engine:        eng,
+		feed:          feed.New(),
+		recovered:     make(chan struct{}),
+		checkpointDue: make(chan struct{}, 1),
+		started:       time.Now(),
+		stop:          make(chan struct{}),
+		open:          map[uint32]*stream{},
+		switches:      switchTable{},
 	}
 	if err := c.openDirectories(); err != nil {
 		return nil, err
@@ -134,6 +142,10 @@ func (c *Collector) maintain() {
 			c.drainAndFinish(s, nil)
 		}
 	}
+	if time.Since(c.started) > c.config.ReapAfter {
+		c.giveUpCounts()
+	}
+	c.keepRingDirectory()
 }
 
 // openStreams returns the open streams, oldest first.
@@ -173,6 +185,7 @@ func (c *Collector) ReadUpTo(sent map[uint32]uint64) {
 
 // Close closes every stream, and then the history. The streams' final counts are left
 // for the next collector to book. It waits for every goroutine. A second Close does nothing.
+// The error is ErrHistoryIncomplete.
 func (c *Collector) Close() error {
 	c.stopOnce.Do(func() { close(c.stop) })
 	c.background.Wait()

@@ -15,6 +15,9 @@ var (
 	ErrNoStream      = errors.New("there is no such stream")
 )
 
+// ErrHistoryIncomplete is the error of a collector that closes while its history cannot be written.
+var ErrHistoryIncomplete = errors.New("the history is incomplete")
+
 // requestError has the text of its cause, and matches both that and its kind.
 type requestError struct {
 	kind  error

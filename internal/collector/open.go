@@ -79,6 +79,7 @@ func (c *Collector) OpenStream(ctx context.Context, req OpenRequest) (Grant, err
 	c.switches.entry(s.source.Switch)
 	c.mu.Unlock()
 	s.loop.add(s)
+	c.requestCheckpoint()
 	c.log.Info("stream opened", "switch", s.source.Switch, "epoch", names.Epoch(s.target.Epoch),
 		"roce", peer.Form, "transport", peer.Transport, "buffer", string(s.buffer), "ring", units.Size(c.config.RingSize))
 	return s.grant(), nil

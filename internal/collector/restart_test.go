@@ -1,6 +1,8 @@
 package collector
 
 import (
+	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,8 +30,11 @@ func testRingRecovery(t *testing.T, checkpointed bool) {
 	f.history.Flush()
 	if checkpointed {
 		testkit.Eventually(t, func() error {
-			_, err := os.Stat(filepath.Join(live, recovery.CheckpointName))
-			return err
+			text, _ := os.ReadFile(filepath.Join(live, recovery.CheckpointName))
+			if !bytes.Contains(text, []byte(`"taken":100`)) {
+				return fmt.Errorf("the checkpoint is %s", text)
+			}
+			return nil
 		})
 	}
 
@@ -86,8 +91,9 @@ func TestTheNextCollectorBooksTheFinalCountOnce(t *testing.T) {
 
 	next := start(t, config)
 	<-next.recovered
-	listed, err := next.SyncSwitch(SyncRequest{Switch: "a"})
+	answer, err := next.SyncSwitch(SyncRequest{Switch: "a"})
 	check(t, err)
+	listed := answer.Streams
 	if len(listed) != 1 || listed[0].State != books.AwaitingCount {
 		t.Fatalf("a controller is shown %+v", listed)
 	}

@@ -3,7 +3,7 @@ package collector
 import (
 	"cmp"
 	"errors"
-	"fmt"
+	"os"
 
 	"github.com/ringtap/ringtap/internal/collector/books"
 	"github.com/ringtap/ringtap/internal/collector/recovery"
@@ -36,6 +36,29 @@ func (c *Collector) openDirectories() (err error) {
 	return nil
 }
 
+// keepRingDirectory makes the directory of the rings again if it has been deleted. Open streams keep their rings.
+func (c *Collector) keepRingDirectory() {
+	if c.ringDirLock == nil {
+		return
+	}
+	named, _ := os.Stat(c.config.RingDir)
+	locked, _ := c.ringDirLock.Stat()
+	if os.SameFile(named, locked) {
+		return
+	}
+	lock, err := ringfile.Lock(c.config.RingDir)
+	if err != nil {
+		return // a new stream says why its ring is in memory
+	}
+	_ = c.ringDirLock.Close() // nothing was written through it
+	c.ringDirLock = lock
+	c.log.Warn("the directory of the rings was deleted, and has been made again: a kill now loses what open streams have not stored",
+		"directory", c.config.RingDir)
+}
+
+// HistoryFailures returns how many times writing the history has started to fail.
+func (c *Collector) HistoryFailures() uint64 { return c.historyFailures.Load() }
+
 func (c *Collector) closeDirectories() error {
 	if c.ringDirLock != nil {
 		_ = c.ringDirLock.Close() // nothing was written through it
@@ -44,13 +67,14 @@ func (c *Collector) closeDirectories() error {
 		return nil
 	}
 	if err := c.history.Close(); err != nil {
-		return fmt.Errorf("the history in %s is incomplete: %w", c.config.HistoryDir, err)
+		return refuse(ErrHistoryIncomplete, "the history in %s is incomplete: %w", c.config.HistoryDir, err)
 	}
 	return nil
 }
 
 func (c *Collector) reportHistory(err error) {
 	if err != nil {
+		c.historyFailures.Add(1)
 		c.log.Error("cannot write the history; collecting goes on, and its records count as unstored", "error", err)
 	} else {
 		c.log.Info("writing the history again")

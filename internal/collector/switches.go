@@ -16,6 +16,17 @@ type SyncRequest struct {
 	Counters *books.SwitchCounters
 	// Sent is the frames sent, by epoch. It renews the streams that it names.
 	Sent map[uint32]uint64
+	// Epochs names more streams to list, whatever their switch's name and their state.
+	Epochs []uint32
+}
+
+// SyncAnswer is what a controller needs to know of a collector.
+type SyncAnswer struct {
+	// Streams is without missing ranges: first those that have a ring, and then the closed ones.
+	Streams []books.Stream
+	// Recovering means that streams of an earlier collector may be missing from the list.
+	Recovering   bool
+	KeepsHistory bool
 }
 
 func (r SyncRequest) check() error {
@@ -27,40 +38,60 @@ func (r SyncRequest) check() error {
 			return refuse(ErrInvalid, "sent %d cannot be a switch's count", sent)
 		}
 	}
+	if r.Counters != nil && r.Counters.Unaccounted != nil && *r.Counters.Unaccounted > books.MaxCount {
+		return refuse(ErrInvalid, "unaccounted %d cannot be a switch's count", *r.Counters.Unaccounted)
+	}
 	return nil
 }
 
-// SyncSwitch takes a switch's counts. It returns the switch's streams that have a ring, and then those
-// that await their final counts, all without their missing ranges. The error is ErrInvalid.
-func (c *Collector) SyncSwitch(req SyncRequest) (streams []books.Stream, err error) {
+// SyncSwitch takes a switch's counts. It lists the switch's streams that have a ring or
+// await their final counts, and those that the request names. The error is ErrInvalid.
+func (c *Collector) SyncSwitch(req SyncRequest) (SyncAnswer, error) {
 	if err := req.check(); err != nil {
-		return nil, err
+		return SyncAnswer{}, err
 	}
 	if req.Counters != nil {
 		c.keepCounters(req.Switch, *req.Counters)
 	}
+	named := map[uint32]bool{}
+	for _, epoch := range req.Epochs {
+		named[epoch] = true
+	}
+	answer := SyncAnswer{Recovering: !isClosed(c.recovered), KeepsHistory: c.history != nil}
 
-	for _, s := range c.openStreams() {
-		if s.source.Switch != req.Switch {
+	// The open streams and the closed ones are taken at one moment, so that none is in both or in neither.
+	var closed []books.Stream
+	c.mu.Lock()
+	open := c.openStreamsLocked()
+	for i := range c.closed.list {
+		s := &c.closed.list[i]
+		if named[s.Target.Epoch] || s.State == books.AwaitingCount && s.Source.Switch == req.Switch {
+			closed = append(closed, s.WithMissing(0))
+		}
+	}
+	c.mu.Unlock()
+
+	for _, s := range open {
+		if s.source.Switch != req.Switch && !named[s.target.Epoch] {
 			continue
 		}
-		if sent, named := req.Sent[s.target.Epoch]; named {
+		if sent, counted := req.Sent[s.target.Epoch]; counted {
 			s.renew(sent)
 		}
-		streams = append(streams, c.describe(s, 0))
+		answer.Streams = append(answer.Streams, c.describe(s, 0))
 	}
-	for _, s := range c.awaitingCount() {
-		if s.Source.Switch == req.Switch {
-			streams = append(streams, s.WithMissing(0))
-		}
-	}
-	return streams, nil
+	answer.Streams = append(answer.Streams, closed...)
+	return answer, nil
 }
 
 func (c *Collector) keepCounters(name string, counters books.SwitchCounters) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	entry := c.switches.entry(name)
+	sameRun := entry.Counters != nil && counters.Sent >= entry.Counters.Sent
+	if counters.Unaccounted == nil && sameRun {
+		counters.Unaccounted = entry.Counters.Unaccounted // a controller knows it only once its collectors have answered
+	}
 	entry.Counters = &counters
 	entry.Relayed = time.Now()
 }

@@ -134,7 +134,12 @@ func (d *Demo) play(ctx context.Context, opts RigOptions, play softswitch.Play, 
 
 	status, finishErr := rig.Finish(ctx)
 	result.Status = status
-	return errors.Join(err, finishErr, rig.Close())
+	closeErr := rig.Close()
+	if errors.Is(closeErr, collector.ErrHistoryIncomplete) {
+		d.Warn(closeErr.Error()) // the ledger says how many records it lacks
+		closeErr = nil
+	}
+	return errors.Join(err, finishErr, closeErr)
 }
 
 // paceByReader has the switch wait for the reader after each quarter of a ring, so that it is never half a ring ahead.

@@ -12,30 +12,48 @@ import (
 // Coverage words an answer's coverage in a line.
 func Coverage(c *scan.Coverage) string {
 	notes := []string{"telemetry loss: " + loss(c)}
-	if c.Skipped > 0 {
-		notes = append(notes, fmt.Sprintf("the history left out %s by choice", units.Count(c.Skipped)))
+	note := func(count uint64, format string) {
+		if count > 0 {
+			notes = append(notes, fmt.Sprintf(format, units.Count(count)))
+		}
 	}
-	if c.Damaged > 0 {
-		notes = append(notes, fmt.Sprintf("damaged parts of the store that could not be read: %d", c.Damaged))
-	}
-	if c.Inexact > 0 {
-		notes = append(notes, fmt.Sprintf("streams whose last records may be missing uncounted: %d", c.Inexact))
+	note(c.Skipped, "the history left out %s by choice")
+	note(uint64(c.Damaged), "damaged parts of the store that could not be read: %s")
+	note(c.RemovedSegments, "segments that were removed from the store: %s")
+	note(uint64(c.Inexact), "streams whose last records may be missing uncounted: %s")
+	note(c.UnknownVersion, "records of an unknown version, which are not shown: %s (upgrade ringtap)")
+	if c.BeforeOldest {
+		notes = append(notes, beforeOldest(c))
 	}
 	return strings.Join(notes, "; ")
 }
 
 func loss(c *scan.Coverage) string {
-	if c.Missing() == 0 && c.Damaged > 0 {
+	if c.Missing() == 0 && c.MayLackMore() {
 		return "none on record"
 	}
 	if c.Missing() == 0 {
 		return "none"
 	}
 	count := units.Count
-	text := fmt.Sprintf("%s of %s records are missing (%s lost, %s overrun, %s unstored)",
-		count(c.Missing()), count(c.Records+c.Skipped+c.Missing()), count(c.Lost), count(c.Overrun), count(c.Unstored))
+	causes := fmt.Sprintf("%s lost, %s overrun, %s unstored", count(c.Lost), count(c.Overrun), count(c.Unstored))
+	if c.Removed > 0 {
+		causes += fmt.Sprintf(", %s removed", count(c.Removed))
+	}
+	text := fmt.Sprintf("%s of %s records are missing (%s)", count(c.Missing()), count(c.Records+c.Skipped+c.Missing()), causes)
 	if c.AtMost {
 		return "up to " + text
+	}
+	return text
+}
+
+func beforeOldest(c *scan.Coverage) string {
+	if c.Oldest == nil {
+		return "all records have been removed"
+	}
+	text := "the range starts before the oldest kept record, of " + c.Oldest.Format(time.RFC3339Nano)
+	if c.OlderRemoved {
+		text += ", and older ones were removed"
 	}
 	return text
 }

@@ -62,12 +62,16 @@ func (t *tally[V]) run(ctx context.Context, source scan.Source, scope scan.Scope
 	t.switchIDs = map[string]uint16{}
 
 	coverage, err = t.pass(ctx, source, scope)
+	var removedMeanwhile uint64
 	for passes = 1; err == nil && len(t.waiting) > 0; passes++ {
 		last := len(t.waiting) - 1
 		t.current = t.waiting[last]
 		t.waiting = t.waiting[:last]
-		_, err = t.pass(ctx, source.Again(coverage), scope)
+		var again *scan.Coverage
+		again, err = t.pass(ctx, source.Again(coverage), scope)
+		removedMeanwhile = max(removedMeanwhile, coverage.Records-min(coverage.Records, again.Records))
 	}
+	coverage.RemoveMeanwhile(removedMeanwhile)
 	return coverage, passes, err
 }
 

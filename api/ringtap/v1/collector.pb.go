@@ -519,7 +519,9 @@ type SwitchCounters struct {
 	// Clones of them that reached egress.
 	Cloned uint64 `protobuf:"varint,2,opt,name=cloned,proto3" json:"cloned,omitempty"`
 	// Frames sent, over all streams to all collectors.
-	Sent          uint64 `protobuf:"varint,3,opt,name=sent,proto3" json:"sent,omitempty"`
+	Sent uint64 `protobuf:"varint,3,opt,name=sent,proto3" json:"sent,omitempty"`
+	// Those of them that no known stream's ledger holds. Unset if the controller cannot tell.
+	Unaccounted   *uint64 `protobuf:"varint,4,opt,name=unaccounted,proto3,oneof" json:"unaccounted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -575,12 +577,21 @@ func (x *SwitchCounters) GetSent() uint64 {
 	return 0
 }
 
+func (x *SwitchCounters) GetUnaccounted() uint64 {
+	if x != nil && x.Unaccounted != nil {
+		return *x.Unaccounted
+	}
+	return 0
+}
+
 type SyncSwitchRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Switch   string                 `protobuf:"bytes,1,opt,name=switch,proto3" json:"switch,omitempty"`
 	Counters *SwitchCounters        `protobuf:"bytes,2,opt,name=counters,proto3" json:"counters,omitempty"`
 	// Frames sent, by the epoch of their stream.
-	Sent          map[uint32]uint64 `protobuf:"bytes,3,rep,name=sent,proto3" json:"sent,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Sent map[uint32]uint64 `protobuf:"bytes,3,rep,name=sent,proto3" json:"sent,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// More streams to list, whatever their state and their switch's name.
+	Epochs        []uint32 `protobuf:"varint,4,rep,packed,name=epochs,proto3" json:"epochs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -636,10 +647,20 @@ func (x *SyncSwitchRequest) GetSent() map[uint32]uint64 {
 	return nil
 }
 
+func (x *SyncSwitchRequest) GetEpochs() []uint32 {
+	if x != nil {
+		return x.Epochs
+	}
+	return nil
+}
+
 type SyncSwitchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Without their lists of missing records.
-	Streams       []*Stream `protobuf:"bytes,1,rep,name=streams,proto3" json:"streams,omitempty"`
+	Streams []*Stream `protobuf:"bytes,1,rep,name=streams,proto3" json:"streams,omitempty"`
+	// The streams of an earlier collector may not all be listed yet.
+	Recovering    bool `protobuf:"varint,2,opt,name=recovering,proto3" json:"recovering,omitempty"`
+	KeepsHistory  bool `protobuf:"varint,3,opt,name=keeps_history,json=keepsHistory,proto3" json:"keeps_history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -679,6 +700,20 @@ func (x *SyncSwitchResponse) GetStreams() []*Stream {
 		return x.Streams
 	}
 	return nil
+}
+
+func (x *SyncSwitchResponse) GetRecovering() bool {
+	if x != nil {
+		return x.Recovering
+	}
+	return false
+}
+
+func (x *SyncSwitchResponse) GetKeepsHistory() bool {
+	if x != nil {
+		return x.KeepsHistory
+	}
+	return false
 }
 
 type CloseStreamRequest struct {
@@ -1734,20 +1769,27 @@ const file_ringtap_v1_collector_proto_rawDesc = "" +
 	"clock_zero\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tclockZero\"T\n" +
 	"\x12OpenStreamResponse\x12*\n" +
 	"\x06target\x18\x01 \x01(\v2\x12.ringtap.v1.TargetR\x06target\x12\x12\n" +
-	"\x04rkey\x18\x02 \x01(\rR\x04rkey\"V\n" +
+	"\x04rkey\x18\x02 \x01(\rR\x04rkey\"\x8d\x01\n" +
 	"\x0eSwitchCounters\x12\x18\n" +
 	"\amatched\x18\x01 \x01(\x04R\amatched\x12\x16\n" +
 	"\x06cloned\x18\x02 \x01(\x04R\x06cloned\x12\x12\n" +
-	"\x04sent\x18\x03 \x01(\x04R\x04sent\"\xd9\x01\n" +
+	"\x04sent\x18\x03 \x01(\x04R\x04sent\x12%\n" +
+	"\vunaccounted\x18\x04 \x01(\x04H\x00R\vunaccounted\x88\x01\x01B\x0e\n" +
+	"\f_unaccounted\"\xf1\x01\n" +
 	"\x11SyncSwitchRequest\x12\x16\n" +
 	"\x06switch\x18\x01 \x01(\tR\x06switch\x126\n" +
 	"\bcounters\x18\x02 \x01(\v2\x1a.ringtap.v1.SwitchCountersR\bcounters\x12;\n" +
-	"\x04sent\x18\x03 \x03(\v2'.ringtap.v1.SyncSwitchRequest.SentEntryR\x04sent\x1a7\n" +
+	"\x04sent\x18\x03 \x03(\v2'.ringtap.v1.SyncSwitchRequest.SentEntryR\x04sent\x12\x16\n" +
+	"\x06epochs\x18\x04 \x03(\rR\x06epochs\x1a7\n" +
 	"\tSentEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"B\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x87\x01\n" +
 	"\x12SyncSwitchResponse\x12,\n" +
-	"\astreams\x18\x01 \x03(\v2\x12.ringtap.v1.StreamR\astreams\"\x8e\x01\n" +
+	"\astreams\x18\x01 \x03(\v2\x12.ringtap.v1.StreamR\astreams\x12\x1e\n" +
+	"\n" +
+	"recovering\x18\x02 \x01(\bR\n" +
+	"recovering\x12#\n" +
+	"\rkeeps_history\x18\x03 \x01(\bR\fkeepsHistory\"\x8e\x01\n" +
 	"\x12CloseStreamRequest\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x12\"\n" +
 	"\n" +
@@ -1949,6 +1991,7 @@ func file_ringtap_v1_collector_proto_init() {
 	if File_ringtap_v1_collector_proto != nil {
 		return
 	}
+	file_ringtap_v1_collector_proto_msgTypes[4].OneofWrappers = []any{}
 	file_ringtap_v1_collector_proto_msgTypes[7].OneofWrappers = []any{}
 	file_ringtap_v1_collector_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}

@@ -41,7 +41,8 @@ type CollectorServiceClient interface {
 	// ended with an earlier collector, until CloseStream is called for them.
 	SyncSwitch(ctx context.Context, in *SyncSwitchRequest, opts ...grpc.CallOption) (*SyncSwitchResponse, error)
 	// Reads what is left of a stream, closes its books and frees its ring.
-	// Closing a closed stream returns the same ledger again.
+	// Closing a closed stream returns the same ledger again, unless that brings
+	// its first final count.
 	CloseStream(ctx context.Context, in *CloseStreamRequest, opts ...grpc.CallOption) (*CloseStreamResponse, error)
 	// Returns the ledgers of the open streams and of the latest closed ones.
 	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error)
@@ -132,7 +133,8 @@ type CollectorServiceServer interface {
 	// ended with an earlier collector, until CloseStream is called for them.
 	SyncSwitch(context.Context, *SyncSwitchRequest) (*SyncSwitchResponse, error)
 	// Reads what is left of a stream, closes its books and frees its ring.
-	// Closing a closed stream returns the same ledger again.
+	// Closing a closed stream returns the same ledger again, unless that brings
+	// its first final count.
 	CloseStream(context.Context, *CloseStreamRequest) (*CloseStreamResponse, error)
 	// Returns the ledgers of the open streams and of the latest closed ones.
 	GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error)

@@ -30,6 +30,8 @@ type SwitchCounters struct {
 	Cloned uint64
 	// Sent counts frames, over all streams to all collectors.
 	Sent uint64
+	// Unaccounted counts those of them that no known stream's ledger holds. It is nil if the controller cannot tell.
+	Unaccounted *uint64
 }
 
 // Dropped returns how many clones the switch did not send.

@@ -3,11 +3,9 @@
 package books
 
 import (
-	"errors"
 	"slices"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/platform/names"
 	"github.com/ringtap/ringtap/roce"
 	"github.com/ringtap/ringtap/store"
 )
@@ -17,7 +15,7 @@ import (
 //	Open, Failed  -> Settled        a controller closes it, or it is reaped
 //	Open, Failed  -> AwaitingCount  its collector stops or is killed
 //	AwaitingCount -> Settled        a controller brings the switch's final count
-//	SourceUnknown -> Settled        a controller brings the stream as it last saw it
+//	SourceUnknown -> Settled        the same, by a controller that knows its epoch
 type State uint8
 
 const (
@@ -25,14 +23,14 @@ const (
 	Open State = iota
 	// Failed is a stream that still has its ring, but whose queue pair takes no more frames.
 	Failed
-	// Settled is a closed stream whose ledger will not change again.
+	// Settled is a closed stream that waits for nothing. Only a final count that it never got can still change its ledger.
 	Settled
 	// AwaitingCount is a stream that ended with its collector. The switch may have
 	// gone on sending, so the ledger will be amended when the final count comes.
 	AwaitingCount
 	// SourceUnknown is a closed stream that recovery found in the records alone. Of its two
-	// ends only the switch's name and the epoch are known, which is too little for a
-	// controller to find the switch's count.
+	// ends only the switch's name and the epoch are known, so it is shown only to
+	// a controller that asks for that epoch.
 	SourceUnknown
 )
 
@@ -89,20 +87,12 @@ type Stream struct {
 	// Closed is zero until the stream has closed.
 	Closed time.Time
 	Ledger Ledger
+	// HasCount means that a closed stream has been given the switch's final count.
+	HasCount bool
 	// Newest is the highest record number seen in the ring, plus one.
 	Newest uint64
 	// Probe is the address of the host probe that is connected, or empty.
 	Probe string
-}
-
-// Check reports whether a stream that comes from outside this process makes sense.
-func (s Stream) Check() error {
-	l := s.Ledger
-	tooLarge := max(l.Sent, l.Collected, l.Lost, l.Overrun, l.Pending) > MaxCount
-	if tooLarge || l.Sent != l.Collected+l.Lost+l.Overrun+l.Pending {
-		return errors.New("its ledger does not add up")
-	}
-	return names.Check(s.Source.Switch)
 }
 
 // WithMissing returns the stream with no more than its first n missing ranges.

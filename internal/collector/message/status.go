@@ -26,7 +26,7 @@ func fromCounters(c *books.SwitchCounters) *api.SwitchCounters {
 	if c == nil {
 		return nil
 	}
-	return &api.SwitchCounters{Matched: c.Matched, Cloned: c.Cloned, Sent: c.Sent}
+	return &api.SwitchCounters{Matched: c.Matched, Cloned: c.Cloned, Sent: c.Sent, Unaccounted: c.Unaccounted}
 }
 
 // ToCounters returns a switch's counters, or nil if they are unset.
@@ -34,5 +34,5 @@ func ToCounters(c *api.SwitchCounters) *books.SwitchCounters {
 	if c == nil {
 		return nil
 	}
-	return &books.SwitchCounters{Matched: c.GetMatched(), Cloned: c.GetCloned(), Sent: c.GetSent()}
+	return &books.SwitchCounters{Matched: c.GetMatched(), Cloned: c.GetCloned(), Sent: c.GetSent(), Unaccounted: c.Unaccounted}
 }

@@ -21,6 +21,7 @@ func Metrics(c *collector.Collector) prometheus.Collector {
 		}
 		sendDevice(m, status.Device)
 		m.Flag("history_failing", "1 while the history cannot be written.", status.HistoryError != nil)
+		m.Counter("history_failures_total", "Times that writing the history has started to fail.", c.HistoryFailures())
 	})
 }
 
@@ -58,6 +59,11 @@ func sendSwitch(m metrics.Sink, s books.Switch) {
 	// This is a gauge because it also counts the clones that are still inside the switch, and so can go down again.
 	dropped := float64(s.Counters.Dropped())
 	m.Gauge("switch_dropped", "Clones that the switch did not send, as under its rate cap.", dropped, "switch", s.Name)
+
+	if s.Counters.Unaccounted != nil {
+		const help = "Records that the switch sent, and that no known stream's ledger holds."
+		m.Gauge("switch_unaccounted", help, float64(*s.Counters.Unaccounted), "switch", s.Name)
+	}
 
 	relayed := float64(s.Relayed.Unix())
 	m.Gauge("switch_relayed_timestamp_seconds", "When a controller last relayed the switch's counters.", relayed, "switch", s.Name)

@@ -12,6 +12,7 @@ import (
 // from the last booked record up to finalSent is lost. A finalSent of 0 adds nothing to the
 // count that the ledger has. Amend returns that loss too, as a batch for the history.
 func Amend(s books.Stream, finalSent uint64, now time.Time) (settled books.Stream, gap store.Batch) {
+	wasSettled := s.State == books.Settled
 	sent := max(s.Ledger.Sent, finalSent)
 	gap = store.Batch{
 		Switch: s.Source.Switch,
@@ -30,5 +31,8 @@ func Amend(s books.Stream, finalSent uint64, now time.Time) (settled books.Strea
 	s.State = books.Settled
 	s.Closed = now
 	s.Error = endedWithCollector
+	if wasSettled {
+		s.Error = "it had closed before the switch stopped sending"
+	}
 	return s, gap
 }

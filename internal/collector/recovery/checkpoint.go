@@ -11,14 +11,15 @@ import (
 
 	"github.com/ringtap/ringtap/internal/collector/books"
 	"github.com/ringtap/ringtap/internal/collector/message"
-	"github.com/ringtap/ringtap/internal/platform/host"
+	"github.com/ringtap/ringtap/internal/platform/statefile"
+	"github.com/ringtap/ringtap/internal/query/scan"
 	"github.com/ringtap/ringtap/store"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
 )
 
 // CheckpointName is the name of a checkpoint's file.
-const CheckpointName = "streams.json"
+const CheckpointName = scan.CheckpointName
 
 // Checkpoint is what the next collector needs to close this one's books, if this one never gets to.
 type Checkpoint struct {
@@ -79,7 +80,10 @@ func decodeStream(text []byte) (books.Stream, error) {
 	}
 	s := message.ToStream(&saved)
 	if saved.GetState() == api.StreamState_STREAM_STATE_CLOSED {
-		s.State = books.AwaitingCount // no other closed stream is saved
+		s.State = books.AwaitingCount // no settled stream is saved
+	}
+	if s.Source.Form == 0 {
+		s.State = books.SourceUnknown
 	}
 	return s, s.Check()
 }
@@ -111,20 +115,17 @@ func (f *CheckpointFile) load() (Checkpoint, error) {
 // exists reports whether a file has been read or written, damaged or not.
 func (f *CheckpointFile) exists() bool { return f.content != nil }
 
-// Save replaces the file, unless that would change nothing. It makes no file until
-// there is a stream to save. A failure leaves the last checkpoint in place.
+// Save replaces the file, unless that would change nothing. A failure leaves the last checkpoint in place.
 func (f *CheckpointFile) Save(c Checkpoint) error {
-	if len(c.Streams) == 0 && !f.exists() {
-		return nil
-	}
 	text, err := c.encode()
 	if err != nil {
 		return err
 	}
-	if bytes.Equal(text, f.content) {
+	_, absent := os.Stat(f.path)
+	if bytes.Equal(text, f.content) && absent == nil {
 		return nil
 	}
-	if err := host.ReplaceFile(f.path, text); err != nil {
+	if err := statefile.Replace(f.path, text); err != nil {
 		return err
 	}
 	f.content = text

@@ -10,17 +10,36 @@ import (
 // endedWithCollector is the error that a recovered stream shows.
 const endedWithCollector = "it ended when the collector stopped"
 
-// orphan is a stream that was open when its collector was killed.
+// orphan is a stream that an earlier collector had not settled.
 type orphan struct {
-	stream     books.Stream // already in the state that it will close in
-	stored     store.Stored
-	lastRecord int64 // the time of its last record in ns since the Unix epoch, or 0
+	stream books.Stream // already in the state that it will close in
+	stored store.Stored
+	// saved means that the checkpoint has it, and hasLedger that the history has its ledger as it stands.
+	saved, hasLedger bool
 }
 
 // savedOrphan returns a stream that the checkpoint has.
 func savedOrphan(s books.Stream, stored store.Stored) *orphan {
-	s.State = books.AwaitingCount
-	return &orphan{stream: s, stored: stored}
+	o := &orphan{stream: s, stored: stored, saved: true}
+	if s.State == books.Open || s.State == books.Failed {
+		o.stream.State = books.AwaitingCount
+	} else {
+		o.takeLedger(s.ForHistory())
+	}
+	return o
+}
+
+// takeLedger takes a ledger that is in the history, and that accounts for all before it.
+func (o *orphan) takeLedger(l *store.ClosedStream) {
+	o.hasLedger = true
+	o.stored = store.Stored{Next: l.Sent, Taken: l.Collected - min(l.Collected, l.Unstored), Last: l.Closed.UnixNano()}
+	o.stream.Ledger = books.Ledger{Ledger: l.Ledger, Exact: l.Exact, Unstored: l.Unstored, Causes: o.stream.Ledger.Causes}
+	o.stream.Opened = l.Opened
+	o.stream.Closed = l.Closed
+	o.stream.Error = ""
+	if l.Exact {
+		o.stream.State = books.Settled
+	}
 }
 
 // foundOrphan returns a stream that is known only by its records, of which first are the earliest.
@@ -36,11 +55,12 @@ func foundOrphan(first *store.Batch) *orphan {
 
 // book enters a batch that is in the history, or is about to be.
 func (o *orphan) book(b *store.Batch) {
+	if b.Run().End <= o.stored.Next {
+		return
+	}
 	o.stream.Ledger.Add(b)
 	o.stored.Add(b)
-	if b.Len() > 0 {
-		o.lastRecord = b.Clock.UnixNano(b.Record(b.Len() - 1))
-	}
+	o.hasLedger = false
 }
 
 // unstoredPart returns the part of a batch from the ring file that the history lacks, if there is one.
@@ -56,18 +76,26 @@ func (o *orphan) unstoredPart(whole *store.Batch) (part store.Batch, found bool)
 	absent := part.First - next
 	lost := min(part.Gap.Lost, absent)
 	part.Gap = store.Gap{Lost: lost, Overrun: absent - lost}
-	part.GapStart = o.lastRecord
+	part.GapStart = o.lastTime()
 	return part, true
+}
+
+// lastTime returns the time up to which the history accounts for the stream, in ns since the Unix epoch.
+func (o *orphan) lastTime() int64 {
+	if o.stored.Last != 0 {
+		return o.stored.Last
+	}
+	return o.stream.ForHistory().Opened.UnixNano()
 }
 
 // finish ends the stream at its last record, and stores its books in the history, which may be nil.
 func (o *orphan) finish(history *store.HistoryWriter) books.Stream {
 	s := o.stream
-	s.Error = endedWithCollector
-	s.Closed = s.Opened
-	if o.lastRecord != 0 {
-		s.Closed = time.Unix(0, o.lastRecord)
+	if o.hasLedger {
+		return s
 	}
+	s.Error = endedWithCollector
+	s.Closed = time.Unix(0, o.lastTime())
 
 	// The pending records leave the ledger for now. They come back with the switch's final count.
 	s.Ledger = books.Ledger{Ledger: s.Ledger.Ledger}
@@ -80,13 +108,16 @@ func (o *orphan) finish(history *store.HistoryWriter) books.Stream {
 	s.Ledger.Unstored = s.Ledger.Collected - min(s.Ledger.Collected, o.stored.Taken)
 	if s.Ledger.Sent > o.stored.Next {
 		history.Append(&store.Batch{
-			Switch: s.Source.Switch,
-			Epoch:  s.Target.Epoch,
-			First:  s.Ledger.Sent,
-			Clock:  store.Clock{Wall: s.Closed.UnixNano()},
-			Gap:    store.Gap{Unstored: s.Ledger.Sent - o.stored.Next},
+			Switch:   s.Source.Switch,
+			Epoch:    s.Target.Epoch,
+			First:    s.Ledger.Sent,
+			Clock:    store.Clock{Wall: time.Now().UnixNano()},
+			GapStart: o.lastTime(),
+			Gap:      store.Gap{Unstored: s.Ledger.Sent - o.stored.Next},
 		})
 	}
-	history.CloseStream(s.ForHistory())
+	closed := s.ForHistory()
+	history.CloseStream(closed)
+	s.Ledger.Unstored = closed.Unstored // with what this history could not take of a ring file
 	return s
 }

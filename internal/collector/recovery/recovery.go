@@ -6,6 +6,7 @@
 package recovery
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"time"
@@ -34,12 +35,20 @@ type Recovery struct {
 	end     store.Position
 	rings   []string
 	orphans map[uint32]*orphan // by epoch
+
+	// gaps and ledgers are what that collector could not write to a segment.
+	gaps    []store.Batch
+	ledgers []store.ClosedStream
 }
 
 // Prepare notes what the earlier collector left. Call it before any new stream adds to the history or makes a ring file.
 func Prepare(config Config) *Recovery {
 	r := &Recovery{config: config, rings: ringfile.Unretired(config.RingDir), orphans: map[uint32]*orphan{}}
 	if config.History != nil {
+		history, err := store.OpenHistory(config.HistoryDir)
+		if err == nil {
+			r.gaps, r.ledgers, _ = history.Unwritten() // the writer has just read it, and has reported what matters
+		}
 		r.end, _ = config.History.Written()
 	}
 	return r
@@ -54,11 +63,7 @@ func (r *Recovery) Run(keep func(books.Stream)) {
 		r.config.Log.Warn("the last collector's checkpoint is damaged, so its books are rebuilt from the records", "error", err)
 	}
 	for _, s := range saved.Streams {
-		if s.State == books.AwaitingCount {
-			keep(s)
-		} else {
-			r.orphans[s.Target.Epoch] = savedOrphan(s, saved.Stored[s.Target.Epoch])
-		}
+		r.orphans[s.Target.Epoch] = savedOrphan(s, saved.Stored[s.Target.Epoch])
 	}
 
 	if r.mustReadHistory() {
@@ -73,7 +78,13 @@ func (r *Recovery) Run(keep func(books.Stream)) {
 
 	for _, o := range r.orphans {
 		s := o.finish(r.config.History)
+		if o.hasLedger && (!o.saved || s.State == books.Settled) {
+			continue
+		}
 		keep(s)
+		if o.hasLedger {
+			continue
+		}
 		r.config.Log.Warn("closed a stream that the last collector left open",
 			"switch", s.Source.Switch, "epoch", names.Epoch(s.Target.Epoch), "collected", s.Ledger.Collected)
 	}
@@ -84,7 +95,7 @@ func (r *Recovery) mustReadHistory() bool {
 	if r.config.History == nil {
 		return false
 	}
-	return r.config.Checkpoint.exists() || len(r.rings) > 0 || r.historyEndsInRecords()
+	return r.config.Checkpoint.exists() || len(r.rings)+len(r.gaps) > 0 || r.historyEndsInRecords()
 }
 
 // historyEndsInRecords is the sign of a collector that was killed before its first
@@ -114,17 +125,54 @@ func (r *Recovery) readHistory(after store.Position) error {
 	history.Damage = func(e *store.DamageError) { r.config.Log.Warn("the history has a damaged part", "error", e) }
 
 	var buffer store.BlockBuffer
-	return history.Blocks(store.Selection{After: after, Until: r.end}, func(block store.Block) error {
+	err = history.Blocks(store.Selection{After: after, Until: r.end}, func(block store.Block) error {
 		batches, readErr := block.Read(&buffer)
 		for i := range batches {
 			r.orphanOf(&batches[i]).book(&batches[i])
 		}
 		closed, ledgerErr := block.Ledger()
 		if closed != nil {
-			delete(r.orphans, closed.Epoch)
+			r.takeLedger(closed)
 		}
 		return errors.Join(readErr, ledgerErr)
 	})
+
+	for i := range r.gaps {
+		r.orphanOf(&r.gaps[i]).book(&r.gaps[i])
+	}
+	for i := range r.ledgers {
+		r.takeLedger(&r.ledgers[i])
+	}
+	return err
+}
+
+func (r *Recovery) takeLedger(l *store.ClosedStream) {
+	o := r.orphans[l.Epoch]
+	if o == nil || !o.saved {
+		delete(r.orphans, l.Epoch) // if a controller still brings its count, Adopt finds the ledger
+	} else if l.Sent >= o.stored.Next {
+		o.takeLedger(l)
+	}
+}
+
+// orphanOfRing is orphanOf for a ring's first batch. The history may know the stream
+// from before the checkpoint, if its file could not be retired when it closed.
+func (r *Recovery) orphanOfRing(first *store.Batch) (*orphan, error) {
+	if r.orphans[first.Epoch] != nil || r.config.History == nil {
+		return r.orphanOf(first), nil
+	}
+	from, _ := first.GapSpan()
+	found, err := findTrace(context.Background(), r.config.HistoryDir, first.Epoch, time.Unix(0, from))
+	if err != nil {
+		return nil, err
+	}
+	o := r.orphanOf(first)
+	if found.ledger != nil {
+		o.takeLedger(found.ledger)
+	} else {
+		o.book(&store.Batch{First: found.next, Clock: store.Clock{Wall: found.at}, Gap: store.Gap{Skipped: found.next}})
+	}
+	return o, nil
 }
 
 // readRing books and stores the records of a ring file that the history lacks, and retires the file.
@@ -136,9 +184,15 @@ func (r *Recovery) readRing(path string) error {
 		return err
 	}
 	history := r.config.History
+	var o *orphan
 	var recovered, flushed int
 	store.NewReader(ring, store.ReaderOptions{}).Finish(time.Now(), func(whole *store.Batch) {
-		o := r.orphanOf(whole)
+		if o == nil && err == nil {
+			o, err = r.orphanOfRing(whole)
+		}
+		if err != nil {
+			return
+		}
 		batch, found := o.unstoredPart(whole)
 		if !found {
 			return
@@ -154,6 +208,9 @@ func (r *Recovery) readRing(path string) error {
 			flushed = recovered
 		}
 	})
+	if err != nil {
+		return errors.Join(err, ring.Close())
+	}
 	if history != nil {
 		history.Flush()
 		r.config.Log.Info("recovered a ring's records", "switch", ring.Switch(), "epoch", names.Epoch(ring.Epoch()), "records", recovered)

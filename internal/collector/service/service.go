@@ -64,15 +64,20 @@ func (s *Service) OpenStream(ctx context.Context, req *api.OpenStreamRequest) (*
 
 // SyncSwitch implements the API.
 func (s *Service) SyncSwitch(_ context.Context, req *api.SyncSwitchRequest) (*api.SyncSwitchResponse, error) {
-	streams, err := s.collector.SyncSwitch(collector.SyncRequest{
+	answer, err := s.collector.SyncSwitch(collector.SyncRequest{
 		Switch:   req.GetSwitch(),
 		Counters: message.ToCounters(req.GetCounters()),
 		Sent:     req.GetSent(),
+		Epochs:   req.GetEpochs(),
 	})
 	if err != nil {
 		return nil, statusOf(err)
 	}
-	return &api.SyncSwitchResponse{Streams: message.FromStreams(streams)}, nil
+	return &api.SyncSwitchResponse{
+		Streams:      message.FromStreams(answer.Streams),
+		Recovering:   answer.Recovering,
+		KeepsHistory: answer.KeepsHistory,
+	}, nil
 }
 
 // CloseStream implements the API.

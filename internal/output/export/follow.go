@@ -1,11 +1,14 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/ringtap/ringtap/internal/platform/host"
@@ -19,6 +22,11 @@ const (
 	stepRecords = fileRows
 	stepTimeout = 15 * time.Minute
 	retryEvery  = 5 * time.Second
+
+	// ioErrorTries is how often a block that gives an I/O error is tried before it counts as damaged.
+	ioErrorTries = 12
+	// keptStreams bounds the streams whose numbers are carried from step to step.
+	keptStreams = 8192
 )
 
 // Follower exports a history as Parquet while it is written, each block once.
@@ -28,13 +36,16 @@ const (
 // the same blocks, and its files take the place of those that it had written.
 type Follower struct {
 	// Dir is the history, and End says how far that has been written.
-	Dir   string
-	End   func() store.Position
+	Dir string
+	End func() store.Position
+	// Start is what End said when the writer started.
+	Start store.Position
 	Place Place
 	Every time.Duration
 	Log   *slog.Logger
 
 	progress       *progress // nil until it is loaded
+	ioErrors       int       // how many times the current step has met one
 	failing        atomic.Bool
 	exported, gaps atomic.Uint64
 }
@@ -100,11 +111,6 @@ func (f *Follower) planStep(end store.Position) error {
 	next := *f.progress
 	records := 0
 	err = history.Blocks(store.Selection{After: next.Done, Until: end}, func(b store.Block) error {
-		isFirst := next.Planned == next.Done
-		skipsSegments := next.Done.Segment > 0 && b.End().Segment > next.Done.Segment+1
-		if isFirst && skipsSegments && !history.Has(next.Done.Segment) {
-			f.noteGap()
-		}
 		next.Planned = b.End()
 		records += b.Len()
 		if records >= stepRecords {
@@ -123,33 +129,58 @@ func (f *Follower) planStep(end store.Position) error {
 
 // doStep exports the blocks that are planned.
 func (f *Follower) doStep(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
-	defer cancel()
-	source, err := scan.Open(f.Dir)
-	if err != nil {
-		return err
-	}
-	source.Damage = func(err error) { f.Log.Warn(err.Error()) }
-
 	next := *f.progress
-	stem := fmt.Sprintf("%s-%012d-%010d", storeID(f.Dir), next.Done.Segment, next.Done.Offset)
-	coverage, err := newDataset(f.Place, stem).export(ctx, source.Between(next.Done, next.Planned), scan.Scope{}, !next.Seeded)
+	coverage, err := f.exportStep(ctx, next)
 	if err != nil {
 		return err
 	}
-	if coverage.End != next.Planned { // a cap has removed the blocks meanwhile
-		f.noteGap()
+	f.ioErrors = 0
+	if coverage.Removed > 0 || coverage.RemovedSegments > 0 {
+		f.gaps.Add(1)
+		f.Log.Error("records were removed from the history before they were exported: raise --store-max-size or --store-max-age",
+			"records", coverage.Removed)
 	}
 	f.exported.Add(coverage.Matched)
 
 	next.Done = next.Planned
 	next.Seeded = next.Seeded || coverage.Matched > 0
+	next.Streams = latestStreams(coverage.Streams)
 	return f.save(next)
 }
 
-func (f *Follower) noteGap() {
-	f.gaps.Add(1)
-	f.Log.Error("the history's cap removed records before they were exported: raise --store-max-size or --store-max-age")
+func (f *Follower) exportStep(ctx context.Context, step progress) (*scan.Coverage, error) {
+	ctx, stop := context.WithTimeout(ctx, stepTimeout)
+	defer stop()
+	source, err := scan.Open(f.Dir)
+	if err != nil {
+		return nil, err
+	}
+	var ioError error
+	source.Damage = func(err error) {
+		if errors.Is(err, syscall.EIO) && f.ioErrors < ioErrorTries {
+			ioError = err
+			stop()
+			return
+		}
+		f.Log.Warn(err.Error())
+	}
+
+	source = source.Between(step.Done, step.Planned, step.Streams)
+	coverage, err := newDataset(f.Place, step.stem(storeID(f.Dir))).export(ctx, source, scan.Scope{}, !step.Seeded)
+	if ioError != nil {
+		f.ioErrors++
+		return nil, ioError
+	}
+	return coverage, err
+}
+
+// latestStreams drops the streams that were heard of longest ago, if there are too many.
+func latestStreams(streams scan.Streams) scan.Streams {
+	epochs := slices.SortedFunc(maps.Keys(streams), func(a, b uint32) int { return cmp.Compare(streams[b].At, streams[a].At) })
+	for _, epoch := range epochs[min(len(epochs), keptStreams):] {
+		delete(streams, epoch)
+	}
+	return streams
 }
 
 // Metrics returns the follower's metrics.
@@ -157,6 +188,6 @@ func (f *Follower) Metrics() metrics.Func {
 	return func(m metrics.Sink) {
 		m.Flag("export_failing", "1 while the Parquet export cannot be written.", f.failing.Load())
 		m.Counter("export_records_total", "Records exported as Parquet.", f.exported.Load())
-		m.Counter("export_gaps_total", "Times that the history's cap removed records before they were exported.", f.gaps.Load())
+		m.Counter("export_gaps_total", "Times that records were removed from the history before they were exported.", f.gaps.Load())
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/ringtap/ringtap/internal/platform/host"
+	"github.com/ringtap/ringtap/internal/query/scan"
 	"github.com/ringtap/ringtap/store"
 )
 
@@ -20,6 +21,19 @@ type progress struct {
 	Planned store.Position `json:"planned"`
 	Claimed bool           `json:"claimed"`
 	Seeded  bool           `json:"seeded"`
+	// Streams is how far each stream had come at Done.
+	Streams scan.Streams `json:"streams"`
+	// Renumbered counts the times that the history's segments started again from 1.
+	Renumbered int `json:"renumbered"`
+}
+
+// stem returns how the names of the next step's files start.
+func (p progress) stem(storeID string) string {
+	stem := fmt.Sprintf("%s-%012d-%010d", storeID, p.Done.Segment, p.Done.Offset)
+	if p.Renumbered > 0 {
+		stem += fmt.Sprintf("-r%d", p.Renumbered)
+	}
+	return stem
 }
 
 func progressPath(dir string, place Place) string {
@@ -70,6 +84,10 @@ func (f *Follower) load(ctx context.Context) error {
 	var saved progress
 	if err := json.Unmarshal(text, &saved); err != nil {
 		return fmt.Errorf("%s is damaged: remove it and this history's files in %v, and the export starts again", path, f.Place)
+	}
+	// An earlier version numbered its segments from 1 again once a cap had removed them all.
+	if f.Start.Segment > 0 && saved.Done.Segment >= f.Start.Segment {
+		return f.save(progress{Place: saved.Place, Claimed: saved.Claimed, Seeded: saved.Seeded, Renumbered: saved.Renumbered + 1})
 	}
 	f.progress = &saved
 	return nil

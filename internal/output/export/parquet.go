@@ -63,7 +63,6 @@ func (d *dataset) export(ctx context.Context, source scan.Source, scope scan.Sco
 
 	prepare := func(part *scan.Part, rows *partRows) {
 		rows.records.fill(part.Batches)
-		rows.gaps = appendGapRows(rows.gaps[:0], part.Batches)
 	}
 	write := func(part *scan.Part, rows *partRows) error { return d.write(ctx, part, rows) }
 	coverage, err := scan.Parts(ctx, source, scope, prepare, write)
@@ -95,6 +94,7 @@ func (d *dataset) write(ctx context.Context, part *scan.Part, rows *partRows) er
 	if err := rows.records.writeTo(ctx, d.records); err != nil {
 		return err
 	}
+	rows.gaps = appendGapRows(rows.gaps[:0], part.Gaps)
 	for _, gap := range rows.gaps {
 		if err := d.gaps.write(ctx, partitionOf(gap.To, gap.Switch), gap); err != nil {
 			return err

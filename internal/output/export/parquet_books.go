@@ -2,6 +2,7 @@ package export
 
 import (
 	"github.com/ringtap/ringtap/internal/platform/names"
+	"github.com/ringtap/ringtap/internal/query/scan"
 	"github.com/ringtap/ringtap/store"
 )
 
@@ -21,13 +22,9 @@ type gapRow struct {
 
 func (g *gapRow) onlySkipped() bool { return g.Lost+g.Overrun+g.Unstored == 0 }
 
-func appendGapRows(rows []gapRow, batches []store.Batch) []gapRow {
-	for i := range batches {
-		b := &batches[i]
-		if b.Gap == (store.Gap{}) {
-			continue
-		}
-		row := newGapRow(b)
+func appendGapRows(rows []gapRow, gaps []scan.Gap) []gapRow {
+	for _, gap := range gaps {
+		row := newGapRow(gap)
 
 		// What sampling leaves out takes one row, and not one for each record that it keeps.
 		last := len(rows) - 1
@@ -41,18 +38,18 @@ func appendGapRows(rows []gapRow, batches []store.Batch) []gapRow {
 	return rows
 }
 
-func newGapRow(b *store.Batch) gapRow {
-	from, to := b.GapSpan()
+// newGapRow counts removed records as unstored. A column of their own would keep SQL engines from reading old and new files together.
+func newGapRow(gap scan.Gap) gapRow {
 	return gapRow{
-		Switch:   b.Switch,
-		Stream:   names.Epoch(b.Epoch),
-		From:     from / 1e3,
-		To:       to / 1e3,
-		NextSeq:  int64(b.First),
-		Lost:     int64(b.Gap.Lost),
-		Overrun:  int64(b.Gap.Overrun),
-		Unstored: int64(b.Gap.Unstored),
-		Skipped:  int64(b.Gap.Skipped),
+		Switch:   gap.Switch,
+		Stream:   names.Epoch(gap.Epoch),
+		From:     gap.From / 1e3,
+		To:       gap.To / 1e3,
+		NextSeq:  int64(gap.Next),
+		Lost:     int64(gap.Lost),
+		Overrun:  int64(gap.Overrun),
+		Unstored: int64(gap.Unstored + gap.Removed),
+		Skipped:  int64(gap.Skipped),
 	}
 }
 

@@ -50,6 +50,7 @@ type Switch struct {
 	Cloned        *uint64    `json:"cloned"`
 	SwitchDropped *uint64    `json:"switch_dropped"`
 	Relayed       *time.Time `json:"relayed"`
+	Unaccounted   *uint64    `json:"unaccounted"`
 }
 
 // NewBooks converts the API's messages.
@@ -71,6 +72,7 @@ func newSwitch(s *api.Switch) Switch {
 		out.Matched = &counters.Matched
 		out.Cloned = &counters.Cloned
 		out.SwitchDropped = new(counters.Dropped())
+		out.Unaccounted = counters.Unaccounted
 	}
 	return out
 }

@@ -68,14 +68,15 @@ func (f Filter) Match(r *store.Record) bool {
 }
 
 // Select appends the runs of a batch that pass a filter and lie in a time range:
-// at or after from, and before to. It returns how many records lie in the range.
-func Select(runs *[]store.Batch, b *store.Batch, from, to int64, wanted Filter) (inRange uint64) {
+// at or after from, and before to. It returns how many records lie in the range, and
+// how many of those have an unknown version, which no filter passes.
+func Select(runs *[]store.Batch, b *store.Batch, from, to int64, wanted Filter) (inRange, unknownVersion uint64) {
 	reach := int64(store.ClockReach)
 	allInRange := to == math.MaxInt64 && from <= b.Clock.Wall-reach
 	passesAll := wanted.first == nil
-	if allInRange && passesAll && b.Len() > 0 {
+	if allInRange && passesAll && b.Len() > 0 && allKnown(b) {
 		*runs = append(*runs, *b)
-		return uint64(b.Len())
+		return uint64(b.Len()), 0
 	}
 
 	start := 0
@@ -84,7 +85,9 @@ func Select(runs *[]store.Batch, b *store.Batch, from, to int64, wanted Filter) 
 		t := b.Clock.UnixNano(r)
 		if t >= from && t < to {
 			inRange++
-			if passesAll || wanted.Match(r) {
+			if !r.Known() {
+				unknownVersion++
+			} else if passesAll || wanted.Match(r) {
 				continue
 			}
 		}
@@ -96,5 +99,14 @@ func Select(runs *[]store.Batch, b *store.Batch, from, to int64, wanted Filter) 
 	if start < b.Len() {
 		*runs = append(*runs, b.Slice(start, b.Len()))
 	}
-	return inRange
+	return inRange, unknownVersion
+}
+
+func allKnown(b *store.Batch) bool {
+	for i := range b.Len() {
+		if !b.Record(i).Known() {
+			return false
+		}
+	}
+	return true
 }

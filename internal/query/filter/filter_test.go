@@ -93,14 +93,14 @@ func TestSelectKeepsTheRunsInTheRange(t *testing.T) {
 		b.Record(i).Set(&store.Fields{SwitchTime: uint64(i), InPort: uint16(i)})
 	}
 	var runs []store.Batch
-	inRange := Select(&runs, &b, 1002, 1009, Compile(Not{Equal(field.InPort, 5)}))
+	inRange, _ := Select(&runs, &b, 1002, 1009, Compile(Not{Equal(field.InPort, 5)}))
 	if inRange != 7 || len(runs) != 2 || runs[0].First != 102 || runs[0].Len() != 3 || runs[1].First != 106 || runs[1].Len() != 3 {
 		t.Errorf("%d records are in range, in the runs %v", inRange, runs)
 	}
 
 	for from, want := range map[int64]int{math.MinInt64: 10, 1004: 6} {
 		runs = nil
-		inRange = Select(&runs, &b, from, math.MaxInt64, Filter{})
+		inRange, _ = Select(&runs, &b, from, math.MaxInt64, Filter{})
 		if inRange != uint64(want) || len(runs) != 1 || runs[0].Len() != want {
 			t.Errorf("from %d on, %d records are in range, in %d runs", from, inRange, len(runs))
 		}

@@ -1,6 +1,10 @@
 package scan
 
-import "github.com/ringtap/ringtap/store"
+import (
+	"time"
+
+	"github.com/ringtap/ringtap/store"
+)
 
 // Coverage says how far an answer can be trusted. It is about the time range and the
 // switches that were asked for, since nobody knows which filter a lost record would have passed.
@@ -13,38 +17,90 @@ type Coverage struct {
 	Unstored uint64 `json:"unstored"`
 	// Skipped records were left out of the history by choice.
 	Skipped uint64 `json:"skipped"`
-	// AtMost means that a gap reaches beyond the time range, and is counted whole.
+	// AtMost means that a gap may reach beyond the time range, and is counted whole.
 	AtMost bool `json:"at_most"`
 	// Damaged counts the parts of the store that could not be read.
 	Damaged int `json:"damaged"`
-	// Inexact counts the streams that closed without an exact ledger.
+	// Inexact counts the streams that ended without an exact ledger.
 	Inexact int `json:"inexact_streams"`
-	// End is where the scan of a history ended.
-	End store.Position `json:"-"`
+
+	// Removed records were stored, and have gone or cannot be read. The streams' own numbers show them.
+	Removed uint64 `json:"removed"`
+	// RemovedSegments counts the segments that have gone. A stream that lay wholly in them has left no numbers.
+	RemovedSegments uint64 `json:"removed_segments"`
+	// UnknownVersion counts the records that are there, in a version that this program cannot show.
+	UnknownVersion uint64 `json:"unknown_version"`
+	// Open counts the streams that are still being written. Their newest records and losses may not be in yet.
+	Open int `json:"open_streams"`
+
+	// BeforeOldest means that the time range starts before the oldest record that is kept.
+	// Oldest is then the time of that record, or nil if none is kept.
+	BeforeOldest bool       `json:"before_oldest"`
+	Oldest       *time.Time `json:"oldest"`
+	// OlderRemoved means that BeforeOldest is set, and that there once were older records.
+	OlderRemoved bool `json:"older_removed"`
+
+	// End is where the scan of a history ended, and Streams is how far each stream had come there.
+	End     store.Position `json:"-"`
+	Streams Streams        `json:"-"`
 
 	inexact map[uint32]bool // by epoch, since an amended ledger is stored again
 }
 
-// Missing returns how many records are absent against the user's will.
-func (c *Coverage) Missing() uint64 { return c.Lost + c.Overrun + c.Unstored }
+// Missing returns how many records are known to be absent against the user's will.
+func (c *Coverage) Missing() uint64 { return c.Lost + c.Overrun + c.Unstored + c.Removed }
+
+// MayLackMore reports whether records may be absent that Missing does not count.
+func (c *Coverage) MayLackMore() bool {
+	return c.Damaged > 0 || c.Inexact > 0 || c.RemovedSegments > 0 || c.OlderRemoved
+}
+
+// RemoveMeanwhile counts records that a first pass read and a later one did not, so that a part of the answer lacks them.
+func (c *Coverage) RemoveMeanwhile(records uint64) {
+	c.Records -= records
+	c.Matched = min(c.Matched, c.Records)
+	c.Removed += records
+	c.AtMost = c.AtMost || records > 0
+}
 
 func (c *Coverage) add(p *Part) {
 	c.Records += p.inRange
+	c.UnknownVersion += p.unknownVersion
 	for i := range p.Batches {
-		b := &p.Batches[i]
-		c.Matched += uint64(b.Len())
-		c.Lost += b.Gap.Lost
-		c.Overrun += b.Gap.Overrun
-		c.Unstored += b.Gap.Unstored
-		c.Skipped += b.Gap.Skipped
+		c.Matched += uint64(p.Batches[i].Len())
 	}
-	c.AtMost = c.AtMost || p.gapBeyondRange
-
+	for i := range p.Gaps {
+		gap := &p.Gaps[i]
+		c.Lost += gap.Lost
+		c.Overrun += gap.Overrun
+		c.Unstored += gap.Unstored
+		c.Skipped += gap.Skipped
+		c.Removed += gap.Removed
+		c.AtMost = c.AtMost || gap.atMost
+	}
 	if p.Ledger != nil && !p.Ledger.Exact {
-		if c.inexact == nil {
-			c.inexact = map[uint32]bool{}
-		}
-		c.inexact[p.Ledger.Epoch] = true
-		c.Inexact = len(c.inexact)
+		c.addInexact(p.Ledger.Epoch)
 	}
+}
+
+func (c *Coverage) addInexact(epoch uint32) {
+	if c.inexact == nil {
+		c.inexact = map[uint32]bool{}
+	}
+	c.inexact[epoch] = true
+	c.Inexact = len(c.inexact)
+}
+
+// noteOldest takes the time of the oldest record that is kept, which is zero if there is none.
+func (c *Coverage) noteOldest(scope *Scope, oldest time.Time, olderRemoved bool) {
+	if scope.From.IsZero() && !olderRemoved {
+		return
+	}
+	if oldest.IsZero() {
+		c.BeforeOldest = olderRemoved
+	} else if scope.From.Before(oldest) {
+		c.BeforeOldest = true
+		c.Oldest = new(oldest.UTC())
+	}
+	c.OlderRemoved = c.BeforeOldest && olderRemoved
 }

@@ -7,59 +7,113 @@ import (
 
 // Part is what one block holds of a scope.
 type Part struct {
-	// Batches holds the records that are wanted, and the gaps in the time range. A gap has a batch of its own.
+	// Batches holds the records that are wanted.
 	Batches []store.Batch
+	// Gaps holds the gaps in the time range. They depend on the parts before, so only take sees them.
+	Gaps []Gap
 	// Ledger is set in a part that holds a wanted stream's ledger.
 	Ledger *store.ClosedStream
 
 	inRange        uint64 // the records in the time range, whether or not they pass the filter
-	gapBeyondRange bool
+	unknownVersion uint64 // those of them that cannot be shown
+	runs           []run  // of the wanted switches, whatever their times
+	closing        *store.ClosedStream
+	vanished       bool // the block's segment went after it was listed
 	buffer         store.BlockBuffer
 }
 
-// fill reads a block, and keeps what lies in the scope. If that fails, the part is empty.
-func (p *Part) fill(b block, scope *Scope) error {
-	*p = Part{Batches: p.Batches[:0], buffer: p.buffer}
-	ledger, err := b.Ledger()
+// Gap is consecutive records of one stream that are absent.
+type Gap struct {
+	Switch string
+	Epoch  uint32
+	// Next is the number after them.
+	Next uint64
+	// From and To are the times between which they lie, in ns since the Unix epoch.
+	From, To int64
+	store.Gap
+	Removed uint64
+
+	atMost bool
+}
+
+// run is the numbers that a batch accounts for.
+type run struct {
+	store.Run
+	gap store.Gap
+	// The gap lies between the times gapFrom and first, and the records between first and last.
+	gapFrom, first, last int64
+}
+
+func runOf(b *store.Batch) run {
+	r := run{Run: b.Run(), gap: b.Gap}
+	r.gapFrom, r.first = b.GapSpan()
+	r.last = r.first
+	if b.Len() > 0 {
+		r.last = b.Clock.UnixNano(b.Record(b.Len() - 1))
+	}
+	return r
+}
+
+// fill reads an item's block, and keeps what lies in the scope. If that fails, the part is empty.
+func (p *Part) fill(it item, scope *Scope) error {
+	*p = Part{Batches: p.Batches[:0], Gaps: p.Gaps[:0], runs: p.runs[:0], buffer: p.buffer}
+	if it.block == nil {
+		return nil
+	}
+	stored, isStored := it.block.(store.Block)
+	ledger, err := it.block.Ledger()
 	if err != nil {
 		return err
 	}
-	if ledger != nil && scope.hasSwitch(ledger.Switch) {
-		p.Ledger = ledger
+	if ledger != nil {
+		p.keepLedger(ledger, it, scope)
+		return nil
+	}
+	if it.numbersOnly && isStored {
+		return p.fillNumbers(stored, scope)
 	}
 
-	batches, err := b.Read(&p.buffer)
+	batches, err := it.block.Read(&p.buffer)
 	if err != nil {
 		return err
 	}
+	p.vanished = isStored && len(batches) == 0
 	from, to := scope.Bounds()
 	for i := range batches {
 		batch := &batches[i]
 		if !scope.hasSwitch(batch.Switch) {
 			continue
 		}
-		p.keepGap(batch, from, to)
+		p.runs = append(p.runs, runOf(batch))
 		batch.Gap = store.Gap{}
-		p.inRange += filter.Select(&p.Batches, batch, from, to, scope.Filter)
+		inRange, unknownVersion := filter.Select(&p.Batches, batch, from, to, scope.Filter)
+		p.inRange += inRange
+		p.unknownVersion += unknownVersion
 	}
 	return nil
 }
 
-// keepGap keeps the gap before a batch, if any of it lies in the time range.
-func (p *Part) keepGap(b *store.Batch, from, to int64) {
-	if b.Gap == (store.Gap{}) {
+func (p *Part) keepLedger(ledger *store.ClosedStream, it item, scope *Scope) {
+	if !scope.hasSwitch(ledger.Switch) {
 		return
 	}
-	first, last := b.GapSpan()
-	if last < from || first >= to {
-		return
+	p.closing = ledger
+	if !it.numbersOnly && scope.overlaps(ledger.Opened.UnixNano(), ledger.Closed.UnixNano()) {
+		p.Ledger = ledger
 	}
-	gap := b.Slice(0, 0)
-	gap.Clock.Wall = last
-	p.Batches = append(p.Batches, gap)
+}
 
-	beyondRange := first < from || last >= to
-	if beyondRange && b.Gap.Missed() > 0 {
-		p.gapBeyondRange = true
+// fillNumbers takes the runs of a block that lies outside the time range.
+func (p *Part) fillNumbers(b store.Block, scope *Scope) error {
+	runs, err := b.Runs(&p.buffer)
+	if err != nil {
+		return err
 	}
+	from, to := b.Span()
+	for _, r := range runs {
+		if scope.hasSwitch(r.Switch) {
+			p.runs = append(p.runs, run{Run: r, gapFrom: from.UnixNano(), first: from.UnixNano(), last: to.UnixNano()})
+		}
+	}
+	return nil
 }

@@ -12,58 +12,94 @@ import (
 
 // slot is a part that is being read, with the caller's own memory for it.
 type slot[T any] struct {
+	item  item
 	part  Part
 	state T
 	err   error
 	ready sync.WaitGroup
 }
 
+// pipeline reads parts on all cores, and takes them in order.
+type pipeline[T any] struct {
+	source    Source
+	numbering *numbering
+	prepare   func(*Part, *T)
+	take      func(*Part, *T) error
+
+	slots          []slot[T]
+	started, taken int
+}
+
 // Parts hands each part of a scope to prepare, on any core, and then to take, in
 // the order of collection. Each part comes with a T that earlier parts have used,
 // so memory does not grow with the source. It stops at take's first error.
 func Parts[T any](ctx context.Context, source Source, scope Scope, prepare func(*Part, *T), take func(*Part, *T) error) (*Coverage, error) {
-	slots := make([]slot[T], 2*runtime.GOMAXPROCS(0)+1)
-	coverage := new(Coverage)
-	started, taken := 0, 0
-
-	takeOldest := func() error {
-		s := &slots[taken%len(slots)]
-		taken++
-		s.ready.Wait()
-		if s.err != nil {
-			source.noteDamage(coverage, s.err)
-		}
-		coverage.add(&s.part)
-		if err := take(&s.part, &s.state); err != nil {
-			return err
-		}
-		return ctx.Err()
+	coverage := &Coverage{Streams: source.earlier.clone()}
+	n := &numbering{scope: &scope, coverage: coverage, streams: coverage.Streams, exact: map[uint32]bool{}}
+	p := pipeline[T]{source: source, numbering: n, prepare: prepare, take: take, slots: make([]slot[T], 2*runtime.GOMAXPROCS(0)+1)}
+	if source.history == nil {
+		return coverage, p.run(ctx, func(visit func(item) error) error { return source.ringItems(n, visit) })
 	}
 
-	err := source.blocks(scope, coverage, func(b block) error {
-		if started-taken == len(slots) {
-			if err := takeOldest(); err != nil {
+	history, err := source.startHistory(n)
+	if err != nil {
+		return coverage, err
+	}
+	if err := p.run(ctx, history.items); err != nil {
+		return coverage, err
+	}
+	history.finish(n)
+	return coverage, nil
+}
+
+func (p *pipeline[T]) run(ctx context.Context, items func(visit func(item) error) error) error {
+	err := items(func(it item) error {
+		if p.started-p.taken == len(p.slots) {
+			if err := p.takeOldest(ctx); err != nil {
 				return err
 			}
 		}
-		s := &slots[started%len(slots)]
-		started++
-		s.ready.Go(func() {
-			s.err = s.part.fill(b, &scope)
-			if prepare != nil {
-				prepare(&s.part, &s.state)
-			}
-		})
+		p.start(it)
 		return nil
 	})
+	for err == nil && p.taken < p.started {
+		err = p.takeOldest(ctx)
+	}
+	for i := range p.slots {
+		p.slots[i].ready.Wait()
+	}
+	return err
+}
 
-	for err == nil && taken < started {
-		err = takeOldest()
+func (p *pipeline[T]) start(it item) {
+	if stored, ok := it.block.(store.Block); ok {
+		p.numbering.coverage.End = stored.End()
 	}
-	for i := range slots {
-		slots[i].ready.Wait()
+	s := &p.slots[p.started%len(p.slots)]
+	p.started++
+	s.item = it
+	s.ready.Go(func() {
+		s.err = s.part.fill(it, p.numbering.scope)
+		if p.prepare != nil {
+			p.prepare(&s.part, &s.state)
+		}
+	})
+}
+
+func (p *pipeline[T]) takeOldest(ctx context.Context) error {
+	s := &p.slots[p.taken%len(p.slots)]
+	p.taken++
+	s.ready.Wait()
+	coverage := p.numbering.coverage
+	if err := p.source.tolerate(coverage, s.err); err != nil {
+		return err
 	}
-	return coverage, err
+	p.numbering.follow(s.item, &s.part, s.err != nil)
+	coverage.add(&s.part)
+	if err := p.take(&s.part, &s.state); err != nil {
+		return err
+	}
+	return ctx.Err()
 }
 
 // Batches calls visit with each batch of a scope, in the order of collection. It stops at visit's first error.

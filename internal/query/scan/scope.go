@@ -28,6 +28,12 @@ func (s *Scope) Bounds() (from, to int64) {
 	return from, int64(s.To.Sub(epoch))
 }
 
+// overlaps reports whether any time from first through last, in ns since the Unix epoch, lies in the time range.
+func (s *Scope) overlaps(first, last int64) bool {
+	from, to := s.Bounds()
+	return last >= from && first < to
+}
+
 func (s *Scope) hasSwitch(name string) bool {
 	return len(s.Switches) == 0 || slices.Contains(s.Switches, name)
 }

@@ -1,10 +1,8 @@
 package scan
 
 import (
-	"fmt"
+	"errors"
 	"os"
-	"slices"
-	"time"
 
 	"github.com/ringtap/ringtap/store"
 )
@@ -17,6 +15,8 @@ type Source struct {
 	path         string
 	history      *store.History // nil for a disk buffer
 	after, until store.Position
+	isStep       bool
+	earlier      Streams
 }
 
 // Open returns the history in a directory, or the disk buffer in a file.
@@ -32,9 +32,12 @@ func Open(path string) (Source, error) {
 // Path returns what the source was opened with.
 func (s Source) Path() string { return s.path }
 
-// Between returns the blocks of a history between two positions.
-func (s Source) Between(after, until store.Position) Source {
+// Between returns the blocks of a history between two positions, as one step of reading it while it grows.
+// earlier is the Streams of the step before, or nil if that is not known.
+func (s Source) Between(after, until store.Position, earlier Streams) Source {
 	s.after, s.until = after, until
+	s.isStep = true
+	s.earlier = earlier
 	return s
 }
 
@@ -45,64 +48,78 @@ func (s Source) Again(earlier *Coverage) Source {
 	return s
 }
 
-// block is up to a block of records, or a ledger. It can be read on any goroutine.
-type block interface {
-	Read(*store.BlockBuffer) ([]store.Batch, error)
-	Ledger() (*store.ClosedStream, error)
+// historyScan is what a scan of a history finds out before it reads a block.
+type historyScan struct {
+	*walk
+	live bool
+	// unwritten is the gaps and ledgers that no segment has taken yet.
+	unwritten []item
+	unsettled []unsettledStream
 }
 
-// blocks calls visit with each block that may hold something in the scope's time range. It notes where it ends in c.
-func (s Source) blocks(scope Scope, c *Coverage, visit func(block) error) error {
-	if s.history == nil {
-		return s.ringBlocks(visit)
+// startHistory reads the small files first. What leaves them meanwhile is then in the segments.
+func (s Source) startHistory(n *numbering) (h historyScan, err error) {
+	h.live = s.history.Live()
+	if !s.isStep {
+		h.unsettled, err = readUnsettled(s.path)
+		if err := s.tolerate(n.coverage, err); err != nil {
+			return h, err
+		}
+		gaps, ledgers, err := s.history.Unwritten()
+		if err := s.tolerate(n.coverage, err); err != nil {
+			return h, err
+		}
+		h.unwritten = append(h.unwritten, item{block: memoryBlock{batches: gaps}})
+		for i := range ledgers {
+			h.unwritten = append(h.unwritten, item{block: memoryBlock{ledger: &ledgers[i]}})
+		}
 	}
-	history := *s.history
-	history.Damage = func(e *store.DamageError) { s.noteDamage(c, e) }
-	selection := store.Selection{From: scope.From, To: scope.To, After: s.after, Until: s.until}
-	return history.Blocks(selection, func(b store.Block) error {
-		c.End = b.End()
-		return visit(b)
-	})
+
+	h.walk, err = newWalk(s, n.scope, func(e *store.DamageError) { _ = s.tolerate(n.coverage, e) })
+	if err != nil {
+		return h, err
+	}
+	fromStart := s.after == store.Position{}
+	n.complete = s.earlier != nil || fromStart && !h.olderRemoved()
+	if !fromStart || s.isStep || n.scope.From.IsZero() && !h.olderRemoved() {
+		return h, nil
+	}
+	oldest, err := h.oldest()
+	n.coverage.noteOldest(n.scope, oldest, h.olderRemoved())
+	return h, err
 }
 
-func (s Source) noteDamage(c *Coverage, err error) {
+func (h historyScan) items(visit func(item) error) error {
+	if err := h.run(visit); err != nil {
+		return err
+	}
+	for _, it := range h.unwritten {
+		if err := visit(it); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finish counts the streams that the scan found no final ledger for.
+func (h historyScan) finish(n *numbering) {
+	n.coverage.addUnsettled(h.unsettled, n.scope, h.live, n.exact)
+	if h.endsEarly && n.broken && !h.live {
+		for epoch := range n.unclosed() {
+			n.coverage.addInexact(epoch)
+		}
+	}
+}
+
+// tolerate counts and reports an error that is damage, and returns any other.
+func (s Source) tolerate(c *Coverage, err error) error {
+	_, isDamage := errors.AsType[*store.DamageError](err)
+	if !isDamage {
+		return err
+	}
 	c.Damaged++
 	if s.Damage != nil {
 		s.Damage(err)
 	}
-}
-
-// ringBlock is records that were copied out of a disk buffer.
-type ringBlock []store.Batch
-
-func (b ringBlock) Read(*store.BlockBuffer) ([]store.Batch, error) { return b, nil }
-func (ringBlock) Ledger() (*store.ClosedStream, error)             { return nil, nil }
-
-func (s Source) ringBlocks(visit func(block) error) error {
-	const blockSize = 1 << 20
-	ring, err := store.OpenRing(s.path)
-	if err != nil {
-		return fmt.Errorf("%w; name a history's directory, or a .ring file", err)
-	}
-	defer ring.Close() //nolint:errcheck // only read
-
-	var gathered ringBlock
-	size := 0
-	store.NewReader(ring, store.ReaderOptions{}).Finish(time.Now(), func(b *store.Batch) {
-		if err != nil {
-			return // the reader cannot be stopped
-		}
-		copied := *b
-		copied.Records = slices.Clone(b.Records)
-		gathered = append(gathered, copied)
-		size += len(b.Records) + store.RecordSize
-		if size >= blockSize {
-			err = visit(gathered)
-			gathered, size = nil, 0
-		}
-	})
-	if err != nil {
-		return err
-	}
-	return visit(gathered)
+	return nil
 }

@@ -1,0 +1,54 @@
+// Package statefile keeps a small JSON file that can be replaced even on a full disk.
+//
+// The file has a spare beside it, and both hold on to some disk space. New content is
+// written over the spare, and then the two swap names. So a reader or a crash finds
+// the old content or the new, whole.
+package statefile
+
+import (
+	"bytes"
+	"errors"
+	"os"
+)
+
+const (
+	// Reserved is the disk space that a file holds on to, and its spare too.
+	Reserved = 192 << 10
+
+	spareSuffix = ".spare"
+)
+
+// Replace gives the file at path new content. If it fails, the old content stays.
+func Replace(path string, content []byte) error {
+	spare := path + spareSuffix
+	if err := overwrite(spare, content); err != nil {
+		return err
+	}
+	if swap(spare, path) == nil {
+		return nil
+	}
+
+	// There is no file to swap with yet, or the file system cannot swap.
+	if err := os.Rename(spare, path); err != nil {
+		return err
+	}
+	_ = overwrite(spare, nil) // without a spare, only a full disk makes the next Replace fail
+	return nil
+}
+
+// overwrite pads the content with spaces to the file's length, since cutting the file would free its space.
+func overwrite(path string, content []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	info, err := f.Stat()
+	if err != nil {
+		return errors.Join(err, f.Close())
+	}
+	reserve(f)
+
+	padding := bytes.Repeat([]byte(" "), max(int(info.Size())-len(content), 0))
+	_, err = f.Write(append(bytes.Clone(content), padding...))
+	return errors.Join(err, f.Sync(), f.Close())
+}

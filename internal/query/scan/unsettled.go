@@ -1,0 +1,62 @@
+package scan
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/ringtap/ringtap/store"
+)
+
+// CheckpointName is the file in which a collector lists the streams whose ledgers may still change.
+const CheckpointName = "streams.json"
+
+// unsettledStream is what a scan needs of a stream in that file.
+type unsettledStream struct {
+	Source struct{ Switch string }
+	Target struct{ Epoch uint32 }
+	Opened time.Time
+	// Closed is zero for a stream that was open when the file was saved.
+	Closed time.Time
+}
+
+func readUnsettled(dir string) (streams []unsettledStream, err error) {
+	path := filepath.Join(dir, CheckpointName)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var file struct {
+		Streams []struct{ Stream unsettledStream }
+	}
+	if err := json.Unmarshal(text, &file); err != nil {
+		return nil, &store.DamageError{Path: path, Size: int64(len(text)), Cause: err}
+	}
+	for _, saved := range file.Streams {
+		streams = append(streams, saved.Stream)
+	}
+	return streams, nil
+}
+
+// addUnsettled counts the streams that have no final ledger. A switch may still be sending
+// to one that ended with its collector, so that one makes all later times inexact.
+func (c *Coverage) addUnsettled(streams []unsettledStream, scope *Scope, live bool, exact map[uint32]bool) {
+	for _, s := range streams {
+		wanted := scope.hasSwitch(s.Source.Switch) && scope.overlaps(s.Opened.Unix()*1e9, math.MaxInt64)
+		if !wanted || exact[s.Target.Epoch] {
+			continue
+		}
+		if live && s.Closed.IsZero() {
+			c.Open++
+		} else {
+			c.addInexact(s.Target.Epoch)
+		}
+	}
+}

@@ -1,0 +1,276 @@
+package scan
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/ringtap/ringtap/store"
+)
+
+// This file decides which blocks of a history a scan reads, and finds where blocks may be missing.
+
+// block is up to a block of records, or a ledger. It can be read on any goroutine.
+type block interface {
+	Read(*store.BlockBuffer) ([]store.Batch, error)
+	Ledger() (*store.ClosedStream, error)
+}
+
+// item is one step of a scan: a block, a skip or a breach.
+type item struct {
+	block block
+	// numbersOnly is set for a block outside the time range, which is read to see what a breach took.
+	numbersOnly bool
+	// skip stands for blocks that are not read.
+	skip   bool
+	breach *breach
+}
+
+// breach is a place where blocks may be missing: after a segment that has no index, or where one is gone.
+type breach struct {
+	// from and to bound the times of those blocks, in ns since the Unix epoch.
+	from, to     int64
+	goneSegments uint64
+}
+
+// walk is one scan's way through the segments of a history.
+type walk struct {
+	scope    *Scope
+	damage   func(*store.DamageError)
+	segments []walkedSegment
+	skipping bool // the last item was a skip
+	// endsEarly means that the history's last writer did not finish it, or that its end has gone.
+	endsEarly bool
+}
+
+type walkedSegment struct {
+	store.Segment
+	listed  bool
+	blocks  []store.Block
+	damaged []*store.DamageError
+	// breachAfter is set if that breach may lie in the time range. besideBreach is then set for its neighbours.
+	breachAfter  *breach
+	besideBreach bool
+}
+
+// newWalk lists the segments. Two empty ones stand for the start and the end, so that every breach follows a segment.
+func newWalk(s Source, scope *Scope, damage func(*store.DamageError)) (*walk, error) {
+	live := s.history.Live()
+	segments, err := s.history.Segments(s.after, s.until)
+	if err != nil {
+		return nil, err
+	}
+	w := &walk{scope: scope, damage: damage}
+	first, err := firstSegment(s, segments)
+	if err != nil {
+		return nil, err
+	}
+	last := s.until.Segment
+	for _, segment := range segments {
+		last = max(last, segment.Number)
+	}
+	if s.after.Offset > 0 && (len(segments) == 0 || segments[0].Number != first || segments[0].Empty) {
+		// The start lay in a segment that has gone. All of it may have been read before.
+		w.add(store.Segment{Number: first}, true)
+	} else {
+		w.add(store.Segment{Number: first - 1, Finished: true}, true)
+	}
+
+	for _, segment := range segments {
+		if !segment.Empty {
+			w.add(segment, false)
+		} else if live && segment.Number == last && s.until.Segment == 0 {
+			last-- // it is being made
+		}
+	}
+	newest := &w.segments[len(w.segments)-1]
+	stillGrows := live || s.until.Segment != 0
+	w.endsEarly = newest.Number < last || !newest.Finished && !stillGrows
+	w.add(store.Segment{Number: max(last, newest.Number) + 1, Finished: true}, true)
+	return w, w.findBreaches()
+}
+
+// firstSegment returns the number that a scan should start with. A cap removes the oldest segments, which is no breach.
+func firstSegment(s Source, listed []store.Segment) (uint64, error) {
+	if s.after.Segment > 0 {
+		return s.after.Segment, nil
+	}
+	if len(listed) > 0 {
+		return max(listed[0].Number, 1), nil
+	}
+	if s.until.Segment > 0 {
+		return s.until.Segment, nil
+	}
+	newest, err := s.history.Newest()
+	return newest + 1, err
+}
+
+func (w *walk) add(segment store.Segment, standIn bool) {
+	w.segments = append(w.segments, walkedSegment{Segment: segment, listed: standIn})
+}
+
+// list lists a segment's blocks, once.
+func (s *walkedSegment) list() (err error) {
+	if !s.listed {
+		s.listed = true
+		s.blocks, err = s.Blocks(func(e *store.DamageError) { s.damaged = append(s.damaged, e) })
+	}
+	return err
+}
+
+func (w *walk) findBreaches() error {
+	end := len(w.segments) - 1
+	for i := range end {
+		gone := w.segments[i+1].Number - w.segments[i].Number - 1
+		whole := gone == 0 && w.segments[i].Finished
+		if i+1 == end {
+			whole = !w.endsEarly
+		}
+		if whole {
+			continue
+		}
+		if err := w.placeBreach(i, gone); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// placeBreach finds the times of the breach after segment i, from the nearest records on either side.
+func (w *walk) placeBreach(i int, gone uint64) error {
+	before, lastBlock, err := w.nearestRecords(i, -1)
+	if err != nil {
+		return err
+	}
+	after, firstBlock, err := w.nearestRecords(i+1, +1)
+	if err != nil {
+		return err
+	}
+
+	b := breach{from: math.MinInt64, to: math.MaxInt64, goneSegments: gone}
+	if lastBlock != nil {
+		from, _ := lastBlock.Span()
+		b.from = from.UnixNano()
+	}
+	if firstBlock != nil {
+		_, to := firstBlock.Span()
+		b.to = to.UnixNano()
+	}
+	if !w.scope.overlaps(min(b.from, b.to), max(b.from, b.to)) {
+		return nil
+	}
+	if lastBlock == nil {
+		b.from = 0 // a time that can be shown
+	}
+	w.segments[i].breachAfter = &b
+	for j := before; j <= after; j++ {
+		w.segments[j].besideBreach = true
+	}
+	return nil
+}
+
+// nearestRecords goes from segment i in a direction to the first block of records, which is nil if there is none.
+func (w *walk) nearestRecords(i, direction int) (segment int, found *store.Block, err error) {
+	for ; i >= 0 && i < len(w.segments); i += direction {
+		if err := w.segments[i].list(); err != nil {
+			return 0, nil, err
+		}
+		inOrder := slices.All(w.segments[i].blocks)
+		if direction < 0 {
+			inOrder = slices.Backward(w.segments[i].blocks)
+		}
+		for _, b := range inOrder {
+			if !b.HasLedger() {
+				return i, &b, nil
+			}
+		}
+	}
+	return i - direction, nil, nil
+}
+
+// olderRemoved reports whether the history has lost its first segments.
+func (w *walk) olderRemoved() bool { return w.segments[0].Number > 0 }
+
+// oldest returns the time from which the history has records, or zero if it has none.
+func (w *walk) oldest() (oldest time.Time, err error) {
+	_, first, err := w.nearestRecords(0, +1)
+	if first == nil {
+		return time.Time{}, err
+	}
+	oldest, _ = first.Span()
+	if w.olderRemoved() {
+		return oldest, nil // a segment's span takes in its ledgers, which reach back past what was removed
+	}
+	for _, s := range w.segments[1 : len(w.segments)-1] {
+		from, _ := s.Span()
+		if s.Finished && from.Before(oldest) {
+			oldest = from
+		}
+	}
+	return oldest, nil
+}
+
+// run calls visit with each item in turn.
+func (w *walk) run(visit func(item) error) error {
+	for i := range w.segments {
+		s := &w.segments[i]
+		if err := w.visitSegment(s, visit); err != nil {
+			return err
+		}
+		s.blocks = nil
+		if s.breachAfter == nil {
+			continue
+		}
+		if err := w.emit(item{breach: s.breachAfter}, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *walk) visitSegment(s *walkedSegment, visit func(item) error) error {
+	from, to := s.Span()
+	outOfRange := s.Finished && !w.scope.overlaps(from.UnixNano(), to.UnixNano())
+	if outOfRange && !s.besideBreach && !s.listed {
+		return w.emit(item{skip: true}, visit)
+	}
+	if err := s.list(); err != nil {
+		return err
+	}
+	if s.Empty {
+		return w.emit(item{breach: &breach{from: from.UnixNano(), goneSegments: 1}}, visit)
+	}
+	for _, e := range s.damaged {
+		w.damage(e)
+	}
+	if len(s.damaged) > 0 {
+		if err := w.emit(item{breach: &breach{from: from.UnixNano()}}, visit); err != nil {
+			return err
+		}
+	}
+
+	for _, b := range s.blocks {
+		from, to := b.Span()
+		it := item{block: b}
+		if !w.scope.overlaps(from.UnixNano(), to.UnixNano()) {
+			it.numbersOnly = true
+		}
+		if it.numbersOnly && !s.besideBreach {
+			it = item{skip: true}
+		}
+		if err := w.emit(it, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// emit passes an item on, but only the first of a run of skips.
+func (w *walk) emit(it item, visit func(item) error) error {
+	repeated := it.skip && w.skipping
+	w.skipping = it.skip
+	if repeated {
+		return nil
+	}
+	return visit(it)
+}
