@@ -27,11 +27,11 @@ func storeID(path string) string {
 
 // claim marks a place as having a store's records.
 func claim(ctx context.Context, place Place, id string) error {
-	temp, err := place.temp()
+	temp, err := createTemp(place)
 	if err != nil {
 		return err
 	}
-	return errors.Join(temp.Close(), place.put(ctx, temp.Name(), claims+id))
+	return publish(ctx, place, temp, claims+id)
 }
 
 func checkUnclaimed(ctx context.Context, place Place, id string) error {

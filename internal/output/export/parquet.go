@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/parquet-go/parquet-go"
-
 	"github.com/ringtap/ringtap/internal/query/scan"
+	"github.com/ringtap/ringtap/store"
 )
 
 // Parquet exports a scope once. With replace, it takes away this store's earlier files, and no others.
@@ -34,7 +33,7 @@ func Parquet(ctx context.Context, source scan.Source, scope scan.Scope, place Pl
 
 // dataset writes the three tables, in files whose names start with one stem.
 type dataset struct {
-	records *table[any]
+	records *table[store.Batch]
 	gaps    *table[gapRow]
 	ledgers *table[ledgerRow]
 	first   *partition // of the first record
@@ -42,30 +41,22 @@ type dataset struct {
 
 func newDataset(place Place, stem string) *dataset {
 	return &dataset{
-		records: newTable[any](place, "records", stem, recordSchema),
-		gaps:    newTable[gapRow](place, "gaps", stem, parquet.SchemaOf(gapRow{})),
-		ledgers: newTable[ledgerRow](place, "ledgers", stem, parquet.SchemaOf(ledgerRow{})),
+		records: newTable(place, "records", stem, recordFormat{}),
+		gaps:    newTable(place, "gaps", stem, structFormat[gapRow]{}),
+		ledgers: newTable(place, "ledgers", stem, structFormat[ledgerRow]{}),
 	}
-}
-
-// partRows is what a part of a scan adds to the tables. It keeps its memory from part to part.
-type partRows struct {
-	records recordColumns
-	gaps    []gapRow
 }
 
 // export writes a scope. With seed, a table that gets no rows gets an empty
 // file, since SQL engines refuse a table that has no files.
 func (d *dataset) export(ctx context.Context, source scan.Source, scope scan.Scope, seed bool) (*scan.Coverage, error) {
+	removeAbandonedTemps(d.records.place)
 	defer d.records.discard()
 	defer d.gaps.discard()
 	defer d.ledgers.discard()
 
-	prepare := func(part *scan.Part, rows *partRows) {
-		rows.records.fill(part.Batches)
-	}
-	write := func(part *scan.Part, rows *partRows) error { return d.write(ctx, part, rows) }
-	coverage, err := scan.Parts(ctx, source, scope, prepare, write)
+	write := func(part *scan.Part, _ *struct{}) error { return d.write(ctx, part) }
+	coverage, err := scan.Parts(ctx, source, scope, nil, write)
 	if err != nil {
 		return coverage, err
 	}
@@ -87,15 +78,11 @@ func (d *dataset) export(ctx context.Context, source scan.Source, scope scan.Sco
 	return coverage, d.records.finishAll(ctx)
 }
 
-func (d *dataset) write(ctx context.Context, part *scan.Part, rows *partRows) error {
-	if d.first == nil && len(rows.records.runs) > 0 {
-		d.first = new(rows.records.runs[0].partition)
-	}
-	if err := rows.records.writeTo(ctx, d.records); err != nil {
+func (d *dataset) write(ctx context.Context, part *scan.Part) error {
+	if err := d.writeRecords(ctx, part.Batches); err != nil {
 		return err
 	}
-	rows.gaps = appendGapRows(rows.gaps[:0], part.Gaps)
-	for _, gap := range rows.gaps {
+	for _, gap := range gapRows(part.Gaps) {
 		if err := d.gaps.write(ctx, partitionOf(gap.To, gap.Switch), gap); err != nil {
 			return err
 		}
@@ -105,4 +92,20 @@ func (d *dataset) write(ctx context.Context, part *scan.Part, rows *partRows) er
 	}
 	ledger := newLedgerRow(part.Ledger)
 	return d.ledgers.write(ctx, partitionOf(ledger.Opened, ledger.Switch), ledger)
+}
+
+func (d *dataset) writeRecords(ctx context.Context, batches []store.Batch) error {
+	for _, rest := range batches {
+		for rest.Len() > 0 {
+			p, count := firstRun(&rest)
+			if d.first == nil {
+				d.first = new(p)
+			}
+			if err := d.records.write(ctx, p, rest.Slice(0, count)); err != nil {
+				return err
+			}
+			rest = rest.Slice(count, rest.Len())
+		}
+	}
+	return nil
 }

@@ -22,7 +22,7 @@ type gapRow struct {
 
 func (g *gapRow) onlySkipped() bool { return g.Lost+g.Overrun+g.Unstored == 0 }
 
-func appendGapRows(rows []gapRow, gaps []scan.Gap) []gapRow {
+func gapRows(gaps []scan.Gap) (rows []gapRow) {
 	for _, gap := range gaps {
 		row := newGapRow(gap)
 

@@ -1,7 +1,8 @@
 package export
 
 import (
-	"context"
+	"encoding/binary"
+	"io"
 	"net/netip"
 	"slices"
 	"sync"
@@ -61,14 +62,7 @@ func (g recordGroup) Fields() []parquet.Field {
 // recordColumns is some records as Parquet's values, column by column.
 type recordColumns struct {
 	columns   [][]parquet.Value // by recordFields
-	runs      []run
 	addresses map[netip.Addr]parquet.Value
-}
-
-// run is the rows from start up to end, which lie in one partition.
-type run struct {
-	partition
-	start, end int
 }
 
 // fill replaces the columns with those of the batches' records.
@@ -90,7 +84,6 @@ func (c *recordColumns) fill(batches []store.Batch) {
 		}
 		c.columns[number] = values
 	}
-	c.findRuns(batches)
 }
 
 // setValues sets values to one field of each record of a batch. Each type has a loop
@@ -158,50 +151,73 @@ func (c *recordColumns) addressValue(addr netip.Addr) parquet.Value {
 	return value
 }
 
-func (c *recordColumns) findRuns(batches []store.Batch) {
-	c.runs = c.runs[:0]
-	row := 0
-	for i := range batches {
-		b := &batches[i]
-		for j := range b.Len() {
-			p := partitionOf(b.Clock.UnixNano(b.Record(j))/1e3, b.Switch)
-			if row == 0 || p != c.runs[len(c.runs)-1].partition {
-				c.runs = append(c.runs, run{partition: p, start: row})
-			}
-			row++
-			c.runs[len(c.runs)-1].end = row
-		}
-	}
+// recordFormat is the format of the records table. It takes a batch at a time.
+type recordFormat struct{}
+
+func (recordFormat) count(b store.Batch) int { return b.Len() }
+
+func (recordFormat) newWriter(out io.Writer) rowWriter[store.Batch] { return newRecordWriter(out) }
+
+// spooledBatch comes before the records of a batch in a spool.
+type spooledBatch struct {
+	Epoch, Count uint32
+	First        uint64
+	Clock        store.Clock
 }
 
-// writeTo writes each run to its partition's file.
-func (c *recordColumns) writeTo(ctx context.Context, t *table[any]) error {
-	for _, r := range c.runs {
-		for r.start < r.end {
-			f, err := t.file(ctx, r.partition)
-			if err != nil {
-				return err
-			}
-			count := min(r.end-r.start, groupRows-f.rows%groupRows)
-			if err := c.writeRows(f, r.start, count); err != nil {
-				return err
-			}
-			r.start += count
-		}
-	}
-	return nil
+func (recordFormat) marshal(data []byte, b store.Batch) ([]byte, error) {
+	header := spooledBatch{Epoch: b.Epoch, Count: uint32(b.Len()), First: b.First, Clock: b.Clock}
+	data, err := binary.Append(data, binary.LittleEndian, &header)
+	return append(data, b.Records...), err
 }
 
-// writeRows writes rows that fit the file's row group, and ends that if it is then full.
-func (c *recordColumns) writeRows(f *file[any], start, count int) error {
-	for number, column := range f.writer.ColumnWriters() {
-		if _, err := column.WriteRowValues(c.columns[number][start:][:count]); err != nil {
+func (recordFormat) unmarshal(data []byte, p partition, visit func(store.Batch) error) error {
+	var header spooledBatch
+	for len(data) > 0 {
+		start, err := binary.Decode(data, binary.LittleEndian, &header)
+		if err != nil {
 			return err
 		}
-	}
-	f.rows += count
-	if f.rows%groupRows == 0 {
-		return f.writer.Flush()
+		end := start + int(header.Count)*store.RecordSize
+		b := store.Batch{Switch: p.switchName, Epoch: header.Epoch, First: header.First, Clock: header.Clock, Records: data[start:end]}
+		if err := visit(b); err != nil {
+			return err
+		}
+		data = data[end:]
 	}
 	return nil
 }
+
+// recordWriter writes one file of the records table.
+type recordWriter struct {
+	writer *parquet.GenericWriter[any]
+	values recordColumns
+	rows   int
+}
+
+func newRecordWriter(out io.Writer) *recordWriter {
+	return &recordWriter{writer: parquet.NewGenericWriter[any](out, recordSchema, parquet.Compression(&parquet.Zstd))}
+}
+
+func (w *recordWriter) write(b store.Batch) error {
+	const mostRows = 1024
+	for b.Len() > 0 {
+		count := min(b.Len(), mostRows, groupRows-w.rows%groupRows)
+		w.values.fill([]store.Batch{b.Slice(0, count)})
+		for number, column := range w.writer.ColumnWriters() {
+			if _, err := column.WriteRowValues(w.values.columns[number]); err != nil {
+				return err
+			}
+		}
+		w.rows += count
+		if w.rows%groupRows == 0 {
+			if err := w.writer.Flush(); err != nil {
+				return err
+			}
+		}
+		b = b.Slice(count, b.Len())
+	}
+	return nil
+}
+
+func (w *recordWriter) close() error { return w.writer.Close() }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/ringtap/ringtap/store"
 )
 
 const microsPerDay = 24 * 60 * 60 * 1_000_000
@@ -18,6 +20,18 @@ type partition struct {
 func partitionOf(unixMicro int64, switchName string) partition {
 	sinceMidnight := (unixMicro%microsPerDay + microsPerDay) % microsPerDay // never negative, even before 1970
 	return partition{dayStart: unixMicro - sinceMidnight, switchName: switchName}
+}
+
+// firstRun returns the partition of a batch's first record, and how many records lie in it before one does not.
+func firstRun(b *store.Batch) (p partition, count int) {
+	p = partitionOf(b.Clock.UnixNano(b.Record(0))/1e3, b.Switch)
+	for count = 1; count < b.Len(); count++ {
+		sinceMidnight := b.Clock.UnixNano(b.Record(count))/1e3 - p.dayStart
+		if sinceMidnight < 0 || sinceMidnight >= microsPerDay {
+			break
+		}
+	}
+	return p, count
 }
 
 // String returns the partition's folders, as Hive names them.

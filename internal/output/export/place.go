@@ -12,9 +12,9 @@ import (
 // Place is a folder, or a prefix in a bucket. Names in it have slashes.
 type Place interface {
 	fmt.Stringer
-	// temp makes a file that put can take.
-	temp() (*os.File, error)
-	// put moves a closed file to a name, whole or not at all, in place of any that is there.
+	// tempDir returns the directory whose files put can take.
+	tempDir() (string, error)
+	// put moves or copies a file to a name, whole or not at all, in place of any that is there.
 	put(ctx context.Context, temp, name string) error
 	has(ctx context.Context, name string) (bool, error)
 	// remove takes away the files whose last element starts with a prefix.
@@ -38,12 +38,11 @@ type folder string
 
 func (f folder) String() string { return string(f) }
 
-// temp names start with an underscore, which Spark passes over, and do not end in .parquet.
-func (f folder) temp() (*os.File, error) {
+func (f folder) tempDir() (string, error) {
 	if err := os.MkdirAll(string(f), 0o700); err != nil {
-		return nil, fmt.Errorf("cannot export to %s: %w; name a folder that you can write to", f, err)
+		return "", fmt.Errorf("cannot export to %s: %w; name a folder that you can write to", f, err)
 	}
-	return os.CreateTemp(string(f), "_partial-")
+	return string(f), nil
 }
 
 func (f folder) put(_ context.Context, temp, name string) error {

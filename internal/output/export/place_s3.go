@@ -3,7 +3,6 @@ package export
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -53,11 +52,11 @@ func (b *bucket) explain(err error) error {
 	return fmt.Errorf("%v at %s: %w; %s", b, b.client.EndpointURL().Host, err, remedy)
 }
 
-func (*bucket) temp() (*os.File, error) { return os.CreateTemp("", "ringtap-partial-") }
+func (*bucket) tempDir() (string, error) { return os.TempDir(), nil }
 
 func (b *bucket) put(ctx context.Context, temp, name string) error {
 	_, err := b.client.FPutObject(ctx, b.name, path.Join(b.prefix, name), temp, minio.PutObjectOptions{})
-	return errors.Join(b.explain(err), os.Remove(temp))
+	return b.explain(err)
 }
 
 func (b *bucket) has(ctx context.Context, name string) (bool, error) {

@@ -1,0 +1,46 @@
+package export
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+
+	"github.com/parquet-go/parquet-go"
+)
+
+// structFormat is the format of a table whose row is a struct with parquet tags.
+type structFormat[T any] struct{}
+
+func (structFormat[T]) count(T) int { return 1 }
+
+func (structFormat[T]) newWriter(out io.Writer) rowWriter[T] {
+	return structWriter[T]{parquet.NewGenericWriter[T](out, parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(groupRows))}
+}
+
+func (structFormat[T]) marshal(data []byte, row T) ([]byte, error) {
+	text, err := json.Marshal(row)
+	return append(data, text...), err
+}
+
+func (structFormat[T]) unmarshal(data []byte, _ partition, visit func(T) error) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	for decoder.More() {
+		var row T
+		if err := decoder.Decode(&row); err != nil {
+			return err
+		}
+		if err := visit(row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type structWriter[T any] struct{ writer *parquet.GenericWriter[T] }
+
+func (w structWriter[T]) write(row T) error {
+	_, err := w.writer.Write([]T{row})
+	return err
+}
+
+func (w structWriter[T]) close() error { return w.writer.Close() }
