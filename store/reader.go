@@ -33,6 +33,9 @@ type ReaderOptions struct {
 	// record. Successive records must then lie within ClockReach of each other.
 	// Otherwise the reader estimates the clock from when it reads records.
 	Clock *Clock
+
+	// Estimate, if set, helps that estimate.
+	Estimate *EstimateOptions
 }
 
 // Reader takes the records out of a ring, in order, and keeps the ledger.
@@ -60,7 +63,8 @@ type Reader struct {
 	ledger     Ledger
 	batch      Batch // its Gap adds up until records follow
 	knownClock bool  // the clock was given, and needs no estimate
-	offset     offsetEstimate
+	estimate   clockEstimate
+	now        instant // of the call under way, unless the clock is known
 
 	copied []byte   // the slots that are being examined
 	sums   []uint32 // for each of them, its seal XOR its CRC: the epoch, if the seal is good
@@ -79,8 +83,14 @@ func NewReader(ring *Ring, opts ReaderOptions) *Reader {
 	if r.grace == 0 {
 		r.grace = DefaultGrace
 	}
+	if opts.Estimate != nil {
+		r.estimate.EstimateOptions = *opts.Estimate
+	}
+	if !r.estimate.Opened.IsZero() {
+		r.noteTime(r.estimate.Opened)
+	}
 	if ring.readOnly {
-		r.resume()
+		ring.guard(r.resume)
 	}
 	if opts.Clock != nil {
 		r.batch.Clock = *opts.Clock
@@ -114,6 +124,9 @@ func (r *Reader) resume() {
 	}
 	r.batch.Clock = clock
 	r.knownClock = position > 0
+	if !r.knownClock {
+		r.batch.Clock, r.knownClock = r.clockByFile()
+	}
 }
 
 // Poll does a bounded amount of work and calls deliver with each run of
@@ -121,6 +134,24 @@ func (r *Reader) resume() {
 // the caller should sleep a little. It does not block, and allocates only to
 // lengthen the list of missing records.
 func (r *Reader) Poll(now time.Time, deliver func(*Batch)) (more bool) {
+	r.noteTime(now)
+	if r.ring.Err() != nil {
+		r.giveUp(now, r.sent(), deliver)
+		return false
+	}
+	r.ring.guard(func() { more = r.poll(now, deliver) })
+	return more
+}
+
+func (r *Reader) poll(now time.Time, deliver func(*Batch)) (more bool) {
+	if r.startsLate() {
+		r.findNewest(now)
+		if r.holdsFirstRecords() {
+			return false
+		}
+		r.sampleNewest()
+	}
+
 	if r.read(now, deliver) {
 		return true
 	}
@@ -129,8 +160,17 @@ func (r *Reader) Poll(now time.Time, deliver func(*Batch)) (more bool) {
 	if r.next < r.final {
 		return true
 	}
+	r.estimate.noteEmptyRing()
 	r.reportGap(now, deliver)
 	return false
+}
+
+// giveUp counts the records up to number sent as lost, since the ring can no longer be read.
+func (r *Reader) giveUp(now time.Time, sent uint64, deliver func(*Batch)) {
+	if sent > r.next {
+		r.skipLost(sent - r.next)
+	}
+	r.reportGap(now, deliver)
 }
 
 // Expect tells the reader that the switch has sent at least this many records.
@@ -143,17 +183,31 @@ func (r *Reader) Expect(sent uint64) { r.switchCount = max(r.switchCount, sent) 
 func (r *Reader) Settle(now time.Time, sent uint64, deliver func(*Batch)) {
 	r.Expect(sent)
 	r.final = max(r.final, sent)
+	r.noteTime(now)
+	if r.ring.Err() == nil {
+		r.ring.guard(func() { r.readToFinal(now, deliver) })
+	}
+	r.giveUp(now, r.final, deliver) // only a ring that has failed leaves any
+}
+
+func (r *Reader) readToFinal(now time.Time, deliver func(*Batch)) {
+	if r.startsLate() {
+		r.findNewest(now)
+		r.sampleNewest()
+	}
 	for r.next < r.final {
 		r.read(now, deliver)
 	}
-	r.reportGap(now, deliver)
 }
 
 // Finish reads all that is left in a ring that nothing writes any more.
-// Afterwards no record is pending.
+// Afterwards no record is pending. The ring's Err says whether all of it could be read.
 func (r *Reader) Finish(now time.Time, deliver func(*Batch)) {
-	r.probeAll()
+	if r.ring.Err() == nil {
+		r.ring.guard(r.probeAll)
+	}
 	r.Settle(now, r.sent(), deliver)
+	r.estimate.reportCorrection()
 }
 
 // sent returns how many records are known to have been sent.
@@ -242,7 +296,7 @@ func (r *Reader) collect(now time.Time, records []byte, deliver func(*Batch)) {
 		if r.knownClock {
 			n = r.followClock(records)
 		} else {
-			b.Clock = r.offset.observe(now.UnixNano(), recordAt(records, n-1))
+			b.Clock = r.estimateClock(recordAt(records, n-1))
 		}
 
 		b.First = r.next

@@ -56,11 +56,15 @@ func (r *Reader) searchAhead(now time.Time) {
 	}
 
 	if r.newest > max(newestBefore, r.next) {
-		// A record was found. Bisect towards the writer, so that fewer records have to wait for the next round.
-		for step := r.ring.slots / 2; step > 0; step /= 2 {
-			r.probe(r.newest - 1 + step)
-		}
+		r.bisectToWriter() // so that fewer records have to wait for the next round
 		s.lastActive = now
+	}
+}
+
+// bisectToWriter looks for the end of the run of records that r.newest lies in.
+func (r *Reader) bisectToWriter() {
+	for step := r.ring.slots / 2; step > 0; step /= 2 {
+		r.probe(r.newest - 1 + step)
 	}
 }
 

@@ -57,6 +57,7 @@ type Ring struct {
 	file     *os.File // nil for a memory buffer
 	staged   bool
 	readOnly bool
+	fault    atomic.Pointer[error] // set once the file has failed under the mapping
 
 	syncMu sync.Mutex
 	synced uint64 // the position at the last Sync
@@ -136,7 +137,8 @@ func (r *Ring) Epoch() uint32 { return r.epoch }
 func (r *Ring) Slots() uint64 { return r.slots }
 
 // Bytes returns the slots, for an engine to write to. They are valid until
-// Close, and read-only in a ring from OpenRing.
+// Close, and read-only in a ring from OpenRing. Those of a disk buffer can raise
+// SIGBUS, which debug.SetPanicOnFault turns into a panic.
 func (r *Ring) Bytes() []byte { return r.data }
 
 // HugePages reports whether the slots lie on reserved huge pages.

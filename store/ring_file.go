@@ -50,7 +50,7 @@ func (r *Ring) createFile(path string) error {
 // initFile gives a new file its space, its mapping and its header. Even when it
 // fails, it returns the size that the file needs.
 func (r *Ring) initFile() (size int64, err error) {
-	// Space is reserved now: a full disk under a mapping would kill the process.
+	// Space is reserved now: a full disk under a mapping would fail the ring.
 	size, err = reserve(r.file, ringHeaderPage+int64(r.slots)*RecordSize)
 	if err != nil {
 		return size, err
@@ -83,8 +83,8 @@ func (r *Ring) writeHeader(position uint64, clock Clock) error {
 	}
 	b = binary.BigEndian.AppendUint32(b, crc32.ChecksumIEEE(b))
 	if !r.staged {
-		copy(r.mapping, b) // hugetlbfs has no write call
-		return nil
+		r.guard(func() { copy(r.mapping, b) }) // hugetlbfs has no write call
+		return r.Err()
 	}
 	_, err = r.file.WriteAt(b, 0)
 	return err

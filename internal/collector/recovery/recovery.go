@@ -9,6 +9,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/ringtap/ringtap/internal/collector/books"
@@ -76,7 +78,8 @@ func (r *Recovery) Run(keep func(books.Stream)) {
 		r.config.Log.Error("cannot recover all that the last collector left", "error", err)
 	}
 
-	for _, o := range r.orphans {
+	oldestFirst := func(a, b *orphan) int { return a.stream.Opened.Compare(b.stream.Opened) }
+	for _, o := range slices.SortedFunc(maps.Values(r.orphans), oldestFirst) {
 		s := o.finish(r.config.History)
 		if o.hasLedger && (!o.saved || s.State == books.Settled) {
 			continue
@@ -186,7 +189,10 @@ func (r *Recovery) readRing(path string) error {
 	history := r.config.History
 	var o *orphan
 	var recovered, flushed int
-	store.NewReader(ring, store.ReaderOptions{}).Finish(time.Now(), func(whole *store.Batch) {
+	warn := func(text string) {
+		r.config.Log.Warn(text, "switch", ring.Switch(), "epoch", names.Epoch(ring.Epoch()))
+	}
+	store.NewReader(ring, store.ReaderOptions{Estimate: &store.EstimateOptions{Warn: warn}}).Finish(time.Now(), func(whole *store.Batch) {
 		if o == nil && err == nil {
 			o, err = r.orphanOfRing(whole)
 		}
@@ -208,7 +214,7 @@ func (r *Recovery) readRing(path string) error {
 			flushed = recovered
 		}
 	})
-	if err != nil {
+	if err := errors.Join(err, ring.Err()); err != nil {
 		return errors.Join(err, ring.Close())
 	}
 	if history != nil {

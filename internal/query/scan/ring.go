@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -49,7 +50,7 @@ func (s Source) ringItems(n *numbering, visit func(item) error) error {
 			size = 0
 		}
 	})
-	if err != nil {
+	if err := cmp.Or(err, ring.Err()); err != nil {
 		return err
 	}
 	return visit(item{block: gathered})
