@@ -14,6 +14,7 @@ type fastBatch struct {
 	packets [fastBatchSize][3]uintptr
 	qps     [fastBatchSize]uintptr //nolint:unused // only the assembly uses it
 	sums    [fastBatchSize]uint32
+	writing int // the record that writeRecords has come to
 }
 
 func (b *fastBatch) list() *[fastBatchSize][]byte {

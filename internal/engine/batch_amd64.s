@@ -115,6 +115,7 @@ record:
 	JHI     done
 
 	// The slots that come next are fetched early. A prefetch never faults.
+	MOVQ       BX, fastBatch_writing(R8)
 	ADDQ       softQP_region(DX), DI
 	PREFETCHT0 512(DI)
 	PREFETCHT0 576(DI)

@@ -12,6 +12,7 @@ type fastBatch struct {
 	packets [fastBatchSize][]byte
 	qps     [fastBatchSize]*softQP
 	sums    [fastBatchSize]uint32
+	writing int // the record that writeRecords has come to
 }
 
 func (b *fastBatch) list() *[fastBatchSize][]byte { return &b.packets }
@@ -47,7 +48,7 @@ func matchFrames(b *fastBatch, rc *Receiver, qps *[MaxQueuePairs]*softQP, frames
 func writeRecords(b *fastBatch, i, n int) int {
 	for ; i < n; i++ {
 		q := b.qps[i]
-		if q.awaiting || q.failure != nil {
+		if q.awaiting || q.failure.Load() != nil {
 			break
 		}
 		// The tail runs from the PSN's word through the ICRC, which lies just past the packet's end.
@@ -63,6 +64,7 @@ func writeRecords(b *fastBatch, i, n int) int {
 		if offset > uint64(len(q.region)-recordSize) {
 			break
 		}
+		b.writing = i
 		copy(q.region[offset:], tail[backPSN-backRecord:backPSN])
 		q.nextPSN = q.nextPSN.Add(1)
 		q.messages++

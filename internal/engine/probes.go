@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ringtap/ringtap/internal/engine/probe"
 	"github.com/ringtap/ringtap/internal/engine/rdma"
@@ -16,10 +17,11 @@ type Probes struct {
 	Engine
 	listener *rdma.Listener
 	log      *slog.Logger
+	refused  atomic.Uint64
 
+	// mu is held while a probe's ring is pinned or unpinned, so a status must not need it.
 	mu      sync.Mutex
 	streams map[probe.Ticket]*probeQP
-	refused uint64
 }
 
 type probeQP struct {
@@ -27,7 +29,7 @@ type probeQP struct {
 	engine     *Probes
 	ticket     probe.Ticket
 	region     []byte
-	connection *rdma.Accepted // nil until a probe comes
+	connection atomic.Pointer[rdma.Accepted] // nil until a probe comes
 }
 
 // ListenForProbes wraps inner, and listens for probes at addr. If it fails, it closes inner.
@@ -64,7 +66,7 @@ func (p *Probes) admit(req *rdma.Request) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.connect(req); err != nil {
-		p.refused++
+		p.refused.Add(1)
 		return err
 	}
 	return nil
@@ -85,22 +87,21 @@ func (p *Probes) connect(req *rdma.Request) error {
 	if err := q.disconnect(); err != nil {
 		return err
 	}
-	q.connection, err = req.Accept(q.region, func(va uint64, rkey uint32) []byte {
+	connection, err := req.Accept(q.region, func(va uint64, rkey uint32) []byte {
 		return probe.Encode(probe.Grant{VA: va, Slots: uint64(len(q.region) / recordSize), RKey: rkey})
 	})
 	if err != nil {
 		return err
 	}
-	p.log.Info("a probe is connected", "from", q.connection.Peer())
+	q.connection.Store(connection)
+	p.log.Info("a probe is connected", "from", connection.Peer())
 	return nil
 }
 
 // Device implements Engine.
 func (p *Probes) Device() Device {
 	d := p.Engine.Device()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	d.Counters["probes_refused"] = p.refused
+	d.Counters["probes_refused"] = p.refused.Load()
 	return d
 }
 
@@ -108,10 +109,11 @@ func (p *Probes) Device() Device {
 func (p *Probes) Close() error { return errors.Join(p.listener.Close(), p.Engine.Close()) }
 
 func (q *probeQP) disconnect() error {
-	if q.connection == nil {
+	connection := q.connection.Load()
+	if connection == nil {
 		return nil
 	}
-	return q.connection.Close()
+	return connection.Close()
 }
 
 // ProbeOf describes the probe that is connected to a queue pair, or is empty.
@@ -120,12 +122,11 @@ func ProbeOf(qp QueuePair) string {
 	if !ok {
 		return ""
 	}
-	q.engine.mu.Lock()
-	defer q.engine.mu.Unlock()
-	if q.connection == nil {
+	connection := q.connection.Load()
+	if connection == nil {
 		return ""
 	}
-	return q.connection.Peer()
+	return connection.Peer()
 }
 
 func (q *probeQP) Close() error {

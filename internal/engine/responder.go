@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"net/netip"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
@@ -74,6 +75,8 @@ func (r *Responder) NewReceiver(reply func(frame []byte)) *Receiver {
 // Handle takes Ethernet frames, in the order that they arrived. It allocates nothing.
 func (rc *Receiver) Handle(frames [][]byte) {
 	r := rc.responder
+	before := debug.SetPanicOnFault(true)
+	defer debug.SetPanicOnFault(before)
 	r.mu.RLock()
 	for rest := frames; len(rest) > 0; {
 		n := rc.handleFast(rest)
@@ -119,7 +122,7 @@ func (rc *Receiver) handleOne(frame []byte) {
 	case q == nil:
 		r.unknownQP.Add(1)
 	case err != nil:
-		q.causes.Refused++
+		q.refused.Add(1)
 	default:
 		q.receive(frame, f)
 	}

@@ -92,11 +92,11 @@ func (rc *Receiver) handleFast(frames [][]byte) int {
 	n := matchFrames(b, rc, &rc.responder.qps, candidates, bth+backBTH, form)
 	icrc.Checksums(b.sums[:n], form, b.list()[:n])
 
-	// Each frame at which writeRecords stops goes through the full checks.
-	stopped := writeRecords(b, 0, n)
+	// Each frame at which write stops goes through the full checks.
+	stopped := b.write(0, n)
 	for stopped < n {
 		rc.handleOne(frames[stopped])
-		stopped = writeRecords(b, stopped+1, n)
+		stopped = b.write(stopped+1, n)
 	}
 	return n
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"encoding/binary"
 	"errors"
+	"sync/atomic"
 
 	"github.com/ringtap/ringtap/roce"
 )
@@ -27,23 +28,25 @@ type softQP struct {
 
 	responder *Responder
 	peer      Peer
-	failure   error
-	causes    Causes
 	gaps      recentGaps
+
+	// These are read with no lock, since a batch that waits for a ring's disk holds the responder's.
+	failure                                atomic.Pointer[error]
+	badICRC, duplicate, reordered, refused atomic.Uint64
 }
 
 func (q *softQP) Endpoint() Endpoint { return q.endpoint }
 
 func (q *softQP) Causes() (Causes, bool) {
-	q.responder.mu.Lock()
-	defer q.responder.mu.Unlock()
-	return q.causes, true
+	return Causes{BadICRC: q.badICRC.Load(), Duplicate: q.duplicate.Load(), Reordered: q.reordered.Load(), Refused: q.refused.Load()}, true
 }
 
 func (q *softQP) Err() error {
-	q.responder.mu.Lock()
-	defer q.responder.mu.Unlock()
-	return q.failure
+	failure := q.failure.Load()
+	if failure == nil {
+		return nil
+	}
+	return *failure
 }
 
 func (q *softQP) Close() error {
@@ -59,12 +62,12 @@ func (q *softQP) Close() error {
 
 // receive checks a parsed frame in the order that Linux does, and writes it.
 func (q *softQP) receive(frame []byte, f *roce.Frame) {
-	if q.failure != nil || !q.addressedBy(f) {
-		q.causes.Refused++
+	if q.failure.Load() != nil || !q.addressedBy(f) {
+		q.refused.Add(1)
 		return
 	}
 	if !f.ICRCGood() {
-		q.causes.BadICRC++
+		q.badICRC.Add(1)
 		return
 	}
 	reliable := q.peer.Transport == roce.RC
@@ -73,13 +76,17 @@ func (q *softQP) receive(frame []byte, f *roce.Frame) {
 	}
 	target, refusal := q.locate(f)
 	if refusal != 0 {
-		q.causes.Refused++
+		q.refused.Add(1)
 		if reliable {
 			q.fail(f, refusal)
 		}
 		return
 	}
-	copy(target, f.Payload)
+	if !place(target, f.Payload) {
+		q.failure.Store(&errRegionFailed)
+		q.refused.Add(1)
+		return
+	}
 	q.messages++
 	q.advance(f.BTH.PSN())
 	if reliable && f.BTH.AckRequest() {
@@ -135,11 +142,11 @@ func (q *softQP) inSequence(f *roce.Frame) bool {
 	ahead := f.BTH.PSN().Sub(q.nextPSN)
 	switch {
 	case ahead < 0:
-		q.causes.Duplicate++
+		q.duplicate.Add(1)
 		q.answer(f, q.nextPSN.Add(-1), roce.Ack)
 		return false
 	case ahead > 0:
-		q.causes.Refused++
+		q.refused.Add(1)
 		if !q.awaiting {
 			q.awaiting = true
 			q.answer(f, q.nextPSN, roce.NAKSequence)
@@ -172,10 +179,11 @@ func (q *softQP) locate(f *roce.Frame) (target []byte, refusal roce.Syndrome) {
 
 // fail stops an RC queue pair for good, and sends the peer a NAK.
 func (q *softQP) fail(f *roce.Frame, why roce.Syndrome) {
-	q.failure = errInvalidRequest
+	failure := &errInvalidRequest
 	if why == roce.NAKRemoteAccess {
-		q.failure = errRemoteAccess
+		failure = &errRemoteAccess
 	}
+	q.failure.Store(failure)
 	q.answer(f, f.BTH.PSN(), why)
 }
 
@@ -202,10 +210,10 @@ func (q *softQP) advance(psn roce.PSN) {
 	case ahead < -maxBehind:
 		q.gaps = recentGaps{}
 	case ahead < 0 && q.gaps.fill(psn):
-		q.causes.Reordered++
+		q.reordered.Add(1)
 		return
 	case ahead < 0:
-		q.causes.Duplicate++
+		q.duplicate.Add(1)
 		return
 	}
 	q.nextPSN = psn.Add(1)

@@ -11,67 +11,74 @@ import (
 	"time"
 
 	"github.com/ringtap/ringtap/internal/engine/rdma"
-	"github.com/ringtap/ringtap/roce"
 )
 
-var (
-	errQPFailed   = errors.New("the NIC has stopped the queue pair, as it does after an RC WRITE with a wrong rkey, range or length")
-	errGIDChanged = errors.New("the collector's address has left the NIC's GID table")
-	errNICGone    = errors.New("the RDMA device has failed or been removed")
-)
+var errNICGone = errors.New("the RDMA device has failed or been removed")
+
+// nic is an open RDMA device.
+type nic interface {
+	Name() string
+	// counters returns the counts of the port since the device was opened.
+	counters() map[string]uint64
+	// connect pins a region, and makes a queue pair for it. That can take seconds.
+	connect(peer Peer, region Region) (nicQueuePair, Endpoint, error)
+	Close() error
+}
+
+// nicQueuePair is a queue pair on a nic.
+type nicQueuePair interface {
+	// check says why it takes no more frames, or is nil.
+	check() error
+	// close destroys it, and unpins its region. That can take seconds.
+	close() error
+}
 
 // Verbs lets an RDMA NIC place the WRITEs. No frame reaches this process.
 type Verbs struct {
-	port       Port
+	port       Port // as it was at the start
 	log        *slog.Logger
 	neighbours neighbours
 	portDowns  atomic.Uint64
 	watching   sync.WaitGroup
 
-	mu             sync.Mutex // held for every call on the device and its queue pairs
-	device         *rdma.Device
-	devicePort     uint8
-	countersAtOpen map[string]uint64
-	stop           func() // ends the watch for the device's events
-	qps            []*verbsQP
+	// deviceInUse is read-locked while a queue pair is made or destroyed, and
+	// write-locked while the device is closed. It is taken before mu.
+	deviceInUse sync.RWMutex
+
+	// mu is never held while memory is pinned or unpinned, since every status needs it.
+	mu     sync.Mutex
+	device nic    // nil after it has failed
+	stop   func() // ends the watch for the device's events
+	qps    []*verbsQP
 }
 
 // OpenVerbs starts an engine on the RDMA device of port.
 func OpenVerbs(port Port, log *slog.Logger) (*Verbs, error) {
 	v := &Verbs{port: port, log: log}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return v, v.attach()
+	_, err := v.attach()
+	return v, err
 }
 
-// attach opens the device, unless it is open. After a failure, such as a reload
-// of the driver, the interface may have a new index. The caller holds mu.
-func (v *Verbs) attach() error {
+// attach returns the device, and opens it first if it is not open.
+func (v *Verbs) attach() (nic, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	if v.device != nil {
-		return nil
+		return v.device, nil
 	}
-	port, err := FindPort(v.port.Name, v.port.Addr)
+	device, err := openNIC(v.port, &v.neighbours)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	device, devicePort, err := rdma.Open(port.Index, port.Name)
-	if err != nil {
-		return err
-	}
-	v.port = port
 	v.device = device
-	v.devicePort = devicePort
-	v.countersAtOpen = device.Counters(devicePort)
 
 	ctx, stop := context.WithCancel(context.Background())
 	v.stop = stop
 	v.watching.Go(func() { device.Watch(ctx, v.handleEvent) })
-	return nil
+	return device, nil
 }
 
 func (v *Verbs) handleEvent(event rdma.Event) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
 	switch event {
 	case rdma.PortDown:
 		v.portDowns.Add(1)
@@ -82,22 +89,32 @@ func (v *Verbs) handleEvent(event rdma.Event) {
 	case rdma.DeviceFatal:
 		// The kernel lets a device go only once its queue pairs and the device itself are closed.
 		v.log.Error(errNICGone.Error(), "interface", v.port.Name)
-		for _, q := range slices.Clone(v.qps) {
-			q.failure = errors.Join(errNICGone, q.release())
-		}
 		_ = v.detach() // it has failed already
 	}
 }
 
-// detach closes the device, if it is open. The caller holds mu.
-func (v *Verbs) detach() error {
+// detach closes the device, if it is open. The queue pairs that it still has fail.
+func (v *Verbs) detach() (err error) {
+	v.deviceInUse.Lock()
+	defer v.deviceInUse.Unlock()
+
+	v.mu.Lock()
 	device := v.device
+	v.device = nil
+	v.stop()
+	qps := slices.Clone(v.qps)
+	for _, q := range qps {
+		q.failure = errNICGone
+	}
+	v.mu.Unlock()
+
 	if device == nil {
 		return nil
 	}
-	v.device = nil
-	v.stop()
-	return device.Close()
+	for _, q := range qps {
+		err = errors.Join(err, q.release())
+	}
+	return errors.Join(err, device.Close())
 }
 
 // Open implements Engine.
@@ -105,37 +122,21 @@ func (v *Verbs) Open(peer Peer, region Region) (QueuePair, error) {
 	if !region.Pinnable() {
 		return nil, ErrCannotPin
 	}
+	v.deviceInUse.RLock()
+	defer v.deviceInUse.RUnlock()
+	device, err := v.attach()
+	if err != nil {
+		return nil, err
+	}
+	onNIC, endpoint, err := device.connect(peer, region)
+	if err != nil {
+		return nil, err
+	}
+
+	q := &verbsQP{engine: v, endpoint: endpoint, onNIC: onNIC}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if err := v.attach(); err != nil {
-		return nil, err
-	}
-	gid, port, err := FindGID(v.device, v.port, peer)
-	if err != nil {
-		return nil, err
-	}
-
-	endpoint := Endpoint{MAC: port.MAC(), Addr: gid.Addr, VA: ChooseVA(len(region.Bytes)), FirstPSN: randomPSN()}
-	responder, err := rdma.NewResponder(v.device, region.Bytes, endpoint.VA, peer.Transport == roce.RC)
-	if err != nil {
-		causeKnown := errors.Is(err, rdma.ErrLockLimit) || errors.Is(err, rdma.ErrNoUC)
-		if region.Path != "" && !causeKnown {
-			return nil, ErrCannotPin
-		}
-		return nil, err
-	}
-	endpoint.QP = responder.Number()
-	endpoint.RKey = responder.RKey()
-	q := &verbsQP{engine: v, gid: gid, endpoint: endpoint, responder: responder}
 	v.qps = append(v.qps, q)
-
-	q.releaseNeighbour, err = v.neighbours.hold(port.Interface, peer)
-	if err != nil {
-		return nil, errors.Join(err, q.release())
-	}
-	if err := responder.Connect(gid, peer.Addr, peer.QP, uint32(endpoint.FirstPSN)); err != nil {
-		return nil, errors.Join(err, q.release())
-	}
 	return q, nil
 }
 
@@ -149,10 +150,7 @@ func (v *Verbs) Device() Device {
 	d := Device{Engine: "verbs", Name: v.port.Name, Counters: map[string]uint64{}}
 	if v.device != nil {
 		d.Name = fmt.Sprintf("%s (%s)", v.device.Name(), v.port.Name)
-		d.Counters = v.device.Counters(v.devicePort)
-	}
-	for name, n := range d.Counters {
-		d.Counters[name] = n - min(n, v.countersAtOpen[name])
+		d.Counters = v.device.counters()
 	}
 	d.Counters["port_down_events"] = v.portDowns.Load()
 	return d
@@ -164,18 +162,16 @@ func (v *Verbs) Close() error {
 	v.stop()
 	v.mu.Unlock()
 	v.watching.Wait()
-	v.mu.Lock()
-	defer v.mu.Unlock()
 	return v.detach()
 }
 
 type verbsQP struct {
-	engine           *Verbs
-	endpoint         Endpoint
-	gid              rdma.GID
-	responder        *rdma.Responder // nil once it is released
-	releaseNeighbour func() error
-	failure          error
+	engine   *Verbs
+	endpoint Endpoint
+
+	// The engine's mu guards these.
+	onNIC   nicQueuePair // nil once it is being released
+	failure error
 }
 
 func (q *verbsQP) Endpoint() Endpoint { return q.endpoint }
@@ -186,31 +182,29 @@ func (*verbsQP) Causes() (Causes, bool) { return Causes{}, false }
 func (q *verbsQP) Err() error {
 	q.engine.mu.Lock()
 	defer q.engine.mu.Unlock()
-	if q.failure != nil || q.responder == nil {
-		return q.failure
-	}
-	switch {
-	case q.responder.Failed():
-		q.failure = errQPFailed
-	case !q.engine.device.HasGID(q.gid):
-		q.failure = errGIDChanged
+	if q.failure == nil && q.onNIC != nil {
+		q.failure = q.onNIC.check()
 	}
 	return q.failure
 }
 
 func (q *verbsQP) Close() error {
-	q.engine.mu.Lock()
-	defer q.engine.mu.Unlock()
+	q.engine.deviceInUse.RLock()
+	defer q.engine.deviceInUse.RUnlock()
 	return q.release()
 }
 
-// release destroys the queue pair, once. The caller holds the engine's mu.
+// release destroys the queue pair, once. The caller holds deviceInUse.
 func (q *verbsQP) release() error {
-	responder := q.responder
-	if responder == nil {
+	v := q.engine
+	v.mu.Lock()
+	onNIC := q.onNIC
+	q.onNIC = nil
+	v.qps = slices.DeleteFunc(v.qps, func(other *verbsQP) bool { return other == q })
+	v.mu.Unlock()
+
+	if onNIC == nil {
 		return nil
 	}
-	q.responder = nil
-	q.engine.qps = slices.DeleteFunc(q.engine.qps, func(other *verbsQP) bool { return other == q })
-	return errors.Join(responder.Close(), q.releaseNeighbour())
+	return onNIC.close()
 }

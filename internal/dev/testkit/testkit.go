@@ -35,10 +35,13 @@ func Check(t testing.TB, err error) {
 	}
 }
 
-// Eventually waits until check returns nil. The limit is for a machine under load, not a measure of speed.
+// patience is how long a test waits. It is for a machine under load, not a measure of speed.
+const patience = 30 * time.Second
+
+// Eventually waits until check returns nil.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(30 * time.Second)
+	deadline := time.Now().Add(patience)
 	for {
 		err := check()
 		if err == nil {
@@ -67,4 +70,19 @@ func WriteFile[T string | []byte](t testing.TB, name string, content T) string {
 	path := filepath.Join(t.TempDir(), name)
 	Check(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
+}
+
+// Returns ends the test unless call returns while the test holds up something else.
+func Returns(t testing.TB, what string, call func()) {
+	t.Helper()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		call()
+	}()
+	select {
+	case <-done:
+	case <-time.After(patience):
+		t.Fatalf("%s does not return", what)
+	}
 }

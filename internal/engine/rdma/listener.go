@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"unsafe"
 )
@@ -33,6 +34,7 @@ type Accepted struct {
 	connection
 	listener *Listener
 	peer     string
+	ended    atomic.Bool
 }
 
 // Listen calls decide for each request, one at a time. A request that it does
@@ -124,10 +126,11 @@ func (r *Request) reject(reason error) {
 	_ = r.accepted.Close() // nothing was written
 }
 
-// Peer describes the other end. It is empty once the connection has ended.
+// Peer describes the other end. It is empty once the connection has ended. It waits for no other call.
 func (a *Accepted) Peer() string {
-	a.listener.mu.Lock()
-	defer a.listener.mu.Unlock()
+	if a.ended.Load() {
+		return ""
+	}
 	return a.peer
 }
 
@@ -140,7 +143,7 @@ func (a *Accepted) Close() error {
 
 func (a *Accepted) release() error {
 	delete(a.listener.accepted, a.id)
-	a.peer = ""
+	a.ended.Store(true)
 	return a.destroy()
 }
 
