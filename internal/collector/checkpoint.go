@@ -73,7 +73,7 @@ func (c *Collector) saveCheckpoint() {
 	open := c.openStreamsLocked()
 	c.mu.Unlock()
 	for _, s := range open {
-		checkpoint.Streams = append(checkpoint.Streams, c.describe(s, books.KeptRanges))
+		checkpoint.Streams = append(checkpoint.Streams, c.describe(s, s.currentProgress(books.KeptRanges)))
 	}
 
 	// A failure leaves the last checkpoint, from which recovery only has more to read. The history reports a failing disk.

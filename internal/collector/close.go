@@ -78,9 +78,9 @@ func (c *Collector) finish(s *stream, state books.State, finalSent *uint64) book
 		disconnectErr := s.qp.Close()
 		s.loop.remove(s)
 		now := time.Now()
-		s.readRest(now)
+		s.readRest()
 
-		final := s.describe(store.MaxMissing)
+		final := s.describe(s.currentProgress(store.MaxMissing))
 		final.State = state
 		final.Closed = now
 		final.HasCount = finalSent != nil

@@ -134,7 +134,7 @@ func (c *Collector) checkRoom(open int) error {
 }
 
 func (c *Collector) newStream(req OpenRequest, peer engine.Peer) (*stream, error) {
-	s := &stream{requestID: req.ID, source: req.Source, deliver: c.deliver}
+	s := &stream{requestID: req.ID, source: req.Source, deliver: c.deliver, readerLock: newReaderLock()}
 	epoch := c.freeEpoch()
 	if err := c.connect(s, epoch, peer); err != nil {
 		return nil, err
@@ -151,15 +151,27 @@ func (c *Collector) newStream(req OpenRequest, peer engine.Peer) (*stream, error
 		Address:  endpoint.Addr.String(),
 	}
 
-	var readerOpts store.ReaderOptions
+	s.opened = time.Now()
+	readerOpts := store.ReaderOptions{Estimate: c.estimateOptions(s)}
 	if req.ClockZero != nil {
 		readerOpts.Clock = &store.Clock{Wall: req.ClockZero.UnixNano()}
 	}
 	s.reader = store.NewReader(s.ring, readerOpts)
-	s.opened = time.Now()
 	s.lastUsed = s.opened
 	s.loop = slices.MinFunc(c.readLoops, func(a, b *readLoop) int { return a.streamCount() - b.streamCount() })
 	return s, nil
+}
+
+// estimateOptions is what a stream's reader needs in order to date records that have waited.
+func (c *Collector) estimateOptions(s *stream) *store.EstimateOptions {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return &store.EstimateOptions{
+		Opened: s.opened,
+		Shared: &c.switches.entry(s.source.Switch).clock,
+		Now:    time.Now,
+		Warn:   func(text string) { c.log.Warn(text, "switch", s.source.Switch, "epoch", names.Epoch(s.target.Epoch)) },
+	}
 }
 
 // freeEpoch returns an epoch that no stream on the books has.

@@ -19,7 +19,7 @@ func (c *Collector) Status(maxMissing int) books.Status {
 		streams[i] = s.WithMissing(maxMissing)
 	}
 	for _, s := range open {
-		streams = append(streams, c.describe(s, maxMissing))
+		streams = append(streams, c.describe(s, s.recentProgress(maxMissing)))
 	}
 	slices.SortStableFunc(streams, func(a, b books.Stream) int { return a.Opened.Compare(b.Opened) })
 
@@ -52,17 +52,17 @@ func (c *Collector) Totals() map[string]books.Totals {
 
 	for _, s := range open {
 		totals := all[s.source.Switch]
-		totals.AddLive(c.describe(s, 0))
+		totals.AddLive(c.describe(s, s.recentProgress(0)))
 		all[s.source.Switch] = totals
 	}
 	return all
 }
 
 // describe returns an open stream's books, with what the history knows of it.
-func (c *Collector) describe(s *stream, maxMissing int) books.Stream {
-	out := s.describe(maxMissing)
+func (c *Collector) describe(s *stream, p progress) books.Stream {
+	out := s.describe(p)
 	if c.history != nil {
-		out.Ledger.Unstored = c.history.Unstored(s.target.Epoch)
+		out.Ledger.Unstored = min(c.history.Unstored(s.target.Epoch), p.ledger.Collected) // the history may be ahead of p
 	}
 	return out
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ringtap/ringtap/internal/collector/books"
 	"github.com/ringtap/ringtap/internal/platform/names"
+	"github.com/ringtap/ringtap/store"
 )
 
 // SyncRequest is what a controller has read from a switch.
@@ -78,7 +79,7 @@ func (c *Collector) SyncSwitch(req SyncRequest) (SyncAnswer, error) {
 		if sent, counted := req.Sent[s.target.Epoch]; counted {
 			s.renew(sent)
 		}
-		answer.Streams = append(answer.Streams, c.describe(s, 0))
+		answer.Streams = append(answer.Streams, c.describe(s, s.recentProgress(0)))
 	}
 	answer.Streams = append(answer.Streams, closed...)
 	return answer, nil
@@ -102,6 +103,7 @@ type switchTable map[string]*switchEntry
 type switchEntry struct {
 	books.Switch
 	closed *books.Totals // of the streams that this collector has closed; nil before the first
+	clock  store.SwitchClock
 }
 
 // entry returns a switch, and puts it on the books if it is new. In a full table it
