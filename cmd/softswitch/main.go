@@ -133,7 +133,13 @@ func (a *app) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	sw, err := softswitch.NewHost(attachments, func(err error) { log.Error(err.Error()) })
+	sw, err := softswitch.NewHost(attachments, func(err error) {
+		if errors.Is(err, softswitch.ErrPortTaken) {
+			log.Warn(err.Error())
+		} else {
+			log.Error(err.Error())
+		}
+	})
 	if err != nil {
 		return err
 	}

@@ -7,21 +7,28 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
+	"syscall"
 
+	"github.com/ringtap/ringtap/icrc"
 	"github.com/ringtap/ringtap/roce"
 )
 
 // maxUDPSockets bounds the sockets of streams that have been replaced.
 const maxUDPSockets = 32
 
+// ErrPortTaken is wrapped by the report of a stream whose frames leave from another port than they name. None is lost by that.
+var ErrPortTaken = errors.New("another socket has the stream's source port")
+
 // UDPPort carries RoCE v2 frames through ordinary UDP sockets, which needs no
 // privileges. Each frame leaves from the address and port that its headers
-// name, since the ICRC covers them. One goroutine may send at a time.
+// name, since the ICRC covers them. If another socket has that port, the frame
+// leaves from a free one, with its ICRC corrected. One goroutine may send at a time.
 type UDPPort struct {
 	// Reply gets each frame that a collector sends back.
 	Reply func(frame []byte)
-	// Failed gets the reason why a stream's frames cannot be sent, once for each stream.
+	// Failed gets the reason why a stream's frames cannot be sent as they are, once for each stream.
 	Failed func(error)
 	// To, if set, is the collector's UDP port in place of 4791.
 	To uint16
@@ -30,16 +37,18 @@ type UDPPort struct {
 	listeners sync.WaitGroup
 	frame     roce.Frame
 	datagram  []byte
-	noGSO     bool // the kernel has refused segmentation offload
+	packet    []byte // scratch for icrcChange
+	noGSO     bool   // the kernel has refused segmentation offload
 }
 
 type udpSocket struct {
-	from netip.AddrPort
-	conn *net.UDPConn // nil if it could not be opened
+	from netip.AddrPort // as the frames name it
+	port uint16         // that the socket has
+	conn *net.UDPConn   // nil if it could not be opened
 }
 
 // Bind opens the socket that frames from an address will leave by, and returns
-// its address. With port 0 it takes a free one.
+// its address. With port 0, or one that is taken, it takes a free one.
 func (u *UDPPort) Bind(from netip.AddrPort) (netip.AddrPort, error) {
 	if len(u.sockets) == maxUDPSockets {
 		oldest := u.sockets[0].conn
@@ -49,18 +58,25 @@ func (u *UDPPort) Bind(from netip.AddrPort) (netip.AddrPort, error) {
 		u.sockets = u.sockets[1:]
 	}
 	conn, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(from))
+	if errors.Is(err, syscall.EADDRINUSE) {
+		conn, err = net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(from.Addr(), 0)))
+	}
 	if err != nil {
 		u.sockets = append(u.sockets, udpSocket{from: from})
 		const remedy = "make the switch's ip an address of this host, or give its telemetry port an interface with --port"
 		return from, fmt.Errorf("cannot send RoCE from %v: %w; %s", from, err, remedy)
 	}
+	bound := from
 	if local, ok := conn.LocalAddr().(*net.UDPAddr); ok {
-		from = netip.AddrPortFrom(from.Addr(), uint16(local.Port))
+		bound = netip.AddrPortFrom(from.Addr(), uint16(local.Port))
+	}
+	if from.Port() == 0 {
+		from = bound
 	}
 	fixHeaders(conn, from.Addr().Is4())
-	u.sockets = append(u.sockets, udpSocket{from: from, conn: conn})
-	u.listeners.Go(func() { u.listen(conn, from) })
-	return from, nil
+	u.sockets = append(u.sockets, udpSocket{from: from, port: bound.Port(), conn: conn})
+	u.listeners.Go(func() { u.listen(conn, bound) })
+	return bound, nil
 }
 
 // listen passes each datagram to Reply, with the headers that the socket took off built again.
@@ -87,24 +103,36 @@ func (u *UDPPort) listen(conn *net.UDPConn, local netip.AddrPort) {
 	}
 }
 
-// socket returns the socket for frames from an address, or nil if there can be none.
+// socket returns the socket for frames from an address. It has no conn if there can be none.
 // A failure is remembered, so that it is reported once.
-func (u *UDPPort) socket(from netip.AddrPort, form roce.Form) *net.UDPConn {
+func (u *UDPPort) socket(from netip.AddrPort, form roce.Form) udpSocket {
 	for _, s := range u.sockets {
 		if s.from == from {
-			return s.conn
+			return s
 		}
 	}
 	if form == roce.V1 {
 		u.sockets = append(u.sockets, udpSocket{from: from})
 		u.Failed(errors.New("RoCE v1 cannot travel by UDP: use roce: v2, or give the telemetry port an interface with --port"))
-		return nil
+		return udpSocket{}
 	}
-	if _, err := u.Bind(from); err != nil {
+	bound, err := u.Bind(from)
+	if err != nil {
 		u.Failed(err)
-		return nil
+	} else if bound != from {
+		u.Failed(fmt.Errorf("%w, %v, so its frames leave from port %d", ErrPortTaken, from, bound.Port()))
 	}
-	return u.sockets[len(u.sockets)-1].conn
+	return u.sockets[len(u.sockets)-1]
+}
+
+// icrcChange returns what to XOR a frame's ICRC with if it leaves from another source port.
+// A CRC is linear, so that is the same for all frames of one length and one source port.
+func (u *UDPPort) icrcChange(f *roce.Frame, port uint16) uint32 {
+	const udpSize = 8
+	bth := cap(f.Packet) - cap(f.BTH) // f.BTH is a slice of f.Packet
+	u.packet = append(u.packet[:0], f.Packet...)
+	be.PutUint16(u.packet[bth-udpSize:], port)
+	return icrc.Checksum(f.Form, u.packet) ^ icrc.Checksum(f.Form, f.Packet)
 }
 
 // Send sends frames, and returns how many the kernel took.
@@ -115,8 +143,8 @@ func (u *UDPPort) Send(frames [][]byte) (sent int) {
 			frames = frames[1:]
 			continue
 		}
-		conn := u.socket(netip.AddrPortFrom(f.Src, f.SrcPort), f.Form)
-		if conn == nil {
+		socket := u.socket(netip.AddrPortFrom(f.Src, f.SrcPort), f.Form)
+		if socket.conn == nil {
 			frames = frames[1:]
 			continue
 		}
@@ -132,9 +160,13 @@ func (u *UDPPort) Send(frames [][]byte) (sent int) {
 		for _, frame := range frames[:run] {
 			u.datagram = append(u.datagram, frame[head:]...)
 		}
+		size := len(frames[0]) - head
+		if socket.port != f.SrcPort {
+			changeICRCs(u.datagram, size, u.icrcChange(f, socket.port))
+		}
 
 		to := netip.AddrPortFrom(f.Dst, cmp.Or(u.To, roce.UDPPort))
-		err := writeSegments(conn, u.datagram, len(frames[0])-head, to)
+		err := writeSegments(socket.conn, u.datagram, size, to)
 		if err != nil && run > 1 {
 			u.noGSO = true
 			continue // with the same frames, one at a time
@@ -145,6 +177,14 @@ func (u *UDPPort) Send(frames [][]byte) (sent int) {
 		frames = frames[run:]
 	}
 	return sent
+}
+
+// changeICRCs XORs change into the ICRC of each segment of size bytes.
+func changeICRCs(segments []byte, size int, change uint32) {
+	for segment := range slices.Chunk(segments, size) {
+		sum := segment[size-icrcSize:]
+		le.PutUint32(sum, le.Uint32(sum)^change)
+	}
 }
 
 // countAlike returns how many leading frames can go in one offloaded send: those
