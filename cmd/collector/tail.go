@@ -9,8 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ringtap/ringtap/internal/collector/service"
 	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/rpc"
 	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/store"
 
@@ -24,9 +26,47 @@ type tail struct {
 	printing
 	limit uint64
 
-	printer                           *output.RecordPrinter
-	printed, missed, skipped, untried uint64
-	warned                            time.Time
+	printer  *output.RecordPrinter
+	coverage tailCoverage
+	warned   time.Time
+}
+
+// tailCoverage says what a tail has printed, and what it lacks.
+type tailCoverage struct {
+	Matched uint64 `json:"matched"`
+	Lost    uint64 `json:"lost"`
+	Overrun uint64 `json:"overrun"`
+	// TooSlow records passed the filter, and found this tail's queue full.
+	TooSlow uint64 `json:"too_slow"`
+	// Untried records came too fast for the filter.
+	Untried        uint64 `json:"untried"`
+	UnknownVersion uint64 `json:"unknown_version"`
+	// Interrupted means that the feed broke off, so more may be lacking than was counted.
+	Interrupted bool `json:"interrupted"`
+}
+
+func (c tailCoverage) lacking() uint64 {
+	return c.Lost + c.Overrun + c.TooSlow + c.Untried + c.UnknownVersion
+}
+
+func (c tailCoverage) String() string {
+	text := "telemetry loss: none"
+	if c.Lost+c.Overrun > 0 {
+		text = fmt.Sprintf("telemetry loss: %s records", units.Count(c.Lost+c.Overrun))
+	}
+	if c.Interrupted {
+		text += " until the feed broke off"
+	}
+	if c.TooSlow > 0 {
+		text += fmt.Sprintf("; this tail was too slow for %s", units.Count(c.TooSlow))
+	}
+	if c.Untried > 0 {
+		text += fmt.Sprintf("; %s came too fast to be filtered", units.Count(c.Untried))
+	}
+	if c.UnknownVersion > 0 {
+		text += fmt.Sprintf("; %s are of an unknown version (upgrade the collector)", units.Count(c.UnknownVersion))
+	}
+	return text
 }
 
 func tailCommand() *cobra.Command {
@@ -70,14 +110,25 @@ func (t *tail) run(ctx context.Context) error {
 	if ctx.Err() != nil {
 		err = nil // the usual way to end
 	}
-	err = errors.Join(t.explain(err), t.printer.Close())
-	cli.Note(fmt.Sprintf("%s records; %s", units.Count(t.printed), t.lacks()))
+	t.coverage.Interrupted = rpc.Unreachable(err)
+	err = errors.Join(t.explainEnd(err), t.printer.CloseWith(t.coverage))
+	cli.Note(fmt.Sprintf("%s records; %v", units.Count(t.coverage.Matched), t.coverage))
 	return err
+}
+
+// explainEnd words the error that ended a feed. The collector has answered, so its address is not at fault.
+func (t *tail) explainEnd(err error) error {
+	if !rpc.Unreachable(err) {
+		return t.explain(err)
+	}
+	const causes = "the collector has stopped, or this tail was suspended or cut off for over"
+	return fmt.Errorf("the feed from %s broke off: %s %.0f minutes; run it again, and `collector query` for what it missed",
+		t.address, causes, service.MaxSilence.Minutes())
 }
 
 // follow prints the feed until it ends, or the limit is reached.
 func (t *tail) follow(feed api.CollectorService_TailClient) error {
-	for t.limit == 0 || t.printed < t.limit {
+	for t.limit == 0 || t.coverage.Matched < t.limit {
 		response, err := feed.Recv()
 		if err != nil {
 			return err
@@ -89,26 +140,15 @@ func (t *tail) follow(feed api.CollectorService_TailClient) error {
 	return nil
 }
 
-func (t *tail) lacks() string {
-	text := "telemetry loss: none"
-	if t.missed > 0 {
-		text = fmt.Sprintf("telemetry loss: %s records", units.Count(t.missed))
-	}
-	if t.skipped > 0 {
-		text += fmt.Sprintf("; this tail was too slow for %s", units.Count(t.skipped))
-	}
-	if t.untried > 0 {
-		text += fmt.Sprintf("; %s came too fast to be filtered", units.Count(t.untried))
-	}
-	return text
-}
-
 func (t *tail) print(response *api.TailResponse) error {
-	lackedBefore := t.missed + t.skipped + t.untried
-	t.skipped += response.GetSkipped()
-	t.untried += response.GetUntried()
+	c := &t.coverage
+	lackedBefore := c.lacking()
+	c.TooSlow += response.GetSkipped() - response.GetUnknownVersion()
+	c.UnknownVersion += response.GetUnknownVersion()
+	c.Untried += response.GetUntried()
 	for _, b := range response.GetBatches() {
-		t.missed += b.GetLost() + b.GetOverrun()
+		c.Lost += b.GetLost()
+		c.Overrun += b.GetOverrun()
 		if err := t.printBatch(b); err != nil {
 			return err
 		}
@@ -117,10 +157,10 @@ func (t *tail) print(response *api.TailResponse) error {
 		return err
 	}
 
-	lacksMore := t.missed+t.skipped+t.untried > lackedBefore
+	lacksMore := c.lacking() > lackedBefore
 	if lacksMore && time.Since(t.warned) > time.Second {
 		t.warned = time.Now()
-		cli.Warn("so far, " + t.lacks())
+		cli.Warn("so far, " + c.String())
 	}
 	return nil
 }
@@ -132,9 +172,9 @@ func (t *tail) printBatch(b *api.Batch) error {
 		Records: b.GetRecords(),
 		Clock:   store.Clock{Wall: b.GetClockWall(), Switch: b.GetClockSwitch()},
 	}
-	if t.limit > 0 && t.printed+uint64(batch.Len()) > t.limit {
-		batch = batch.Slice(0, int(t.limit-t.printed))
+	if t.limit > 0 && t.coverage.Matched+uint64(batch.Len()) > t.limit {
+		batch = batch.Slice(0, int(t.limit-t.coverage.Matched))
 	}
-	t.printed += uint64(batch.Len())
+	t.coverage.Matched += uint64(batch.Len())
 	return t.printer.Print(&batch)
 }

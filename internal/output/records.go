@@ -58,6 +58,9 @@ func (p *RecordPrinter) Flush() error { return p.rows.flush() }
 // Close ends the output.
 func (p *RecordPrinter) Close() error { return p.rows.finish(nil) }
 
+// CloseWith ends the output. In JSON, it ends with coverage.
+func (p *RecordPrinter) CloseWith(coverage any) error { return p.rows.finish(coverage) }
+
 // Records asks for records, and prints them as they come.
 func Records(ctx context.Context, w io.Writer, format Format, q query.Records, source scan.Source) (query.RecordsResult, error) {
 	p := NewRecordPrinter(w, format)

@@ -84,7 +84,7 @@ func (r *rows) flush() error {
 }
 
 // finish ends the output. A JSON object gets the coverage, which may be nil.
-func (r *rows) finish(coverage *scan.Coverage) error {
+func (r *rows) finish(coverage any) error {
 	if r.count == 0 && r.table == nil {
 		_, _ = r.out.WriteString(r.head)
 	}

@@ -1571,12 +1571,14 @@ func (x *TailRequest) GetSwitches() []string {
 type TailResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Batches []*Batch               `protobuf:"bytes,1,rep,name=batches,proto3" json:"batches,omitempty"`
-	// Records that passed the filter and found this subscriber's queue full, since the last response.
+	// Records that passed the filter and found this subscriber's queue full, and those of unknown_version, since the last response.
 	Skipped uint64 `protobuf:"varint,2,opt,name=skipped,proto3" json:"skipped,omitempty"`
 	// Records that came too fast to be tried on the filter, since the last response.
-	Untried       uint64 `protobuf:"varint,3,opt,name=untried,proto3" json:"untried,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Untried uint64 `protobuf:"varint,3,opt,name=untried,proto3" json:"untried,omitempty"`
+	// How many of skipped have a version that the collector cannot read.
+	UnknownVersion uint64 `protobuf:"varint,4,opt,name=unknown_version,json=unknownVersion,proto3" json:"unknown_version,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *TailResponse) Reset() {
@@ -1626,6 +1628,13 @@ func (x *TailResponse) GetSkipped() uint64 {
 func (x *TailResponse) GetUntried() uint64 {
 	if x != nil {
 		return x.Untried
+	}
+	return 0
+}
+
+func (x *TailResponse) GetUnknownVersion() uint64 {
+	if x != nil {
+		return x.UnknownVersion
 	}
 	return 0
 }
@@ -1861,11 +1870,12 @@ const file_ringtap_v1_collector_proto_rawDesc = "" +
 	"\bfallback\x18\x03 \x01(\tR\bfallback\"A\n" +
 	"\vTailRequest\x12\x16\n" +
 	"\x06filter\x18\x01 \x01(\tR\x06filter\x12\x1a\n" +
-	"\bswitches\x18\x02 \x03(\tR\bswitches\"o\n" +
+	"\bswitches\x18\x02 \x03(\tR\bswitches\"\x98\x01\n" +
 	"\fTailResponse\x12+\n" +
 	"\abatches\x18\x01 \x03(\v2\x11.ringtap.v1.BatchR\abatches\x12\x18\n" +
 	"\askipped\x18\x02 \x01(\x04R\askipped\x12\x18\n" +
-	"\auntried\x18\x03 \x01(\x04R\auntried\"\xd5\x01\n" +
+	"\auntried\x18\x03 \x01(\x04R\auntried\x12'\n" +
+	"\x0funknown_version\x18\x04 \x01(\x04R\x0eunknownVersion\"\xd5\x01\n" +
 	"\x05Batch\x12\x16\n" +
 	"\x06switch\x18\x01 \x01(\tR\x06switch\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x14\n" +

@@ -1,8 +1,9 @@
 // Package feed hands records to subscribers as they are collected.
 //
 // All that a ring's reader does for it is one copy, however many subscribers there are.
-// The feed's own goroutine then tries the records on each subscriber's filter.
-// Nobody waits for a slow subscriber: what it misses is counted instead.
+// The feed's own goroutine then tries the records on each subscriber's filter, so that
+// all filters together take at most one core. They take turns of equal length on it.
+// Nobody waits for a slow subscriber or a costly filter: what it misses is counted instead.
 package feed
 
 import (
@@ -24,7 +25,10 @@ var ErrFull = fmt.Errorf("it has its limit of %d tails: end one", MaxSubscribers
 // Feed is the live feed of one collector. It is safe for concurrent use.
 type Feed struct {
 	offered *mailbox
-	runs    []store.Batch // scratch space for distribute
+
+	// These are Run's alone.
+	backlog backlog
+	runs    []store.Batch // scratch space
 
 	editMu        sync.Mutex
 	subscriptions atomic.Pointer[[]*Subscription] // the list is replaced, never changed
@@ -32,7 +36,7 @@ type Feed struct {
 
 // New returns a feed, which delivers nothing until Run is called.
 func New() *Feed {
-	f := &Feed{offered: newMailbox()}
+	f := &Feed{offered: newMailbox(), backlog: newBacklog()}
 	f.subscriptions.Store(new([]*Subscription))
 	return f
 }
@@ -51,17 +55,39 @@ func (f *Feed) Run(stop <-chan struct{}) {
 		case <-stop:
 			return
 		case <-f.offered.wake:
-			f.distribute()
+		}
+		more := f.round()
+		if more {
+			f.offered.wakeReceiver()
 		}
 	}
 }
 
-// distribute passes on all that has been offered so far.
-func (f *Feed) distribute() {
+// round adds what has been offered to the backlog, and gives each subscriber a turn. It reports whether any has more to try.
+func (f *Feed) round() (more bool) {
 	offered := f.offered.take()
-	for _, s := range f.list() {
-		f.runs = s.choose(offered, f.runs)
+	subscriptions := f.list() // after take, so that it has everyone who subscribed before those offers
+	for _, s := range subscriptions {
+		s.join(&f.backlog)
+		s.countUntried(offered.dropped)
 	}
+
+	for i := range offered.batches {
+		b := &offered.batches[i]
+		if !f.backlog.newer.fits(b) {
+			for _, s := range subscriptions {
+				s.skipOlder(&f.backlog)
+			}
+			f.backlog.dropOlder()
+		}
+		f.backlog.newer.push(b)
+	}
+
+	for _, s := range subscriptions {
+		s.takeTurn(&f.backlog, &f.runs)
+		more = more || s.next < f.backlog.end()
+	}
+	return more
 }
 
 // Subscribe starts a subscription to the records of some switches that pass a filter.

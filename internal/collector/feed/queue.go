@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/ringtap/ringtap/store"
@@ -15,24 +16,60 @@ const (
 	batchOverhead = 64
 )
 
-// queue is batches whose records lie in one piece of memory, which never grows past queueSize.
+// queue is batches whose records lie in one piece of memory, which never grows past limit.
 type queue struct {
+	limit   int
 	batches []store.Batch
 	records []byte
 	size    int
-	// dropped counts the records of the batches that found no room, and those of their gaps.
-	dropped uint64
+
+	// Once a batch has found no room, the queue is full. From then on it counts records as dropped, and
+	// ends in one batch with no records for each stream that has had a gap.
+	full     bool
+	dropped  uint64
+	gapsFrom int
 }
 
-// push copies a batch into the queue, or counts it as dropped.
+func sizeOf(b *store.Batch) int { return len(b.Records) + len(b.Switch) + batchOverhead }
+
+func (q *queue) fits(b *store.Batch) bool { return !q.full && q.size+sizeOf(b) <= q.limit }
+
+// emptied returns an empty queue that has this one's memory.
+func (q *queue) emptied() queue {
+	return queue{limit: q.limit, batches: q.batches[:0], records: q.records[:0]}
+}
+
+// drop counts the records of a batch as dropped, and keeps its gap.
+func (q *queue) drop(b *store.Batch) {
+	if !q.full {
+		q.full = true
+		q.gapsFrom = len(q.batches)
+	}
+	q.dropped += uint64(b.Len())
+	if b.Gap.Missed() == 0 {
+		return
+	}
+
+	gap := *b
+	gap.Records = nil
+	gaps := q.batches[q.gapsFrom:]
+	i := slices.IndexFunc(gaps, func(earlier store.Batch) bool { return earlier.Epoch == b.Epoch })
+	if i < 0 {
+		q.batches = append(q.batches, gap)
+		return
+	}
+	gap.Gap.Add(gaps[i].Gap)
+	gaps[i] = gap
+}
+
+// push copies a batch into the queue, or drops it.
 func (q *queue) push(b *store.Batch) {
-	size := len(b.Records) + len(b.Switch) + batchOverhead
-	if q.size+size > queueSize {
-		q.dropped += uint64(b.Len()) + b.Gap.Missed()
+	if !q.fits(b) {
+		q.drop(b)
 		return
 	}
 	if q.records == nil {
-		q.records = make([]byte, 0, queueSize)
+		q.records = make([]byte, 0, q.limit)
 	}
 
 	start := len(q.records)
@@ -40,7 +77,7 @@ func (q *queue) push(b *store.Batch) {
 	copied := *b
 	copied.Records = q.records[start:]
 	q.batches = append(q.batches, copied)
-	q.size += size
+	q.size += sizeOf(b)
 }
 
 // mailbox passes batches from any goroutines to one. It has two queues: the
@@ -56,7 +93,7 @@ type mailbox struct {
 }
 
 func newMailbox() *mailbox {
-	return &mailbox{wake: make(chan struct{}, 1)}
+	return &mailbox{wake: make(chan struct{}, 1), filling: queue{limit: queueSize}, taken: queue{limit: queueSize}}
 }
 
 // put copies batches in and wakes the receiver. It never waits for the receiver.
@@ -66,7 +103,10 @@ func (m *mailbox) put(batches ...store.Batch) {
 		m.filling.push(&batches[i])
 	}
 	m.mu.Unlock()
+	m.wakeReceiver()
+}
 
+func (m *mailbox) wakeReceiver() {
 	select {
 	case m.wake <- struct{}{}:
 	default:
@@ -75,7 +115,7 @@ func (m *mailbox) put(batches ...store.Batch) {
 
 // take returns what has come. That is valid until the next take, which uses its memory again.
 func (m *mailbox) take() *queue {
-	emptied := queue{batches: m.taken.batches[:0], records: m.taken.records[:0]}
+	emptied := m.taken.emptied()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.taken = m.filling

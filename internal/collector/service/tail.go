@@ -1,6 +1,8 @@
 package service
 
 import (
+	"time"
+
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -10,6 +12,9 @@ import (
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
 )
+
+// MaxSilence is how long a client may answer nothing, as when a tail is suspended. Then it loses its place in the feed.
+const MaxSilence = 10 * time.Minute
 
 // Tail implements the API.
 func (s *Service) Tail(req *api.TailRequest, out grpc.ServerStreamingServer[api.TailResponse]) error {
@@ -39,7 +44,7 @@ func (s *Service) Tail(req *api.TailRequest, out grpc.ServerStreamingServer[api.
 }
 
 func tailResponse(d feed.Delivery) *api.TailResponse {
-	resp := &api.TailResponse{Skipped: d.Skipped, Untried: d.Untried}
+	resp := &api.TailResponse{Skipped: d.Skipped, Untried: d.Untried, UnknownVersion: d.UnknownVersion}
 	for _, b := range d.Batches {
 		resp.Batches = append(resp.Batches, &api.Batch{
 			Switch:      b.Switch,

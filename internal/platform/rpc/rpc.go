@@ -112,26 +112,40 @@ func ListenSecurely(address string, security Security) (net.Listener, error) {
 	return tls.NewListener(listener, config), nil
 }
 
-// NewServer returns a server for address that takes requests of up to maxRequest bytes.
-func NewServer(address string, security Security, maxRequest int) (*grpc.Server, error) {
+// CheckServer reports what NewServer would refuse.
+func CheckServer(address string, security Security) error {
+	_, err := serverCredentials(address, security)
+	return err
+}
+
+func serverCredentials(address string, security Security) (credentials.TransportCredentials, error) {
 	if err := CheckAddress(address); err != nil {
 		return nil, err
 	}
-	creds := insecure.NewCredentials()
 	if security.usesTLS() {
 		config, err := serverTLS(security)
-		if err != nil {
-			return nil, err
-		}
-		creds = credentials.NewTLS(config)
-	} else if !security.Insecure && !IsLoopback(address) {
+		return credentials.NewTLS(config), err
+	}
+	if !security.Insecure && !IsLoopback(address) {
 		return nil, exposed(address)
 	}
-	return grpc.NewServer(
-		grpc.Creds(creds), grpc.MaxRecvMsgSize(maxRequest),
-		// Find out about a peer that vanished, so that its streams and its election id are freed.
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * time.Second, Timeout: 5 * time.Second}),
-	), nil
+	return insecure.NewCredentials(), nil
+}
+
+// DropSilentClientsAfter makes a server end the connection of a client that has answered nothing for so long.
+func DropSilentClientsAfter(silence time.Duration) grpc.ServerOption {
+	return grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * time.Second, Timeout: silence})
+}
+
+// NewServer returns a server for address that takes requests of up to maxRequest bytes. Unless
+// more says otherwise it soon drops a silent client, so that its streams and its election id are freed.
+func NewServer(address string, security Security, maxRequest int, more ...grpc.ServerOption) (*grpc.Server, error) {
+	creds, err := serverCredentials(address, security)
+	if err != nil {
+		return nil, err
+	}
+	usual := []grpc.ServerOption{grpc.Creds(creds), grpc.MaxRecvMsgSize(maxRequest), DropSilentClientsAfter(5 * time.Second)}
+	return grpc.NewServer(append(usual, more...)...), nil
 }
 
 // Dial returns a client for address. It connects on first use, and again soon after any failure.
