@@ -40,7 +40,10 @@ func demoCommand() *cobra.Command {
 			if setup.Capture == "" && setup.Count == 0 {
 				setup.Count = demoPackets
 			}
-			setup.Disk = buffer == "disk" || setup.Collector.RingDir != ""
+			if err := chooseBuffer(cmd.Flags(), &setup.Collector, &buffer); err != nil {
+				return err
+			}
+			setup.Disk = buffer == "disk"
 			if cli.OnTerminal() {
 				setup.Progress = demoProgress(&progress, setup.Count)
 			}

@@ -43,7 +43,7 @@ func doctorCommand() *cobra.Command {
 		Args:    cli.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			configErr := borrowConfig(path, cmd.Flags())
-			if err := errors.Join(configErr, s.placeRings()); err != nil {
+			if err := errors.Join(configErr, s.placeRings(cmd.Flags())); err != nil {
 				return err
 			}
 			if err := setUpSMC(eid, pnetIDs); err != nil {
@@ -106,7 +106,7 @@ func borrowConfig(path string, flags *pflag.FlagSet) (err error) {
 		given := served.Lookup(f.Name)
 		inConfig := given != nil && given.Changed
 		if inConfig && !f.Changed && !strings.HasPrefix(f.Name, "tls-") {
-			err = errors.Join(err, f.Value.Set(given.Value.String()))
+			err = errors.Join(err, flags.Set(f.Name, given.Value.String()))
 		}
 	})
 	listen := served.Lookup("listen").Value.String()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"path/filepath"
@@ -25,6 +26,7 @@ import (
 	"github.com/ringtap/ringtap/internal/platform/rpc"
 	"github.com/ringtap/ringtap/internal/platform/smc"
 	"github.com/ringtap/ringtap/internal/platform/units"
+	"github.com/ringtap/ringtap/store"
 )
 
 const (
@@ -70,7 +72,7 @@ func serveCommand() *cobra.Command {
 					return err
 				}
 			}
-			if err := s.prepare(); err != nil {
+			if err := s.prepare(cmd.Flags()); err != nil {
 				return err
 			}
 			if onlyCheck {
@@ -114,8 +116,11 @@ func (s *daemon) flags(f *pflag.FlagSet) {
 }
 
 // placeRings gives disk buffers a directory in the history, unless the user named one.
-func (s *daemon) placeRings() error {
+func (s *daemon) placeRings(flags *pflag.FlagSet) error {
 	c := &s.config
+	if err := chooseBuffer(flags, c, &s.buffer); err != nil {
+		return err
+	}
 	if s.buffer == "disk" && c.RingDir == "" {
 		if c.HistoryDir == "" {
 			return errors.New("--buffer disk needs a place for its files: give --ring-dir or --store")
@@ -126,9 +131,9 @@ func (s *daemon) placeRings() error {
 }
 
 // prepare checks the settings against each other, and fills in those that follow from the rest.
-func (s *daemon) prepare() error {
+func (s *daemon) prepare(flags *pflag.FlagSet) error {
 	c := &s.config
-	if err := s.placeRings(); err != nil {
+	if err := s.placeRings(flags); err != nil {
 		return err
 	}
 	if c.HistoryDir == "" && s.needsHistory() {
@@ -141,9 +146,26 @@ func (s *daemon) prepare() error {
 	c.Log = s.logger()
 	s.engine.Log = c.Log
 	s.engine.RingSize = c.RingSize
+	s.metrics.Security = s.security
 
 	exportErr := s.prepareExport()
-	return errors.Join(exportErr, rpc.CheckAddress(s.listen), c.Check())
+	return errors.Join(exportErr, s.checkPorts(), s.engine.Check(), s.checkSizeCap(), c.Check())
+}
+
+// checkPorts reports what is wrong with the two servers' addresses and certificates. A fault that they share is reported once.
+func (s *daemon) checkPorts() error {
+	if err := rpc.CheckServer(s.listen, s.security); err != nil {
+		return err
+	}
+	return s.metrics.Check()
+}
+
+func (s *daemon) checkSizeCap() error {
+	size := s.config.History.MaxSize
+	if size != 0 && size < store.MinHistorySize {
+		return fmt.Errorf("--store-max-size %s is too small: give at least %s", units.Size(size), units.Size(store.MinHistorySize))
+	}
+	return nil
 }
 
 func (s *daemon) needsHistory() bool {
@@ -165,7 +187,7 @@ func (s *daemon) prepareExport() (err error) {
 }
 
 func (s *daemon) run(ctx context.Context) (err error) {
-	server, err := rpc.NewServer(s.listen, s.security, service.MaxRequest)
+	server, err := rpc.NewServer(s.listen, s.security, service.MaxRequest, rpc.DropSilentClientsAfter(service.MaxSilence))
 	if err != nil {
 		return err
 	}
@@ -194,7 +216,6 @@ func (s *daemon) run(ctx context.Context) (err error) {
 	adapter.Connections = s.connections
 	adapter.Register(server)
 
-	s.metrics.Security = s.security
 	s.metrics.Ready = func() error { return context.Cause(ctx) }
 	metricsAddress, stopMetrics, err := s.metrics.Start(monitoring.Metrics(c), s.follower.Metrics())
 	if err != nil {

@@ -81,6 +81,9 @@ func (c *Collector) finish(s *stream, state books.State, finalSent *uint64) book
 		s.readRest()
 
 		final := s.describe(s.currentProgress(store.MaxMissing))
+		if final.State == books.Failed {
+			c.log.Error("a stream had failed", "switch", s.source.Switch, "epoch", names.Epoch(s.target.Epoch), "error", final.Error)
+		}
 		final.State = state
 		final.Closed = now
 		final.HasCount = finalSent != nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/ringtap/ringtap/internal/engine/rdma"
@@ -36,8 +37,23 @@ type Options struct {
 // frameEngines are the engines that take frames from an interface, the fastest first.
 var frameEngines = []string{"verbs", "xdp", "packet", "udp"}
 
+// Check reports options that work on no host.
+func (o Options) Check() error {
+	needsInterface := !slices.Contains([]string{"auto", "udp", "memory"}, o.Kind)
+	if needsInterface && o.Interface == "" {
+		return errors.New("the " + o.Kind + " engine needs to know where frames come in: give --interface")
+	}
+	if o.Kind == "udp" || o.Kind == "auto" && o.Interface == "" {
+		return checkUDPAddr(o.Addr.Addr())
+	}
+	return nil
+}
+
 // Start starts the engine that opts asks for. For auto it takes the best that works, and says why.
 func Start(opts Options) (eng Engine, why string, err error) {
+	if err := opts.Check(); err != nil {
+		return nil, "", err
+	}
 	eng, why, err = startForFrames(opts)
 	if err != nil || !opts.Probes.IsValid() {
 		return eng, why, err
@@ -60,8 +76,6 @@ func startForFrames(opts Options) (eng Engine, why string, err error) {
 	case opts.Interface == "" && opts.Kind == "udp":
 		eng, err = startUDP(opts)
 		return eng, "", err
-	case opts.Interface == "":
-		return nil, "", errors.New("the " + opts.Kind + " engine needs to know where frames come in: give --interface")
 	}
 	port, err := FindPort(opts.Interface, opts.Addr.Addr())
 	if err != nil {

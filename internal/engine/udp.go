@@ -37,11 +37,18 @@ type UDP struct {
 	flushed chan struct{}
 }
 
+func checkUDPAddr(addr netip.Addr) error {
+	if addr.IsUnspecified() {
+		return fmt.Errorf("the udp engine cannot listen on %v: name the one address that switches send to", addr)
+	}
+	return nil
+}
+
 // ListenUDP starts an engine on addr. With port 0 it takes a free port, which
 // only a soft switch can send to.
 func ListenUDP(addr netip.AddrPort, cpus host.CPUs) (*UDP, error) {
-	if addr.Addr().IsUnspecified() {
-		return nil, fmt.Errorf("the udp engine cannot listen on %v: name the one address that switches send to", addr.Addr())
+	if err := checkUDPAddr(addr.Addr()); err != nil {
+		return nil, err
 	}
 	conn, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(addr))
 	switch {

@@ -42,7 +42,8 @@ func (s Stream) Check() error {
 
 // isStorable reports whether a time is unset, or fits a history's ns since the Unix epoch.
 func isStorable(t time.Time) bool {
-	return t.IsZero() || t.Unix() >= 0 && t.Before(time.Unix(0, math.MaxInt64))
+	const lastSecond = math.MaxInt64 / int64(time.Second)
+	return t.IsZero() || t.Unix() >= 0 && t.Unix() < lastSecond // by seconds, since Before overflows on the farthest times
 }
 
 func (l Ledger) check() error {

@@ -31,6 +31,7 @@ func TestAStreamFromOutsideIsChecked(t *testing.T) {
 		{"times", func(s *Stream) { s.Opened = time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC) }},
 		{"times", func(s *Stream) { s.Opened = time.Unix(-1, 0) }},
 		{"times", func(s *Stream) { s.Closed = time.Date(2263, 1, 1, 0, 0, 0, 0, time.UTC) }},
+		{"times", func(s *Stream) { s.Opened = time.Unix(math.MaxInt64, 0) }},
 		{"buffer", func(s *Stream) { s.Buffer = escape }},
 		{"ring", func(s *Stream) { s.Target.Slots = 1 << 40 }},
 		{"printable", func(s *Stream) { s.Source.MAC = escape }},

@@ -69,6 +69,17 @@ type Server struct {
 	Ready func() error
 }
 
+// Check reports the settings that Start would refuse.
+func (s Server) Check() error {
+	if s.Address == "" {
+		return nil
+	}
+	if err := rpc.CheckServer(s.Address, s.Security); err != nil {
+		return fmt.Errorf("--metrics-listen: %w", err)
+	}
+	return nil
+}
+
 // Start serves /metrics, /healthz and /readyz, and returns where. Off loopback it needs TLS, or Security.Insecure.
 func (s Server) Start(sources ...prometheus.Collector) (address string, stop func(), err error) {
 	if s.Address == "" {
