@@ -8,6 +8,9 @@ import (
 	"github.com/parquet-go/parquet-go"
 )
 
+// groupRows is how many rows a file of structs holds in memory.
+const groupRows = 128 << 10
+
 // structFormat is the format of a table whose row is a struct with parquet tags.
 type structFormat[T any] struct{}
 
@@ -38,9 +41,9 @@ func (structFormat[T]) unmarshal(data []byte, _ partition, visit func(T) error) 
 
 type structWriter[T any] struct{ writer *parquet.GenericWriter[T] }
 
-func (w structWriter[T]) write(row T) error {
+func (w structWriter[T]) Write(row T) error {
 	_, err := w.writer.Write([]T{row})
 	return err
 }
 
-func (w structWriter[T]) close() error { return w.writer.Close() }
+func (w structWriter[T]) Close() error { return w.writer.Close() }

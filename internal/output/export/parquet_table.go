@@ -8,8 +8,7 @@ import (
 )
 
 const (
-	groupRows = 128 << 10 // what a file holds in memory
-	fileRows  = 16 << 20
+	fileRows = 16 << 20
 
 	// openFiles bounds a table's memory and descriptors. The rows of further partitions wait in a spool.
 	openFiles = 32
@@ -30,8 +29,8 @@ type rowFormat[T any] interface {
 
 // rowWriter writes one Parquet file.
 type rowWriter[T any] interface {
-	write(rows T) error
-	close() error
+	Write(rows T) error
+	Close() error
 }
 
 // table writes rows to files in partitions. The same rows in the same order make the same files.
@@ -77,7 +76,7 @@ func (t *table[T]) writeToFile(ctx context.Context, p partition, rows T) error {
 		return err
 	}
 	f.rows += t.format.count(rows)
-	return f.writer.write(rows)
+	return f.writer.Write(rows)
 }
 
 func (t *table[T]) writeToSpool(p partition, rows T) (err error) {
@@ -125,7 +124,7 @@ func (t *table[T]) file(ctx context.Context, p partition) (*file[T], error) {
 
 func (t *table[T]) finish(ctx context.Context, p partition) error {
 	f := t.files[p]
-	if err := f.writer.close(); err != nil {
+	if err := f.writer.Close(); err != nil {
 		return err
 	}
 	delete(t.files, p)

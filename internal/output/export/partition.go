@@ -23,9 +23,11 @@ func partitionOf(unixMicro int64, switchName string) partition {
 }
 
 // firstRun returns the partition of a batch's first record, and how many records lie in it before one does not.
+// It looks at only so many as stay in the CPU's cache for the writer.
 func firstRun(b *store.Batch) (p partition, count int) {
+	const most = 256
 	p = partitionOf(b.Clock.UnixNano(b.Record(0))/1e3, b.Switch)
-	for count = 1; count < b.Len(); count++ {
+	for count = 1; count < min(b.Len(), most); count++ {
 		sinceMidnight := b.Clock.UnixNano(b.Record(count))/1e3 - p.dayStart
 		if sinceMidnight < 0 || sinceMidnight >= microsPerDay {
 			break
