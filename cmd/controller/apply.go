@@ -43,6 +43,7 @@ func (a *app) changeCommand(name, short string, change driverMethod) *cobra.Comm
 				*out = switchChanges{Name: s.Name, Changes: []string{}}
 				opts := a.opts
 				opts.Changed = func(_, what string) { out.Changes = append(out.Changes, what) }
+				opts.Warned = func(name, warning string) { cli.Warn("switch " + name + ": " + warning) }
 				driver := controller.NewDriver(s, opts)
 				defer driver.Close()
 				err := change(driver, cmd.Context())

@@ -2,14 +2,13 @@ package controller
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/controller/plan"
@@ -22,94 +21,103 @@ const (
 	// ringTimeout allows for making or reading out the largest ring.
 	ringTimeout = 2 * time.Minute
 
-	// runTimeout is how long a running driver waits for a relay. It is short, because the driver asks again soon.
+	// runTimeout is how long a relay of a running driver may take. It is short, because the driver asks again soon.
 	runTimeout = 700 * time.Millisecond
 	// commandTimeout is how long a command that runs once waits for a collector.
 	commandTimeout = 5 * time.Second
 )
 
-// collectorWorker makes a driver's calls to one collector, one at a time. It shares
-// nothing with the switch's worker or another collector's, so they can all run at once.
+// collectorWorker makes a driver's calls to one collector. Several may run at once.
+// Those that outlast a pass take no context: they end with their timeouts, or when the worker is closed.
 type collectorWorker struct {
 	config config.Collector
-	conn   *grpc.ClientConn
-	// state is what the collector last said. Of the worker's methods, only relay touches it.
-	state plan.Collector
+	// state is what the collector last said. Only the driver's goroutine touches it.
+	state *plan.Collector
+
+	mu   sync.Mutex
+	conn *grpc.ClientConn
+	// closed means that the driver has done with the worker.
+	closed bool
 }
 
-// call makes one call with a deadline, and words its error. It connects first if need be.
-func (c *collectorWorker) call(ctx context.Context, timeout time.Duration, do collectorCall) error {
-	if c.conn == nil {
-		conn, err := rpc.Dial(c.config.Address, c.config.Security)
-		if err != nil {
-			return fmt.Errorf("collector %s: %w", c.config.Name, err)
-		}
-		c.conn = conn
+func (c *collectorWorker) connect() (*grpc.ClientConn, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return nil, context.Canceled
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	err := do(ctx, api.NewCollectorServiceClient(c.conn))
-	if status.Code(err) == codes.DeadlineExceeded {
-		c.disconnect() // after a partition, a new connection is quicker than TCP's back-off
+	if c.conn != nil {
+		return c.conn, nil
 	}
-	return rpc.Explain(err, "collector "+c.config.Name, c.config.Address, "start `collector serve` there")
+	var err error
+	c.conn, err = rpc.Dial(c.config.Address, c.config.Security)
+	return c.conn, err
 }
 
-type collectorCall func(context.Context, api.CollectorServiceClient) error
-
+// disconnect closes the connection, which ends the calls on it. The next call makes a new one.
 func (c *collectorWorker) disconnect() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if c.conn != nil {
 		_ = c.conn.Close() // fails only if it is closed already
 		c.conn = nil
 	}
 }
 
-// relay gives the collector the switch's counters, and learns its streams. If sw is nil, it only learns.
-func (c *collectorWorker) relay(ctx context.Context, timeout time.Duration, switchName string, sw *plan.Switch) {
-	// A stream's count needs its base, which may first come with the answer. A second call then gives the count.
-	for range 2 {
-		req := &api.SyncSwitchRequest{Switch: switchName}
-		if sw != nil {
-			req.Counters = sw.Counters.Totals
-			req.Sent = c.state.Counts(sw)
-		}
-		c.state.Err = c.call(ctx, timeout, func(ctx context.Context, client api.CollectorServiceClient) error {
-			resp, err := client.SyncSwitch(ctx, req)
-			if err == nil {
-				c.state.Learn(resp.GetStreams(), time.Now())
-			}
-			return err
-		})
-		if c.state.Err != nil || sw == nil {
-			return
-		}
-		if len(c.state.Counts(sw)) <= len(req.Sent) {
-			return
-		}
-	}
+func (c *collectorWorker) close() {
+	c.mu.Lock()
+	c.closed = true
+	c.mu.Unlock()
+	c.disconnect()
 }
 
-func (c *collectorWorker) openStream(ctx context.Context, action plan.OpenStream, clockZero func() time.Time) (result plan.Result) {
-	req := &api.OpenStreamRequest{RequestId: rand.Text(), Source: action.Source}
-	if clockZero != nil {
-		req.ClockZero = timestamppb.New(clockZero())
+type collectorCall func(context.Context, api.CollectorServiceClient) error
+
+// call makes one call with a deadline, and words its error. It connects first if need be.
+func (c *collectorWorker) call(ctx context.Context, timeout time.Duration, do collectorCall) error {
+	conn, err := c.connect()
+	if err != nil {
+		return fmt.Errorf("collector %s: %w", c.config.Name, err)
 	}
-	result.Err = c.call(ctx, ringTimeout, func(ctx context.Context, client api.CollectorServiceClient) (err error) {
-		result.Opened, err = client.OpenStream(ctx, req)
+	callCtx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err = do(callCtx, api.NewCollectorServiceClient(conn))
+	if status.Code(err) == codes.DeadlineExceeded {
+		c.disconnect() // after a partition, a new connection is quicker than TCP's back-off
+	}
+	if status.Code(err) == codes.Canceled && ctx.Err() == nil {
+		err = status.Error(codes.DeadlineExceeded, "another call timed out, and closed the connection")
+	}
+	return rpc.Explain(err, "collector "+c.config.Name, c.config.Address, "start `collector serve` there")
+}
+
+func (c *collectorWorker) syncSwitch(timeout time.Duration, req *api.SyncSwitchRequest) (resp *api.SyncSwitchResponse, err error) {
+	err = c.call(context.Background(), timeout, func(ctx context.Context, client api.CollectorServiceClient) (err error) {
+		resp, err = client.SyncSwitch(ctx, req)
 		return err
 	})
-	return result
+	return resp, err
 }
 
-func (c *collectorWorker) closeStream(ctx context.Context, action plan.CloseStream) error {
-	req := &api.CloseStreamRequest{Epoch: action.Stream.GetTarget().GetEpoch(), FinalSent: action.FinalSent, LastSeen: action.Stream}
-	return c.call(ctx, ringTimeout, func(ctx context.Context, client api.CollectorServiceClient) error {
+func (c *collectorWorker) openStream(req *api.OpenStreamRequest) (resp *api.OpenStreamResponse, err error) {
+	err = c.call(context.Background(), ringTimeout, func(ctx context.Context, client api.CollectorServiceClient) (err error) {
+		resp, err = client.OpenStream(ctx, req)
+		return err
+	})
+	return resp, err
+}
+
+// closeStream reports whether the collector knew the stream.
+func (c *collectorWorker) closeStream(req *api.CloseStreamRequest) (known bool, err error) {
+	err = c.call(context.Background(), ringTimeout, func(ctx context.Context, client api.CollectorServiceClient) error {
 		_, err := client.CloseStream(ctx, req)
+		known = err == nil
 		if status.Code(err) == codes.NotFound {
 			return nil
 		}
 		return err
 	})
+	return known, err
 }
 
 func (c *collectorWorker) status(ctx context.Context, maxMissing *uint32) (resp *api.GetStatusResponse, err error) {

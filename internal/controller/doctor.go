@@ -103,18 +103,17 @@ type sample struct {
 }
 
 func (d *Driver) takeSample(ctx context.Context, s *switchWorker) (sample, error) {
-	state, err := s.readState(ctx)
+	observed, err := d.observe(ctx, s, d.wanted(plan.Maintain, true))
 	if err != nil {
 		return sample{}, err
 	}
-	d.relay(ctx, commandTimeout, state)
 	statuses := map[*collectorWorker]*api.GetStatusResponse{}
 	for _, c := range d.collectors {
 		if c.state.Err == nil {
 			statuses[c], c.state.Err = c.status(ctx, new(uint32))
 		}
 	}
-	return sample{state, statuses}, nil
+	return sample{&observed.Switch, statuses}, nil
 }
 
 // examineRecords compares two samples, to see whether records arrive.

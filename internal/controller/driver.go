@@ -3,12 +3,13 @@
 // can be read back from the switch and the collectors.
 //
 // Package plan decides what to do. A Driver gives each of its steps to a worker:
-// it has one for the switch, and one for each collector.
+// it has one for the switch, and one for each collector. It waits for no collector
+// for long: a slow call goes on by itself, and a later pass takes its outcome.
 package controller
 
 import (
 	"cmp"
-	"context"
+	"crypto/rand"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -36,7 +37,9 @@ type Options struct {
 	Insecure bool
 	// Changed, if set, is called for each change, from that switch's goroutine.
 	Changed func(switchName, change string)
-	Log     *slog.Logger
+	// Warned, if set, is called in the same way for a stream that cannot be closed.
+	Warned func(switchName, warning string)
+	Log    *slog.Logger
 
 	// ClockZero, if set, returns the wall time at which the switch's clock read 0.
 	ClockZero func() time.Time
@@ -59,42 +62,49 @@ type Driver struct {
 	health   Health
 
 	collectors map[string]*collectorWorker // by address
-	memory     plan.Memory
+	calls      *calls
+	memory     *plan.Memory
+	// requestPrefix sets the requests that memory numbers apart from all others.
+	requestPrefix string
 }
 
 // NewDriver returns a driver. It connects to nothing yet.
 func NewDriver(cfg *config.Switch, opts Options) *Driver {
 	opts.Election = cmp.Or(opts.Election, DefaultElection)
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
-	return &Driver{opts: opts, config: cfg, collectors: map[string]*collectorWorker{}, health: Health{Err: errNotReached}}
+	d := &Driver{opts: opts, config: cfg, health: Health{Err: errNotReached}}
+	d.forgetAll()
+	return d
 }
 
-// Close closes the connections to collectors. The switch goes on sending to them.
+// Close closes the connections to collectors, which ends all calls to them. The switch goes on sending.
 func (d *Driver) Close() {
 	for _, c := range d.collectors {
-		c.disconnect()
+		c.close()
 	}
+	d.forgetAll()
 }
 
-// collector returns the worker for a collector's address. It makes one, or updates its config, if need be.
-func (d *Driver) collector(cfg config.Collector) *collectorWorker {
-	cfg.Security = d.opts.secure(cfg.Security)
-	c := d.collectors[cfg.Address]
-	if c == nil {
-		c = new(collectorWorker)
-		d.collectors[cfg.Address] = c
-	}
-	if c.config != cfg {
-		c.disconnect()
-		c.config = cfg
-	}
-	return c
+func (d *Driver) forgetAll() {
+	d.collectors = map[string]*collectorWorker{}
+	d.calls = newCalls()
+	d.memory = new(plan.Memory)
+	d.requestPrefix = rand.Text()
 }
 
-func (d *Driver) changed(change string) {
+func (d *Driver) changed(change string) { d.changedAs(d.config.Name, change) }
+
+func (d *Driver) changedAs(switchName, change string) {
 	d.updateHealth(func(h *Health) { h.Changes++ })
 	if d.opts.Changed != nil {
-		d.opts.Changed(d.config.Name, change)
+		d.opts.Changed(switchName, change)
+	}
+}
+
+func (d *Driver) warn(warning string) {
+	d.opts.Log.Warn(warning, "switch", d.config.Name)
+	if d.opts.Warned != nil {
+		d.opts.Warned(d.config.Name, warning)
 	}
 }
 
@@ -117,37 +127,4 @@ func (d *Driver) named(err error) error {
 		return nil
 	}
 	return switchFailure{d.config.Name, err}
-}
-
-// Apply makes the switch as its config says, once. It does all that it can, and returns every failure.
-func (d *Driver) Apply(ctx context.Context) error { return d.named(d.passOnce(ctx, plan.Apply)) }
-
-// Remove takes away what ringtap installed, and closes the streams with their final counts.
-func (d *Driver) Remove(ctx context.Context) error { return d.named(d.passOnce(ctx, plan.Remove)) }
-
-// Withdraw is Remove, but leaves the switch forwarding as it does.
-func (d *Driver) Withdraw(ctx context.Context) error { return d.named(d.passOnce(ctx, plan.Withdraw)) }
-
-// passOnce makes one pass, over a connection of its own.
-func (d *Driver) passOnce(ctx context.Context, goal plan.Goal) error {
-	sw, err := d.connect(ctx, !d.opts.DryRun)
-	if err != nil {
-		return err
-	}
-	defer sw.disconnect()
-	if err := sw.checkPrimary(); err != nil {
-		return err
-	}
-	if goal == plan.Apply {
-		err = sw.ensurePipeline(ctx)
-	} else {
-		_, err = sw.attach(ctx)
-		if lacksTap(err) {
-			return nil // there is nothing to take away
-		}
-	}
-	if err != nil {
-		return err
-	}
-	return d.pass(ctx, sw, goal, commandTimeout)
 }

@@ -65,17 +65,25 @@ var errLeftConfig = errors.New("the switch has left the config")
 func NewFleet(opts Options) *Fleet { return &Fleet{opts: opts, members: map[string]*member{}} }
 
 // Configure makes the fleet follow a config. A switch that has left it stops
-// sending records, and goes on forwarding.
+// sending records, and goes on forwarding. A switch is known by its device first and
+// by its name second, so one that is renamed only gets new streams, and misses nothing.
 func (f *Fleet) Configure(cfg *config.Config) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	leaving := f.members
 	f.members = map[string]*member{}
 	for _, s := range cfg.Switches {
-		if m := leaving[s.Name]; m != nil {
-			m.driver.Reconfigure(s)
-			m.config = s
-			f.members[s.Name] = m
+		for name, m := range leaving {
+			if m.config.Address == s.Address && m.config.Device == s.Device && m.config.Role == s.Role {
+				f.keep(m, s)
+				delete(leaving, name)
+			}
+		}
+	}
+	for _, s := range cfg.Switches {
+		m := leaving[s.Name]
+		if m != nil && f.members[s.Name] == nil {
+			f.keep(m, s)
 			delete(leaving, s.Name)
 		}
 	}
@@ -89,7 +97,13 @@ func (f *Fleet) Configure(cfg *config.Config) {
 	}
 }
 
-// start runs a driver for a new switch. If that is one of leaving under a new name, the driver waits until the old one has withdrawn.
+func (f *Fleet) keep(m *member, s *config.Switch) {
+	m.driver.Reconfigure(s)
+	m.config = s
+	f.members[s.Name] = m
+}
+
+// start runs a driver for a new switch. If one of leaving has its address, the driver waits until the old one has withdrawn.
 func (f *Fleet) start(s *config.Switch, leaving map[string]*member) *member {
 	ctx, stop := context.WithCancelCause(context.Background())
 	m := &member{driver: NewDriver(s, f.opts), config: s, stop: stop, done: make(chan struct{})}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ringtap/ringtap/internal/controller/plan"
 	"github.com/ringtap/ringtap/internal/p4rt"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
@@ -56,13 +57,14 @@ func (d *Driver) inspectSwitch(ctx context.Context, r *Report) error {
 	if err != nil {
 		return err
 	}
-	state, err := sw.readState(ctx)
+	d.forgetFailures()
+	wanted := d.wanted(plan.Maintain, true)
+	observed, err := d.observe(ctx, sw, wanted)
 	if err != nil {
 		return err
 	}
-	r.Counters = state.Counters.Totals
-	r.Read = time.Now()
-	d.relay(ctx, commandTimeout, state)
+	r.Counters = observed.Totals(wanted)
+	r.Read = observed.Counters.Read
 	r.Hits, err = sw.readHits(ctx)
 	return err
 }

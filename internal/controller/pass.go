@@ -1,35 +1,46 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"sync"
 	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/controller/plan"
 	"github.com/ringtap/ringtap/internal/platform/names"
+
+	api "github.com/ringtap/ringtap/api/ringtap/v1"
 )
+
+func (d *Driver) wanted(goal plan.Goal, once bool) plan.Wanted {
+	return plan.Wanted{Goal: goal, Switch: d.config, Once: once, DryRun: d.opts.DryRun, WatchTelemetry: d.opts.WatchTelemetry}
+}
 
 // pass observes the switch and its collectors, and carries out the plan's steps in turn.
 // It goes on past a step that fails, unless the connection to the switch has broken.
-func (d *Driver) pass(ctx context.Context, sw *switchWorker, goal plan.Goal, relayTimeout time.Duration) (failures error) {
-	observed, err := d.observe(ctx, sw, relayTimeout)
+func (d *Driver) pass(ctx context.Context, sw *switchWorker, wanted plan.Wanted) (failures error) {
+	d.calls.finishEnded()
+	observed, err := d.observe(ctx, sw, wanted)
 	if err != nil {
 		return err
 	}
-	wanted := plan.Wanted{Goal: goal, Switch: d.config, DryRun: d.opts.DryRun, WatchTelemetry: d.opts.WatchTelemetry}
 	observed.Begin(wanted, time.Now())
 	for {
 		step, ok := plan.Next(observed, wanted)
 		if !ok {
 			return failures
 		}
-		result := d.carryOut(ctx, sw, step.Action, observed)
-		observed.Record(step, result, time.Now())
+		result, started := d.carryOut(ctx, sw, step.Action, wanted)
+		observed.Record(step, result, wanted)
+		if started != nil {
+			d.calls.await(ctx, started, briefWait)
+			observed.Resume(step, wanted)
+		}
 		failures = errors.Join(failures, result.Err)
 		if isConnError(result.Err) {
 			return failures
@@ -38,97 +49,93 @@ func (d *Driver) pass(ctx context.Context, sw *switchWorker, goal plan.Goal, rel
 }
 
 // observe reads the switch, relays its counters, and so learns the collectors' streams.
-func (d *Driver) observe(ctx context.Context, sw *switchWorker, relayTimeout time.Duration) (*plan.Observed, error) {
+func (d *Driver) observe(ctx context.Context, sw *switchWorker, wanted plan.Wanted) (*plan.Observed, error) {
 	state, err := sw.readState(ctx)
 	if err != nil {
 		return nil, err
 	}
-	d.relay(ctx, relayTimeout, state)
-	observed := &plan.Observed{Switch: *state, Schema: sw.schema, Collectors: map[string]*plan.Collector{}, Memory: &d.memory}
-	for address, c := range d.collectors {
-		observed.Collectors[address] = &c.state
+	observed := &plan.Observed{Switch: state, Schema: sw.schema, Memory: d.memory}
+	d.updateCollectors(observed, wanted)
+	if wanted.Once {
+		d.relayInFull(ctx, observed, wanted)
+	} else {
+		d.relayBriefly(ctx, observed, wanted)
 	}
 	return observed, nil
 }
 
-// relay calls all collectors at once, and waits for them.
-func (d *Driver) relay(ctx context.Context, timeout time.Duration, state *plan.Switch) {
-	d.updateCollectors()
-	if d.opts.DryRun {
-		state = nil
-	}
-	var calls sync.WaitGroup
-	for _, c := range d.collectors {
-		calls.Go(func() { c.relay(ctx, timeout, d.config.Name, state) })
-	}
-	calls.Wait()
-}
-
-// updateCollectors gives each lane's collector a worker. One that has left the config keeps its worker until its streams are closed.
-func (d *Driver) updateCollectors() {
-	wanted := map[*collectorWorker]bool{}
-	for _, lane := range d.config.Telemetry.InOrder() {
-		wanted[d.collector(lane.Collector)] = true
-	}
-	for address, c := range d.collectors {
-		if !wanted[c] && c.state.MayForget(time.Now()) {
-			c.disconnect()
-			delete(d.collectors, address)
-		}
-	}
-}
-
-// carryOut gives an action to the worker that it is for, and waits for the result.
-func (d *Driver) carryOut(ctx context.Context, sw *switchWorker, action plan.Action, observed *plan.Observed) plan.Result {
+// carryOut gives an action to the worker that it is for. It returns the result, or the call to a collector that it has started.
+func (d *Driver) carryOut(ctx context.Context, sw *switchWorker, action plan.Action, w plan.Wanted) (result plan.Result, started *call) {
 	switch action := action.(type) {
 	case plan.OpenStream:
-		return d.openStream(ctx, action)
+		started = d.openStream(action)
 	case plan.CloseStream:
-		return plan.Result{Err: d.closeStream(ctx, action)}
+		started = d.closeStream(action)
 	case plan.RelayCounters:
-		return plan.Result{Err: d.relayAgain(ctx, sw, observed.Switch)}
+		result.Err = d.relayAgain(ctx, sw, w)
 	case plan.ChangeServing:
 		d.logServing(action)
-		return plan.Result{}
+	case plan.WarnStranded:
+		d.warn(fmt.Sprintf("stream %s cannot be closed, so its records are unaccounted for: %s", names.Epoch(action.Epoch), action.Why))
 	case plan.Fail:
-		return plan.Result{Err: action.Err}
+		result.Err = action.Err
+	default:
+		result = sw.carryOut(ctx, action)
 	}
-	return sw.carryOut(ctx, action)
+	return result, started
 }
 
-func (d *Driver) openStream(ctx context.Context, action plan.OpenStream) (result plan.Result) {
+// openStream starts the call. A dry run only reports it, and returns nil.
+func (d *Driver) openStream(action plan.OpenStream) *call {
 	c := d.collectors[action.Collector]
-	if !d.opts.DryRun {
-		result = c.openStream(ctx, action, d.opts.ClockZero)
-		if result.Err != nil {
-			return result
-		}
-		d.updateHealth(func(h *Health) { h.StreamsOpened++ })
+	change := fmt.Sprintf("open a stream to collector %s (%s)", c.config.Name, action.Reason)
+	if d.opts.DryRun {
+		d.changed(change)
+		return nil
 	}
-	d.changed(fmt.Sprintf("open a stream to collector %s (%s)", c.config.Name, action.Reason))
-	return result
+	req := &api.OpenStreamRequest{RequestId: fmt.Sprint(d.requestPrefix, action.Request), Source: action.Source}
+	if d.opts.ClockZero != nil {
+		req.ClockZero = timestamppb.New(d.opts.ClockZero())
+	}
+	return d.calls.start(c, opening, func() func() {
+		answer, err := c.openStream(req)
+		return func() {
+			d.memory.FinishOpen(action, c.state, answer, err)
+			if err == nil {
+				d.updateHealth(func(h *Health) { h.StreamsOpened++ })
+				d.changed(change)
+			}
+		}
+	})
 }
 
-func (d *Driver) closeStream(ctx context.Context, action plan.CloseStream) error {
+// closeStream starts the call. A dry run only reports it, and returns nil.
+func (d *Driver) closeStream(action plan.CloseStream) *call {
 	c := d.collectors[action.Collector]
-	if !d.opts.DryRun {
-		if err := c.closeStream(ctx, action); err != nil {
-			return err
-		}
+	nameAtOpening := cmp.Or(action.LastSeen.GetSource().GetSwitch(), d.config.Name)
+	change := fmt.Sprintf("close stream %s at collector %s", names.Epoch(action.Epoch), c.config.Name)
+	if d.opts.DryRun {
+		d.changedAs(nameAtOpening, change)
+		return nil
 	}
-	d.changed(fmt.Sprintf("close stream %s at collector %s", names.Epoch(action.Stream.GetTarget().GetEpoch()), c.config.Name))
-	return nil
+	// The call gets a copy, because a relay may change the original meanwhile.
+	req := &api.CloseStreamRequest{Epoch: action.Epoch, FinalSent: action.FinalSent, LastSeen: proto.CloneOf(action.LastSeen)}
+	return d.calls.start(c, closing, func() func() {
+		known, err := c.closeStream(req)
+		return func() {
+			d.memory.FinishClose(action, c.state, known, err, time.Now())
+			if known {
+				d.changedAs(nameAtOpening, change)
+			}
+		}
+	})
 }
 
-// relayAgain relays fresh counters, or those of state if they cannot be read. It returns the errors of the switch and all collectors.
-func (d *Driver) relayAgain(ctx context.Context, sw *switchWorker, state plan.Switch) error {
-	counters, err := sw.readCounters(ctx)
-	if err == nil {
-		state.Counters = counters
-	}
-	d.relay(ctx, commandTimeout, &state)
-	for _, address := range slices.Sorted(maps.Keys(d.collectors)) {
-		err = errors.Join(err, d.collectors[address].state.Err)
+// relayAgain relays fresh counters. It returns the errors of the switch and of the lanes' collectors.
+func (d *Driver) relayAgain(ctx context.Context, sw *switchWorker, wanted plan.Wanted) error {
+	_, err := d.observe(ctx, sw, wanted)
+	for _, lane := range d.config.Telemetry.InOrder() {
+		err = errors.Join(err, d.collector(lane.Collector).state.Err)
 	}
 	return err
 }

@@ -14,6 +14,8 @@ const (
 	passInterval = 250 * time.Millisecond
 	// fullPassInterval is how often a pass reads every table, though nothing seems wrong.
 	fullPassInterval = 5 * time.Second
+	// trialInterval is the time between passes while a lane is on trial.
+	trialInterval = 10 * time.Millisecond
 	// stopGrace is how long a driver that is stopped has to finish its pass and withdraw its bid.
 	stopGrace = time.Second
 )
@@ -26,6 +28,7 @@ func (d *Driver) takeNewConfig() bool {
 	next := d.next.Swap(nil)
 	if next != nil {
 		d.config = next
+		d.memory.ForgetFailures()
 	}
 	return next != nil
 }
@@ -67,7 +70,11 @@ func (d *Driver) runConnection(ctx context.Context) error {
 		if err := loop.turn(callCtx); err != nil {
 			return err
 		}
-		host.Sleep(ctx, passInterval)
+		interval := passInterval
+		if d.memory.OnTrial() {
+			interval = trialInterval
+		}
+		d.calls.sleep(ctx, interval)
 	}
 	return nil
 }
@@ -101,8 +108,7 @@ func (l *passLoop) turn(ctx context.Context) error {
 	}
 	l.setStandingBy(errors.Is(err, errNotPrimary))
 	if l.standingBy {
-		d.Close()
-		clear(d.collectors) // the primary will close the streams that they remember
+		d.Close() // the primary will close the streams that this driver remembers
 		d.report(standingBy, nil)
 		return nil
 	}
@@ -110,7 +116,10 @@ func (l *passLoop) turn(ctx context.Context) error {
 	if isConnError(err) {
 		return err
 	}
-	d.report(primary, err)
+	err = errors.Join(err, d.calls.overdue())
+	if err != nil || !d.calls.anyOpening() {
+		d.report(primary, err) // a stream that is about to open is no news yet, good or bad
+	}
 	return nil
 }
 
@@ -134,11 +143,12 @@ func (l *passLoop) pass(ctx context.Context) error {
 		}
 		l.hasPipeline = true
 	}
-	full := time.Since(l.lastFullPass) > fullPassInterval || l.driver.Health().Err != nil
+	awaitsCalls := len(l.driver.calls.streamCalls()) > 0 // the pass that started one may have left work undone
+	full := time.Since(l.lastFullPass) > fullPassInterval || l.driver.Health().Err != nil || awaitsCalls
 	if !full {
-		return l.driver.pass(ctx, l.sw, plan.Maintain, runTimeout)
+		return l.driver.pass(ctx, l.sw, l.driver.wanted(plan.Maintain, false))
 	}
-	err := l.driver.pass(ctx, l.sw, plan.Apply, runTimeout)
+	err := l.driver.pass(ctx, l.sw, l.driver.wanted(plan.Apply, false))
 	l.lastFullPass = time.Now()
 	return err
 }

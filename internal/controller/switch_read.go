@@ -30,21 +30,37 @@ func (s *switchWorker) read(ctx context.Context, queries ...*p4.Entity) ([]*p4.E
 	return entities, s.explain(err)
 }
 
+func (s *switchWorker) tableQuery(name string) *p4.Entity {
+	return p4rt.TableEntity(&p4.TableEntry{TableId: s.schema.Table(name).GetPreamble().GetId()})
+}
+
+// decodeEntries returns the table entries among some entities.
+func (s *switchWorker) decodeEntries(entities []*p4.Entity) (entries []p4rt.Entry, err error) {
+	for _, entity := range entities {
+		if entity.GetTableEntry() == nil {
+			continue
+		}
+		e, err := s.schema.Decode(entity.GetTableEntry())
+		if err != nil {
+			return nil, fmt.Errorf("an entry does not fit the switch's own P4Info: %s", status.Convert(err).Message())
+		}
+		entries = append(entries, e)
+	}
+	return entries, nil
+}
+
 // readTable returns a table's entries by key.
 func (s *switchWorker) readTable(ctx context.Context, name string) (map[string]p4rt.Entry, error) {
-	entities, err := s.read(ctx, p4rt.TableEntity(&p4.TableEntry{TableId: s.schema.Table(name).GetPreamble().GetId()}))
+	entities, err := s.read(ctx, s.tableQuery(name))
 	if err != nil {
 		return nil, err
 	}
-	entries := map[string]p4rt.Entry{}
-	for _, entity := range entities {
-		e, err := s.schema.Decode(entity.GetTableEntry())
-		if err != nil {
-			return nil, fmt.Errorf("an entry of %s does not fit the switch's own P4Info: %s", name, status.Convert(err).Message())
-		}
-		entries[e.Key()] = e
+	entries, err := s.decodeEntries(entities)
+	byKey := map[string]p4rt.Entry{}
+	for _, e := range entries {
+		byKey[e.Key()] = e
 	}
-	return entries, nil
+	return byKey, err
 }
 
 // readCloneSession returns a clone session, or nil. It asks for all, since servers differ in how they say that one is absent.
@@ -59,59 +75,50 @@ func (s *switchWorker) readCloneSession(ctx context.Context, id uint32) (*p4.Clo
 	return nil, err
 }
 
-// readState reads the streams, and then the counters.
-func (s *switchWorker) readState(ctx context.Context) (*plan.Switch, error) {
-	entries, err := s.readTable(ctx, p4src.Streams)
+// readState reads the counters and then the entries that say whose they are. It makes one call, so no restart can come between.
+// The last stage's counter comes first, so that under traffic no stage shows fewer packets than a later one.
+func (s *switchWorker) readState(ctx context.Context) (plan.Switch, error) {
+	counterID := func(name string) uint32 { return s.schema.Counter(name).GetPreamble().GetId() }
+	counterQuery := func(name string) *p4.Entity { return p4rt.CounterEntity(&p4.CounterEntry{CounterId: counterID(name)}) }
+	entities, err := s.read(ctx,
+		counterQuery(p4src.Sent), counterQuery(p4src.Cloned), counterQuery(p4src.Matched),
+		s.tableQuery(p4src.Streams), s.tableQuery(p4src.Replies))
 	if err != nil {
-		return nil, err
+		return plan.Switch{}, err
 	}
-	state := &plan.Switch{Streams: plan.StreamEntries{}}
-	for _, e := range entries {
-		stream := plan.StreamEntry{Entry: e}
-		state.Streams[stream.Lane()] = stream
-	}
-	state.Counters, err = s.readCounters(ctx)
-	return state, err
-}
 
-// readCounters reads the last stage's counter first, so that under traffic no stage shows fewer packets than a later one.
-func (s *switchWorker) readCounters(ctx context.Context) (plan.Counters, error) {
-	sent := s.schema.Counter(p4src.Sent).GetPreamble().GetId()
-	cloned := s.schema.Counter(p4src.Cloned).GetPreamble().GetId()
-	matched := s.schema.Counter(p4src.Matched).GetPreamble().GetId()
-	query := func(id uint32) *p4.Entity { return p4rt.CounterEntity(&p4.CounterEntry{CounterId: id}) }
-	entities, err := s.read(ctx, query(sent), query(cloned), query(matched))
-	counters := plan.Counters{Totals: new(api.SwitchCounters)}
+	counters := plan.Counters{Totals: new(api.SwitchCounters), Read: time.Now()}
 	for _, entity := range entities {
 		cell := entity.GetCounterEntry()
 		packets := uint64(cell.GetData().GetPacketCount())
 		switch cell.GetCounterId() {
-		case sent:
+		case counterID(p4src.Sent):
 			counters.Cells[uint64(cell.GetIndex().GetIndex())%p4src.Cells] = packets
 			counters.Totals.Sent += packets
-		case cloned:
+		case counterID(p4src.Cloned):
 			counters.Totals.Cloned += packets
-		default:
+		case counterID(p4src.Matched):
 			counters.Totals.Matched += packets
 		}
 	}
-	return counters, err
+	entries, err := s.decodeEntries(entities)
+	return plan.NewSwitch(entries, counters), err
 }
 
 // readFinalCount reads a stream's counter until the frames that were inside the switch have left it.
-// It returns nil if the counter does not stop, or has been reset.
-func (s *switchWorker) readFinalCount(ctx context.Context, source *api.Source) (*uint64, error) {
+// It returns nil if the counter does not stop, or is not provably the stream's.
+func (s *switchWorker) readFinalCount(ctx context.Context, action plan.ReadFinalCount) (*uint64, error) {
 	var previous uint64
 	for try := range finalCountTries {
-		counters, err := s.readCounters(ctx)
+		state, err := s.readState(ctx)
 		if err != nil {
 			return nil, err
 		}
-		sent, known := counters.Sent(source)
+		sent, known := state.Sent(action.Epoch, action.Source)
+		if !known {
+			return nil, nil
+		}
 		if try > 0 && sent == previous {
-			if !known {
-				return nil, nil
-			}
 			return &sent, nil
 		}
 		previous = sent

@@ -46,6 +46,10 @@ func (s *switchWorker) carryOut(ctx context.Context, action plan.Action) (result
 		result.Err = s.syncRateCap(ctx, action)
 	case plan.SyncCloneSession:
 		result.Err = s.syncCloneSession(ctx, action)
+	case plan.CheckCloneSession:
+		_, result.Err = s.cloneSessionWrites(ctx, action.Want)
+	case plan.WriteNotes:
+		result.Err = s.writeNotes(ctx, action)
 	case plan.DeleteCloneSession:
 		result.Err = s.deleteCloneSession(ctx, action)
 	case plan.InstallStream:
@@ -57,7 +61,7 @@ func (s *switchWorker) carryOut(ctx context.Context, action plan.Action) (result
 		lanes, err := s.readTable(ctx, p4src.Lanes)
 		result = plan.Result{Lanes: slices.Collect(maps.Values(lanes)), Err: err}
 	case plan.ReadFinalCount:
-		result.FinalSent, result.Err = s.readFinalCount(ctx, action.Stream.GetSource())
+		result.FinalSent, result.Err = s.readFinalCount(ctx, action)
 	default:
 		result.Err = fmt.Errorf("no worker takes a step of type %T", action)
 	}
@@ -116,12 +120,33 @@ func (s *switchWorker) installStream(ctx context.Context, action plan.InstallStr
 	return s.write(ctx, batch)
 }
 
-func (s *switchWorker) syncCloneSession(ctx context.Context, action plan.SyncCloneSession) error {
-	have, err := s.readCloneSession(ctx, action.Session)
-	if err != nil {
+// writeNotes reports no change: notes are the controller's own book-keeping.
+func (s *switchWorker) writeNotes(ctx context.Context, action plan.WriteNotes) error {
+	adds, deletes, err := action.Writes(s.schema)
+	if err != nil || s.opts.DryRun {
 		return err
 	}
-	batch, err := action.Writes(have)
+	for _, batch := range []plan.Batch{adds, deletes} {
+		if len(batch) == 0 {
+			continue
+		}
+		if _, err := s.client.Write(ctx, batch...); err != nil {
+			return s.explain(err)
+		}
+	}
+	return nil
+}
+
+func (s *switchWorker) cloneSessionWrites(ctx context.Context, action plan.SyncCloneSession) (plan.Batch, error) {
+	have, err := s.readCloneSession(ctx, action.Session)
+	if err != nil {
+		return nil, err
+	}
+	return action.Writes(have)
+}
+
+func (s *switchWorker) syncCloneSession(ctx context.Context, action plan.SyncCloneSession) error {
+	batch, err := s.cloneSessionWrites(ctx, action)
 	if err != nil {
 		return err
 	}

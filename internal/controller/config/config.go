@@ -57,7 +57,20 @@ type Switch struct {
 	TapOnly []uint16
 	// Watch holds the rules in order. The first that matches a packet wins.
 	Watch []Rule
+
+	Site Site
 }
+
+// Site is what a switch's driver must know of the rest of the file.
+type Site struct {
+	// Collectors is all that the file lists, whether a switch uses them or not.
+	Collectors map[string]Collector
+	// macs holds the MAC of each switch, as text.
+	macs map[string]bool
+}
+
+// HasMAC reports whether any switch of the file has a MAC.
+func (s Site) HasMAC(mac string) bool { return s.macs[mac] }
 
 // Build says which compiled program the switch gets.
 func (s *Switch) Build() target.Build {
@@ -135,8 +148,11 @@ func (c *Config) read(root conf.Node) {
 		return
 	}
 	collectors := readCollectors(collectorNodes)
+	site := Site{Collectors: collectors, macs: map[string]bool{}}
 	for _, n := range switchNodes {
 		s := readSwitch(n, collectors)
+		s.Site = site
+		site.macs[s.Telemetry.MAC.String()] = true
 		for _, other := range c.Switches {
 			if other.Name == s.Name && s.Name != "" {
 				n.Fail("two are named %q: rename one", s.Name)

@@ -8,13 +8,8 @@ import (
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
 )
 
-const (
-	// downAfter is how long a collector may fail to answer before a standby takes its flows.
-	downAfter = 600 * time.Millisecond
-
-	// forgetAfter is how long a collector that has left the config may fail to answer before its streams are given up.
-	forgetAfter = time.Minute
-)
+// downAfter is how long a collector may fail to answer before a standby takes its flows.
+const downAfter = 600 * time.Millisecond
 
 // Collector is what one collector last said about the switch. It lasts from pass to pass.
 type Collector struct {
@@ -22,23 +17,49 @@ type Collector struct {
 	Streams map[uint32]*api.Stream
 	// Err is why the last relay failed, or nil.
 	Err error
-	// Answered is when a relay last succeeded.
+	// Answered is when a relay last succeeded, or zero.
 	Answered time.Time
+
+	// asked holds the epochs that the last answer was asked about.
+	asked        map[uint32]bool
+	recovering   bool
+	keepsHistory bool
+	// version counts the streams opened and closed here. An answer to a request from before one of those is out of date.
+	version int
 }
 
-// Learn takes the collector's list of streams. A stream that has left the list ended with a collector
-// that keeps nothing on disk. It is kept here as closed, so that CloseStream can give its ledger back.
-func (c *Collector) Learn(streams []*api.Stream, now time.Time) {
+// Learn takes the outcome of a relay.
+//
+// A stream that has left the list ended with a collector that keeps nothing on disk.
+// It is kept here as closed, so that CloseStream can give its ledger back.
+func (c *Collector) Learn(relay Relay, answer *api.SyncSwitchResponse, err error, now time.Time) {
+	c.Err = err
+	if err != nil {
+		return
+	}
+	lastAnswered := c.Answered
+	c.Answered = now
+	if relay.version != c.version {
+		return
+	}
+
 	for _, old := range c.Streams {
 		old.State = api.StreamState_STREAM_STATE_CLOSED
 		if old.GetClosed() == nil {
-			old.Closed = timestamppb.New(c.Answered)
+			old.Closed = timestamppb.New(lastAnswered)
 		}
 	}
-	for _, stream := range streams {
-		c.add(stream)
+	for _, stream := range answer.GetStreams() {
+		if c.holds(stream.GetTarget().GetEpoch()) || relay.isAbout(stream) {
+			c.add(stream)
+		}
 	}
-	c.Answered = now
+	c.asked = map[uint32]bool{}
+	for _, epoch := range relay.Request.GetEpochs() {
+		c.asked[epoch] = true
+	}
+	c.recovering = answer.GetRecovering()
+	c.keepsHistory = answer.GetKeepsHistory()
 }
 
 func (c *Collector) add(stream *api.Stream) {
@@ -57,22 +78,17 @@ func (c *Collector) Live(epoch uint32) *api.Stream {
 	return stream
 }
 
-// Counts returns, by epoch, what the switch has sent in each stream that it writes to this collector.
-func (c *Collector) Counts(s *Switch) map[uint32]uint64 {
-	counts := map[uint32]uint64{}
-	for epoch, stream := range c.Streams {
-		sent, known := s.Counters.Sent(stream.GetSource())
-		if known && s.Streams.has(epoch) {
-			counts[epoch] = sent
-		}
-	}
-	return counts
+func (c *Collector) holds(epoch uint32) bool { return c.Streams[epoch] != nil }
+
+// denies reports whether the collector has said that it knows nothing of a stream.
+func (c *Collector) denies(epoch uint32) bool {
+	return c.answers() && !c.recovering && c.asked[epoch] && !c.holds(epoch)
 }
 
-// MayForget reports whether a collector that has left the config need not be called any more.
-func (c *Collector) MayForget(now time.Time) bool {
-	return len(c.Streams) == 0 || now.Sub(c.Answered) > forgetAfter
-}
+// Heard reports whether any relay has ended yet, well or badly.
+func (c *Collector) Heard() bool { return c.Err != nil || !c.Answered.IsZero() }
+
+func (c *Collector) answers() bool { return c.Heard() && c.Err == nil }
 
 func (c *Collector) down(now time.Time) bool {
 	return c.Err != nil && now.Sub(c.Answered) > downAfter

@@ -4,161 +4,109 @@ import (
 	"maps"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
-	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/p4rt"
 	"github.com/ringtap/ringtap/p4src"
-
-	api "github.com/ringtap/ringtap/api/ringtap/v1"
 )
+
+// retryAfter is how long a call to a collector that has failed is not made again. It is less than the time between passes.
+const retryAfter = 200 * time.Millisecond
 
 // Observed is all that a pass knows. It serves for one pass.
 type Observed struct {
 	Switch
 	// Schema is that of the program that the switch runs.
 	Schema p4rt.Schema
-	// Collectors holds, by address, the collector of every lane, and any other that still has streams of the switch.
+	// Collectors holds, by address, the collector of every lane, and the FormerCollectors.
 	Collectors map[string]*Collector
 	Memory     *Memory
 
-	// now is when the pass began or last opened a stream, which can take long.
+	// now is when the pass began.
 	now time.Time
 	// results holds the steps that are over, by ID.
 	results map[string]Result
-	// opened holds the streams that this pass has opened, by lane.
-	opened map[uint64]openedStream
+	// opened holds the new streams that this pass is to install, by lane. In a dry run they have no answers.
+	opened map[uint64]opening
 	// streamsBeforeTap is what Streams held before the tap's steps, which may delete some.
 	streamsBeforeTap StreamEntries
-}
-
-type openedStream struct {
-	cell uint64
-	// answer is nil in a dry run.
-	answer *api.OpenStreamResponse
-}
-
-// Switch is a switch's streams and counters at one moment.
-type Switch struct {
-	Streams  StreamEntries
-	Counters Counters
-}
-
-// Counters is one reading of a switch's counters.
-type Counters struct {
-	// Cells counts the frames sent. Each stream has a cell to itself.
-	Cells  [p4src.Cells]uint64
-	Totals *api.SwitchCounters
-}
-
-// Sent returns how many frames the switch has sent in a stream. That is unknown
-// if the counter has been reset since the stream opened.
-func (c *Counters) Sent(source *api.Source) (sent uint64, known bool) {
-	count := c.Cells[source.GetCounterCell()%p4src.Cells]
-	return count - source.GetCounterBase(), count >= source.GetCounterBase()
-}
-
-// Memory is what one pass leaves for the next. Its zero value is that of a controller that has just started.
-type Memory struct {
-	// Serving is which lanes took the flows when the last pass ended.
-	Serving Serving
-
-	// uncounted holds the epochs of streams that have outlived the switch's counters.
-	uncounted map[uint32]bool
-	watchdogs [config.StandbyLane + 1]watchdog
-	// nextCell is where the search for a free cell starts, or 0 before the first search.
-	nextCell uint64
+	// notesInDoubt means that a write of notes has failed, maybe half way.
+	notesInDoubt bool
 }
 
 // Begin starts a pass, and updates the memory from what was observed.
 func (o *Observed) Begin(w Wanted, now time.Time) {
 	o.now = now
 	o.results = map[string]Result{}
-	o.opened = map[uint64]openedStream{}
-	o.noteRestart()
-	o.updateWatchdogs(w)
+	o.opened = map[uint64]opening{}
+	m := o.Memory
+	if m.closings == nil {
+		m.closings = map[uint32]closing{}
+		m.stranded = map[uint32]time.Time{}
+	}
+	maps.DeleteFunc(m.stranded, func(epoch uint32, _ time.Time) bool {
+		_, noted := o.Notes.Streams[epoch]
+		return !noted
+	})
+	o.forgetClosings(w)
+	for number := range m.lanes {
+		o.takeOpening(uint64(number), w)
+	}
+	o.watchLanes(w)
 }
 
-// noteRestart marks every known stream as uncounted if the switch has no stream
-// at all, as after a restart or a new pipeline.
-func (o *Observed) noteRestart() {
-	if len(o.Streams) > 0 {
-		return
-	}
-	o.Memory.uncounted = map[uint32]bool{}
-	for _, collector := range o.Collectors {
-		for epoch := range collector.Streams {
-			o.Memory.uncounted[epoch] = true
-		}
-	}
-}
-
-func (o *Observed) updateWatchdogs(w Wanted) {
-	for number, lane := range w.Switch.Telemetry.ByNumber() {
-		collector := o.Collectors[lane.Collector.Address]
-		entry := o.Streams[number]
-		stream := collector.Live(entry.Epoch())
-		if collector.Err != nil || stream == nil {
-			continue
-		}
-		if stream.GetState() == api.StreamState_STREAM_STATE_FAILED {
-			continue
-		}
-		sent, known := o.Counters.Sent(stream.GetSource())
-		if known && entry.reliable() {
-			o.Memory.watchdogs[number].observe(entry.Epoch(), sent, stream.GetNewest(), o.now)
-		}
-	}
-}
-
-// Record takes the result of a step that ended at the time now.
-func (o *Observed) Record(step Step, result Result, now time.Time) {
+// Record takes the result of a step. For a call to a collector, that is only that the call has started.
+func (o *Observed) Record(step Step, result Result, w Wanted) {
 	o.results[step.ID] = result
-	if open, ok := step.Action.(OpenStream); ok {
-		o.recordOpen(open, result, now)
-		return
-	}
 	if result.Err != nil {
+		o.recordFailure(step, result.Err)
 		return
 	}
 	switch action := step.Action.(type) {
+	case OpenStream:
+		o.recordOpen(action, w)
 	case InstallStream:
 		o.Streams[action.Entry.Lane()] = action.Entry
+		o.Memory.lanes[action.Entry.Lane()].retry = backOff{}
+	case WriteNotes:
+		o.Notes.apply(action)
+	case WarnStranded:
+		o.Memory.stranded[action.Epoch] = o.now
 	case ChangeServing:
 		o.Memory.Serving = action.To
 	case ReadLanes:
 		o.streamsBeforeTap = maps.Clone(o.Streams)
+	case SyncTable:
+		if action.Table == p4src.Lanes {
+			o.Memory.routes = o.routes()
+		}
 	case DropStreams:
 		o.Streams = action.Keep
 	case CloseStream:
-		epoch := action.Stream.GetTarget().GetEpoch()
-		delete(o.Collectors[action.Collector].Streams, epoch)
-		delete(o.Memory.uncounted, epoch)
+		if !w.DryRun {
+			o.Memory.closings[action.Epoch] = closing{state: closeRunning, call: action}
+		}
 	}
 }
 
-// recordOpen uses up the cell and starts the back-off even if the call failed, since the collector may have opened the stream.
-func (o *Observed) recordOpen(open OpenStream, result Result, now time.Time) {
-	lane := uint64(open.Source.GetLane())
-	cell := uint64(open.Source.GetCounterCell())
-	o.Memory.nextCell = cell + 1
-	if open.backOff {
-		o.Memory.watchdogs[lane].startBackOff(o.now)
+// Resume goes on with a pass after a wait for a step's call to a collector, whether that has ended or not.
+func (o *Observed) Resume(step Step, w Wanted) {
+	if open, ok := step.Action.(OpenStream); ok {
+		o.takeOpening(uint64(open.Source.GetLane()), w)
 	}
-	o.now = now
-	if result.Err != nil {
+}
+
+// recordFailure makes a lane wait if its new stream could not be installed, since each try costs a stream.
+func (o *Observed) recordFailure(step Step, err error) {
+	if _, ok := step.Action.(WriteNotes); ok {
+		o.notesInDoubt = true
 		return
 	}
-	o.opened[lane] = openedStream{cell: cell, answer: result.Opened}
-	if result.Opened == nil {
-		return
+	for number := range o.opened {
+		if isLaneStep(step, number) {
+			lane := &o.Memory.lanes[number]
+			lane.failure = err
+			lane.retry.start(o.now)
+		}
 	}
-	o.Collectors[open.Collector].add(&api.Stream{
-		Source: open.Source,
-		Target: result.Opened.GetTarget(),
-		State:  api.StreamState_STREAM_STATE_OPEN,
-		Opened: timestamppb.New(now),
-	})
 }
 
 func (o *Observed) tried(id string) bool {

@@ -4,7 +4,10 @@
 // A pass goes like this. The caller reads the switch and the collectors into an
 // Observed, and calls Begin. Then it asks Next for a step, carries the step out
 // and gives the result to Record, until Next has no more. No step comes twice
-// in a pass, so a pass always ends, and what failed is tried in the next one.
+// in a pass, so a pass always ends, and what failed is tried in a later one.
+//
+// A pass never depends on a collector to answer. OpenStream and CloseStream only
+// start their calls, and the Memory takes the outcomes whenever they come.
 package plan
 
 import (
@@ -30,6 +33,8 @@ const (
 type Wanted struct {
 	Goal   Goal
 	Switch *config.Switch
+	// Once means that a call to a collector which has failed is not made again.
+	Once bool
 	// DryRun means that the steps will be reported and not carried out.
 	DryRun bool
 	// WatchTelemetry leaves out the entries that keep RoCE to a collector from being recorded.
@@ -38,12 +43,22 @@ type Wanted struct {
 
 func (w Wanted) removes() bool { return w.Goal == Withdraw || w.Goal == Remove }
 
+// Uses reports whether a collector serves one of the switch's lanes.
+func (w Wanted) Uses(address string) bool {
+	for _, lane := range w.Switch.Telemetry.InOrder() {
+		if lane.Collector.Address == address {
+			return true
+		}
+	}
+	return false
+}
+
 // A stage lists the steps of one part of a pass, as far as they are known. The list may hold steps that are over.
 type stage func(*Observed, Wanted) []Step
 
 var (
-	applyStages  = []stage{forwardingSteps, rateCapSteps, streamSteps, servingSteps, tapSteps, closeSteps}
-	removeStages = []stage{stopWatchingSteps, tapSteps, forwardingSteps, rateCapSteps, closeSteps, lastRelaySteps}
+	applyStages  = []stage{forwardingSteps, rateCapSteps, adoptionSteps, streamSteps, servingSteps, tapSteps, linkSteps, closeSteps, forgetSteps}
+	removeStages = []stage{stopWatchingSteps, tapSteps, forwardingSteps, rateCapSteps, closeSteps, forgetSteps, lastRelaySteps}
 )
 
 // Next returns the next step of the pass, or false if the pass is over. It changes neither argument.
@@ -86,8 +101,4 @@ func rateCapSteps(_ *Observed, w Wanted) []Step {
 // stopWatchingSteps come first in a removal, so that every packet that still matches is recorded.
 func stopWatchingSteps(*Observed, Wanted) []Step {
 	return []Step{{"stop watching", SyncTable{Table: p4src.Watchlist}}}
-}
-
-func lastRelaySteps(*Observed, Wanted) []Step {
-	return []Step{{"relay", RelayCounters{}}}
 }

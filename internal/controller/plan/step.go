@@ -17,7 +17,7 @@ type Step struct {
 // of the collector that they name, and need nothing from the switch.
 type Action interface{ isAction() }
 
-// SyncTable makes a table hold Entries and nothing else. TableWrites gives the writes.
+// SyncTable makes a table hold Entries and nothing else but notes. TableWrites gives the writes.
 type SyncTable struct {
 	Table   string
 	Entries []p4rt.Entry
@@ -36,17 +36,22 @@ type SyncCloneSession struct {
 	Ours bool
 }
 
+// CheckCloneSession fails if SyncCloneSession would be refused. It changes nothing.
+type CheckCloneSession struct{ Want SyncCloneSession }
+
 // DeleteCloneSession deletes a clone session, if it is there.
 type DeleteCloneSession struct{ Session uint32 }
 
 // ReadLanes reads the lanes table into Result.Lanes.
 type ReadLanes struct{}
 
-// OpenStream asks a collector for a new stream, and puts the answer in Result.Opened.
+// OpenStream starts to ask a collector for a new stream. The outcome goes to Memory.FinishOpen.
 type OpenStream struct {
 	// Collector is the collector's address.
 	Collector string
-	Source    *api.Source
+	// Request is the same only for a call that repeats one which failed.
+	Request uint64
+	Source  *api.Source
 	// Reason says why the lane needs a new stream.
 	Reason string
 
@@ -64,13 +69,28 @@ type InstallStream struct {
 type DropStreams struct{ Keep StreamEntries }
 
 // ReadFinalCount waits for a stream's counter to stop, and puts its count in Result.FinalSent.
-type ReadFinalCount struct{ Stream *api.Stream }
+type ReadFinalCount struct {
+	Epoch uint32
+	// Source is nil if no collector lists the stream.
+	Source *api.Source
+}
 
-// CloseStream closes a stream at a collector.
+// WriteNotes adds some notes to the switch, and then, if that worked, deletes others.
+type WriteNotes struct{ Add, Delete []p4rt.Entry }
+
+// WarnStranded announces a stream that cannot be closed, and whose records are unaccounted for until it is.
+type WarnStranded struct {
+	Epoch uint32
+	Why   string
+}
+
+// CloseStream starts to close a stream at a collector. The outcome goes to Memory.FinishClose.
 type CloseStream struct {
 	// Collector is the collector's address.
 	Collector string
-	Stream    *api.Stream
+	Epoch     uint32
+	// LastSeen is nil if the collector could make no use of it.
+	LastSeen *api.Stream
 	// FinalSent is nil if the switch's count is unknown.
 	FinalSent *uint64
 }
@@ -87,7 +107,10 @@ type Fail struct{ Err error }
 func (SyncTable) isAction()          {}
 func (SyncRateCap) isAction()        {}
 func (SyncCloneSession) isAction()   {}
+func (CheckCloneSession) isAction()  {}
 func (DeleteCloneSession) isAction() {}
+func (WriteNotes) isAction()         {}
+func (WarnStranded) isAction()       {}
 func (ReadLanes) isAction()          {}
 func (OpenStream) isAction()         {}
 func (InstallStream) isAction()      {}
@@ -101,11 +124,9 @@ func (Fail) isAction()               {}
 // Result is how a step ended.
 type Result struct {
 	Err error
-	// Opened is nil in a dry run.
-	Opened *api.OpenStreamResponse
 	// Lanes holds the entries of the lanes table.
 	Lanes []p4rt.Entry
-	// FinalSent is nil if the counter did not stop, or has been reset.
+	// FinalSent is nil if the counter did not stop, or is not provably the stream's.
 	FinalSent *uint64
 }
 

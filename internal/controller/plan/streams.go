@@ -2,13 +2,11 @@ package plan
 
 import (
 	"fmt"
-	"maps"
-	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/ringtap/ringtap/internal/controller/config"
-	"github.com/ringtap/ringtap/internal/platform/names"
 	"github.com/ringtap/ringtap/p4src"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
@@ -32,28 +30,52 @@ func laneStep(lane uint64, what string, action Action) Step {
 	return Step{fmt.Sprintf("lane %d: %s", lane, what), action}
 }
 
+func isLaneStep(step Step, lane uint64) bool {
+	return strings.HasPrefix(step.ID, laneStep(lane, "", nil).ID)
+}
+
 func laneSteps(o *Observed, w Wanted, number uint64, lane config.Lane) []Step {
+	if opened, ok := o.opened[number]; ok {
+		return installSteps(o, w, number, lane, opened)
+	}
 	collector := o.Collectors[lane.Collector.Address]
 	if collector.Err != nil {
 		return []Step{laneStep(number, "no answer", Fail{collector.Err})}
 	}
-	if opened, ok := o.opened[number]; ok {
-		return installSteps(o, w, number, lane, opened)
+	memory := &o.Memory.lanes[number]
+	if !collector.Heard() || memory.opening.pending() {
+		return nil
 	}
 	reason, backOff := streamFault(o, w, number, collector)
 	if reason == "" {
 		return nil
 	}
-	cell, found := freeCell(o)
+	if memory.failure != nil && (w.Once || memory.retry.waiting(o.now)) {
+		return []Step{laneStep(number, "no stream", Fail{memory.failure})}
+	}
+	call, found := newRequest(o, w, number, lane)
 	if !found && !w.DryRun {
 		return []Step{laneStep(number, "open", Fail{errNoFreeCell})}
 	}
-	return []Step{laneStep(number, "open", OpenStream{
-		Collector: lane.Collector.Address,
-		Source:    sourceOf(w.Switch, number, cell, o.Counters.Cells[cell]),
-		Reason:    reason,
-		backOff:   backOff,
-	})}
+	call.Reason = reason
+	call.backOff = backOff
+	_, replaces := o.Streams[number]
+	return o.untilFailure(
+		laneStep(number, "check", CheckCloneSession{CloneSessionOf(w.Switch, number, lane, replaces)}),
+		laneStep(number, "open", call),
+	)
+}
+
+// newRequest returns the call for a lane's next stream. After a failure it is the same call again, if that still fits.
+// It reports false if no cell is free.
+func newRequest(o *Observed, w Wanted, number uint64, lane config.Lane) (OpenStream, bool) {
+	last := o.Memory.lanes[number].opening
+	if last.state == openFailed && o.stillFits(last.call, w) {
+		return last.call, true
+	}
+	cell, found := freeCell(o)
+	source := sourceOf(w.Switch, number, cell, o.Counters.Cells[cell])
+	return OpenStream{Collector: lane.Collector.Address, Request: o.Memory.requests + 1, Source: source}, found
 }
 
 // streamFault says why a lane needs a new stream now, or is empty.
@@ -64,12 +86,16 @@ func streamFault(o *Observed, w Wanted, lane uint64, collector *Collector) (reas
 		return "there was none", false
 	}
 	stream := collector.Live(entry.Epoch())
+	if !collector.holds(entry.Epoch()) && !collector.asked[entry.Epoch()] {
+		return "", false // its answer is older than the entry
+	}
 	if stream == nil {
 		return "the collector does not know the old one", false
 	}
-	watchdog := &o.Memory.watchdogs[lane]
+	watchdog := &o.Memory.lanes[lane].watchdog
+	backingOff := watchdog.replacement.waiting(o.now)
 	if stream.GetState() == api.StreamState_STREAM_STATE_FAILED {
-		if watchdog.backingOff(o.now) {
+		if backingOff {
 			return "", false
 		}
 		return stream.GetError(), true
@@ -77,11 +103,13 @@ func streamFault(o *Observed, w Wanted, lane uint64, collector *Collector) (reas
 	if !matchesConfig(o, w.Switch, entry, stream) {
 		return "the config has changed", false
 	}
-	_, known := o.Counters.Sent(stream.GetSource())
+	_, known := o.Sent(entry.Epoch(), stream.GetSource())
 	if !known {
 		return "the switch's counter was reset", false
 	}
-	if watchdog.stalled(entry.Epoch(), o.now) && !watchdog.backingOff(o.now) {
+	// A UC stream that has worked once needs nothing but its link. One that never has may be at fault itself, as by its source port.
+	newOneMayHelp := entry.reliable() || stream.GetNewest() == 0
+	if newOneMayHelp && watchdog.stalled(entry.Epoch()) && !backingOff {
 		return "the switch sends, and nothing arrives", true
 	}
 	return "", false
@@ -97,74 +125,21 @@ func matchesConfig(o *Observed, s *config.Switch, entry StreamEntry, stream *api
 	return entry.SameAction(want.Entry) && proto.Equal(stream.GetSource(), source)
 }
 
-// installSteps swap a lane's entry last, so that the clone session and the entries for replies are ready before the first frame.
-func installSteps(o *Observed, w Wanted, number uint64, lane config.Lane, opened openedStream) []Step {
+// installSteps swap a lane's entry last, so that the notes, the clone session and the entries for replies are ready before the first frame.
+func installSteps(o *Observed, w Wanted, number uint64, lane config.Lane, opened opening) []Step {
 	if w.DryRun {
 		return nil
 	}
-	entry, err := newStreamEntry(o.Schema, w.Switch, number, opened.cell, opened.answer.GetTarget(), opened.answer.GetRkey())
+	entry, err := newStreamEntry(o.Schema, w.Switch, number, opened.cell(), opened.answer.GetTarget(), opened.answer.GetRkey())
 	if err != nil {
 		return []Step{laneStep(number, "bad answer", Fail{err})}
 	}
-	_, replaces := o.Streams[number]
+	old, replaces := o.Streams[number]
 	replies := replyEntries(w.Switch, append(o.Streams.inOrder(), entry))
-	return o.untilFailure(
+	notes := noteSteps(o, laneStep(number, "notes", nil).ID, old, entry)
+	return append(notes, o.untilFailure(
 		laneStep(number, "clone session", CloneSessionOf(w.Switch, number, lane, replaces)),
 		laneStep(number, "replies", SyncTable{Table: p4src.Replies, Entries: replies}),
 		laneStep(number, "install", InstallStream{Entry: entry, Replaces: replaces}),
-	)
-}
-
-// freeCell returns a counter cell that no stream has. It takes cells in turn, so that each is left
-// alone for as long as possible: a collector that is out of reach may still need its count.
-func freeCell(o *Observed) (cell uint64, found bool) {
-	var used [p4src.Cells]bool
-	for _, entry := range o.Streams {
-		used[entry.cell()%p4src.Cells] = true
-	}
-	for _, collector := range o.Collectors {
-		for _, stream := range collector.Streams {
-			used[stream.GetSource().GetCounterCell()%p4src.Cells] = true
-		}
-	}
-	start := o.Memory.nextCell
-	if start == 0 {
-		for _, entry := range o.Streams {
-			start = max(start, entry.cell()+1)
-		}
-	}
-	for i := range uint64(p4src.Cells) {
-		cell = (start + i) % p4src.Cells
-		if !used[cell] {
-			return cell, true
-		}
-	}
-	return 0, false
-}
-
-// closeSteps close the streams that the switch no longer writes to.
-func closeSteps(o *Observed, w Wanted) (steps []Step) {
-	for _, address := range slices.Sorted(maps.Keys(o.Collectors)) {
-		collector := o.Collectors[address]
-		if collector.Err != nil {
-			continue
-		}
-		for _, epoch := range slices.Sorted(maps.Keys(collector.Streams)) {
-			if !o.Streams.has(epoch) {
-				steps = append(steps, closeOneSteps(o, w, address, epoch)...)
-			}
-		}
-	}
-	return steps
-}
-
-func closeOneSteps(o *Observed, w Wanted, address string, epoch uint32) []Step {
-	stream := o.Collectors[address].Streams[epoch]
-	name := names.Epoch(epoch) + " at " + address
-	count := Step{"count " + name, ReadFinalCount{stream}}
-	closing := Step{"close " + name, CloseStream{Collector: address, Stream: stream, FinalSent: o.results[count.ID].FinalSent}}
-	if w.DryRun || o.Memory.uncounted[epoch] {
-		return []Step{closing}
-	}
-	return o.untilFailure(count, closing)
+	)...)
 }

@@ -11,48 +11,15 @@ import (
 	"github.com/ringtap/ringtap/p4src"
 )
 
-const (
-	servingID   = "serving"
-	readLanesID = "read lanes"
-)
-
-// Serving says, for each lane, which lane takes its flows: itself, or the standby.
-type Serving [config.MaxSpread]uint64
-
-// FailedOver reports whether the standby takes any lane's flows.
-func (s Serving) FailedOver() bool { return slices.Contains(s[:], config.StandbyLane) }
-
-func chooseServing(o *Observed, t *config.Telemetry) (serving Serving) {
-	standbyWorks := t.Standby != nil && laneWorks(o, config.StandbyLane, *t.Standby)
-	for i, lane := range t.Lanes {
-		serving[i] = uint64(i)
-		if standbyWorks && !laneWorks(o, uint64(i), lane) {
-			serving[i] = config.StandbyLane
-		}
-	}
-	return serving
-}
-
-func laneWorks(o *Observed, number uint64, lane config.Lane) bool {
-	collector := o.Collectors[lane.Collector.Address]
-	return !collector.down(o.now) && collector.Live(o.Streams[number].Epoch()) != nil
-}
-
-func servingSteps(o *Observed, w Wanted) []Step {
-	serving := chooseServing(o, &w.Switch.Telemetry)
-	if serving == o.Memory.Serving {
-		return nil
-	}
-	return []Step{{servingID, ChangeServing{From: o.Memory.Serving, To: serving}}}
-}
+const readLanesID = "read lanes"
 
 // tapSteps make all that depends on the streams agree with them, and take away the streams of lanes that are no longer wanted.
 func tapSteps(o *Observed, w Wanted) []Step {
-	changed := len(o.opened) > 0 || o.tried(servingID)
-	if w.Goal == Maintain && !changed {
-		return nil
-	}
 	if !o.tried(readLanesID) {
+		changed := len(o.opened) > 0 || o.routes() != o.Memory.routes
+		if w.Goal == Maintain && !changed || !w.removes() && o.awaitsFirstStream() {
+			return nil
+		}
 		return []Step{{readLanesID, ReadLanes{}}}
 	}
 	if o.failed(readLanesID) {
@@ -85,11 +52,14 @@ func tapTableSteps(o *Observed, w Wanted, kept StreamEntries) []Step {
 	}
 	var lanes, watchlist []p4rt.Entry
 	if !w.removes() {
-		lanes = laneEntries(w.Switch, o.Memory.Serving)
+		lanes = laneEntries(w.Switch, o.routes())
 		watchlist = WatchEntries(w.Switch.Watch, guarded)
 	}
 	steps := []Step{tableStep(p4src.Lanes, lanes), tableStep(p4src.Watchlist, watchlist)}
 	if len(kept) < len(o.streamsBeforeTap) {
+		isKept := func(entry StreamEntry) bool { return kept.has(entry.Epoch()) }
+		dropped := slices.DeleteFunc(o.Streams.inOrder(), isKept)
+		steps = append(steps, noteSteps(o, "note dropped streams", dropped...)...)
 		steps = append(steps, Step{"drop streams", DropStreams{Keep: kept}})
 	}
 	return append(steps, tableStep(p4src.Replies, replyEntries(w.Switch, kept.inOrder())))

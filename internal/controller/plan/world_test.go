@@ -9,8 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/controller/plan"
 	"github.com/ringtap/ringtap/internal/dev/testkit"
@@ -22,6 +20,13 @@ import (
 )
 
 const passInterval = 250 * time.Millisecond
+
+// The collectors' addresses.
+const (
+	a     = "a:1"
+	b     = "b:1"
+	spare = "spare:1"
+)
 
 var errDown = errors.New("it does not answer")
 
@@ -36,13 +41,19 @@ type world struct {
 	tables   map[string]map[string]p4rt.Entry
 	sessions map[uint32]uint16
 	cells    [p4src.Cells]uint64
+	// tableChanges counts the entries that were added, changed or deleted.
+	tableChanges int
 
 	collectors map[string]*modelCollector // by address
 	lastEpoch  uint32
 
 	// The controller.
-	memory plan.Memory
+	memory *plan.Memory
 	known  map[string]*plan.Collector
+	// hanging holds the calls that have not ended, each as a function that ends it unless its collector still hangs.
+	hanging []func() bool
+	// run counts the controller's starts.
+	run int
 
 	// sent is the truth: how many frames each stream was sent.
 	sent map[uint32]uint64
@@ -52,15 +63,8 @@ type world struct {
 	refuse func(plan.Step) bool
 }
 
-type modelCollector struct {
-	down bool
-	// cutOff means that it answers, and frames do not reach it.
-	cutOff  bool
-	streams map[uint32]*api.Stream
-}
-
 func lane(collector string, port uint16) config.Lane {
-	return config.Lane{Collector: config.Collector{Name: collector, Address: collector}, Port: port}
+	return config.Lane{Collector: config.Collector{Name: collector, Address: collector + ":1"}, Port: port}
 }
 
 // newWorld returns an empty switch whose config names collector a. Collectors b and spare run too.
@@ -88,8 +92,8 @@ func newWorld(t *testing.T) *world {
 			CloneSession: config.DefaultCloneSession,
 		},
 	}
-	for _, address := range []string{"a", "b", "spare"} {
-		w.collectors[address] = &modelCollector{streams: map[uint32]*api.Stream{}}
+	for _, address := range []string{a, b, spare} {
+		w.collectors[address] = newModelCollector()
 	}
 	w.restartSwitch()
 	w.restartController()
@@ -105,7 +109,9 @@ func (w *world) restartSwitch() {
 }
 
 func (w *world) restartController() {
-	w.memory = plan.Memory{}
+	w.memory = new(plan.Memory)
+	w.hanging = nil
+	w.run++
 	w.known = map[string]*plan.Collector{}
 }
 
@@ -140,34 +146,49 @@ func (w *world) send(packets uint64) {
 	}
 }
 
-func (w *world) observe() *plan.Observed {
-	for _, lane := range w.config.Telemetry.InOrder() {
-		if w.known[lane.Collector.Address] == nil {
-			w.known[lane.Collector.Address] = new(plan.Collector)
+func (w *world) readSwitch() plan.Switch {
+	entries := slices.Collect(maps.Values(w.tables[p4src.Streams]))
+	entries = slices.AppendSeq(entries, maps.Values(w.tables[p4src.Replies]))
+	counters := plan.Counters{Cells: w.cells, Totals: new(api.SwitchCounters)}
+	for _, count := range w.cells {
+		counters.Totals.Sent += count
+	}
+	return plan.NewSwitch(entries, counters)
+}
+
+func (w *world) observe(wanted plan.Wanted) *plan.Observed {
+	observed := &plan.Observed{Switch: w.readSwitch(), Schema: w.schema, Collectors: w.known, Memory: w.memory}
+	meet := func(address string) {
+		if w.known[address] == nil {
+			w.known[address] = new(plan.Collector)
 		}
+	}
+	for _, lane := range w.config.Telemetry.InOrder() {
+		meet(lane.Collector.Address)
+	}
+	former := plan.FormerCollectors(observed, wanted, w.now)
+	for address := range former {
+		meet(address)
 	}
 	for address, known := range w.known {
-		c := w.collectors[address]
-		if c.down {
-			known.Err = errDown
+		_, isFormer := former[address]
+		if !isFormer && !wanted.Uses(address) {
+			delete(w.known, address)
 			continue
 		}
-		var streams []*api.Stream
-		for _, stream := range c.streams {
-			streams = append(streams, proto.CloneOf(stream))
-		}
-		known.Err = nil
-		known.Learn(streams, w.now)
+		relay := plan.NewRelay(observed, wanted, address)
+		answer, err := w.collectors[address].sync(relay.Request)
+		known.Learn(relay, answer, err, w.now)
 	}
-	state := plan.Switch{Streams: w.streams(), Counters: plan.Counters{Cells: w.cells}}
-	return &plan.Observed{Switch: state, Schema: w.schema, Collectors: w.known, Memory: &w.memory}
+	return observed
 }
 
 // pass makes one pass, and returns the IDs of the steps that changed something or failed.
 func (w *world) pass(goal plan.Goal) (changes []string) {
 	w.now = w.now.Add(passInterval)
+	w.endCalls()
 	wanted := plan.Wanted{Goal: goal, Switch: w.config}
-	observed := w.observe()
+	observed := w.observe(wanted)
 	observed.Begin(wanted, w.now)
 	for {
 		step, ok := plan.Next(observed, wanted)
@@ -175,11 +196,13 @@ func (w *world) pass(goal plan.Goal) (changes []string) {
 			return changes
 		}
 		before := w.fingerprint()
-		result := plan.Result{Err: errDown}
-		if w.refuse == nil || !w.refuse(step) {
-			result = w.carryOut(step.Action)
+		refused := w.refuse != nil && w.refuse(step)
+		result, started := w.carryOut(step.Action, refused)
+		observed.Record(step, result, wanted)
+		if started != nil && !started() {
+			w.hanging = append(w.hanging, started)
 		}
-		observed.Record(step, result, w.now)
+		observed.Resume(step, wanted)
 		if result.Err != nil {
 			changes = append(changes, step.ID+" (failed)")
 		} else if w.fingerprint() != before {
@@ -188,20 +211,46 @@ func (w *world) pass(goal plan.Goal) (changes []string) {
 	}
 }
 
-func (w *world) fingerprint() string {
-	return fmt.Sprint(w.tables, w.sessions, w.lastEpoch, len(w.closed))
+// runFor makes passes for a time, with so many packets after each.
+func (w *world) runFor(duration time.Duration, packets uint64) {
+	for range duration / passInterval {
+		w.pass(plan.Apply)
+		w.send(packets)
+	}
 }
 
-func (w *world) carryOut(action plan.Action) (result plan.Result) {
+func (w *world) endCalls() {
+	w.hanging = slices.DeleteFunc(w.hanging, func(end func() bool) bool { return end() })
+}
+
+func (w *world) fingerprint() string {
+	return fmt.Sprint(w.tableChanges, w.sessions, w.lastEpoch, len(w.closed))
+}
+
+// carryOut does an action. For a call to a collector, it returns a function that ends the call unless the collector hangs.
+func (w *world) carryOut(action plan.Action, refused bool) (result plan.Result, started func() bool) {
+	switch action := action.(type) {
+	case plan.OpenStream:
+		return result, w.startOpen(action, refused)
+	case plan.CloseStream:
+		return result, w.startClose(action, refused)
+	case plan.WriteNotes:
+		w.writeNotes(action, refused)
+	}
+	if refused {
+		return plan.Result{Err: errDown}, nil
+	}
+	return w.carryOutOnSwitch(action), nil
+}
+
+func (w *world) carryOutOnSwitch(action plan.Action) (result plan.Result) {
 	switch action := action.(type) {
 	case plan.SyncTable:
 		w.setTable(action.Table, action.Entries)
 	case plan.DropStreams:
 		w.setTable(p4src.Streams, action.Keep.List())
 	case plan.InstallStream:
-		streams := w.streams()
-		streams[action.Entry.Lane()] = action.Entry
-		w.setTable(p4src.Streams, streams.List())
+		w.addEntry(action.Entry.Entry)
 	case plan.SyncCloneSession:
 		w.sessions[action.Session] = action.Port
 	case plan.DeleteCloneSession:
@@ -209,40 +258,73 @@ func (w *world) carryOut(action plan.Action) (result plan.Result) {
 	case plan.ReadLanes:
 		result.Lanes = slices.Collect(maps.Values(w.tables[p4src.Lanes]))
 	case plan.ReadFinalCount:
-		counters := plan.Counters{Cells: w.cells}
-		sent, known := counters.Sent(action.Stream.GetSource())
+		state := w.readSwitch()
+		sent, known := state.Sent(action.Epoch, action.Source)
 		if known {
 			result.FinalSent = &sent
 		}
-	case plan.OpenStream:
-		result.Opened = w.open(action)
-	case plan.CloseStream:
-		epoch := action.Stream.GetTarget().GetEpoch()
-		delete(w.collectors[action.Collector].streams, epoch)
-		w.closed[epoch] = action.FinalSent
 	case plan.Fail:
 		result.Err = action.Err
 	}
 	return result
 }
 
+// setTable replaces all entries of a table but the notes.
 func (w *world) setTable(name string, entries []p4rt.Entry) {
-	delete(w.tables, name)
+	stale := maps.Clone(w.tables[name])
+	maps.DeleteFunc(stale, func(_ string, e p4rt.Entry) bool { return plan.IsNote(e) })
 	for _, e := range entries {
-		e, err := w.schema.Normalize(e)
-		testkit.Check(w, err)
-		if w.tables[name] == nil {
-			w.tables[name] = map[string]p4rt.Entry{}
-		}
-		w.tables[name][e.Key()] = e
+		delete(stale, w.addEntry(e))
+	}
+	for _, e := range stale {
+		w.deleteEntry(e)
 	}
 }
 
-func (w *world) open(action plan.OpenStream) *api.OpenStreamResponse {
-	w.lastEpoch++
-	port := 10 + slices.Index([]string{"a", "b", "spare"}, action.Collector)
-	target := &api.Target{Epoch: w.lastEpoch, Qp: 7, Slots: 1024, Mac: "02:00:00:00:00:02", Address: fmt.Sprint("192.0.2.", port)}
-	stream := &api.Stream{Source: action.Source, Target: target, State: api.StreamState_STREAM_STATE_OPEN}
-	w.collectors[action.Collector].streams[w.lastEpoch] = stream
-	return &api.OpenStreamResponse{Target: target, Rkey: 99}
+func (w *world) addEntry(e p4rt.Entry) (key string) {
+	e, err := w.schema.Normalize(e)
+	testkit.Check(w, err)
+	if w.tables[e.Table] == nil {
+		w.tables[e.Table] = map[string]p4rt.Entry{}
+	}
+	table := w.tables[e.Table]
+	key = e.Key()
+	if !table[key].SameAction(e) {
+		w.tableChanges++
+	}
+	table[key] = e
+	if int64(len(table)) > w.schema.Table(e.Table).GetSize() {
+		w.Fatalf("%s has %d entries, which do not fit", e.Table, len(table))
+	}
+	return key
+}
+
+func (w *world) deleteEntry(e p4rt.Entry) {
+	e, err := w.schema.Normalize(e)
+	testkit.Check(w, err)
+	if _, there := w.tables[e.Table][e.Key()]; !there {
+		w.Errorf("an entry that is not there was deleted: %v", e)
+	}
+	delete(w.tables[e.Table], e.Key())
+	w.tableChanges++
+}
+
+// writeNotes does only the first half of a write that is refused.
+func (w *world) writeNotes(write plan.WriteNotes, refused bool) {
+	for _, e := range write.Add {
+		w.addEntry(e)
+	}
+	if refused {
+		return
+	}
+	for _, e := range write.Delete {
+		w.deleteEntry(e)
+	}
+}
+
+func (w *world) notes() int { return len(w.readSwitch().Notes.Streams) }
+
+// dropNotes leaves the switch as a controller that keeps no notes would.
+func (w *world) dropNotes() {
+	maps.DeleteFunc(w.tables[p4src.Replies], func(_ string, e p4rt.Entry) bool { return plan.IsNote(e) })
 }

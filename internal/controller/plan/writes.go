@@ -10,6 +10,7 @@ import (
 
 	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/p4rt"
+	"github.com/ringtap/ringtap/internal/platform/names"
 	"github.com/ringtap/ringtap/internal/platform/units"
 )
 
@@ -34,6 +35,7 @@ type Batch []p4rt.Update
 // says or as the new one does, and one that both watch is never missed.
 func TableWrites(schema p4rt.Schema, have map[string]p4rt.Entry, want []p4rt.Entry) (upserts, deletes []Batch, err error) {
 	stale := maps.Clone(have)
+	maps.DeleteFunc(stale, func(_ string, e p4rt.Entry) bool { return IsNote(e) })
 	fresh := map[string]p4rt.Entry{}
 	for _, wanted := range want {
 		e, err := schema.Normalize(wanted)
@@ -93,6 +95,28 @@ func tableUpdate(schema p4rt.Schema, kind p4.Update_Type, e p4rt.Entry) (p4rt.Up
 func (a InstallStream) Writes(schema p4rt.Schema) (Batch, error) {
 	update, err := tableUpdate(schema, upsert(a.Replaces), a.Entry.Entry)
 	return Batch{update}, err
+}
+
+// Writes returns the batch that adds, and the batch that deletes.
+func (a WriteNotes) Writes(schema p4rt.Schema) (adds, deletes Batch, err error) {
+	adds, err = noteUpdates(schema, p4.Update_INSERT, a.Add)
+	if err != nil {
+		return nil, nil, err
+	}
+	deletes, err = noteUpdates(schema, p4.Update_DELETE, a.Delete)
+	return adds, deletes, err
+}
+
+func noteUpdates(schema p4rt.Schema, kind p4.Update_Type, notes []p4rt.Entry) (batch Batch, err error) {
+	for _, note := range notes {
+		update, err := tableUpdate(schema, kind, note)
+		if err != nil {
+			return nil, err
+		}
+		update.What = "the note of stream " + names.Epoch(decodeNote(note).Epoch) + " in " + note.Table
+		batch = append(batch, update)
+	}
+	return batch, nil
 }
 
 // Matches reports whether a clone session is as it should be.

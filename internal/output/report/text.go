@@ -72,10 +72,15 @@ func (b Books) String() string {
 		}
 	}
 	switches := [][]string{{"SWITCH", "MATCHED", "CLONED", "SWITCH DROPPED", "READ"}}
+	var switchNotes strings.Builder
 	for _, s := range b.Switches {
 		switches = append(switches, []string{s.Name, Count(s.Matched), Count(s.Cloned), Count(s.SwitchDropped), ago(s.Relayed)})
+		if s.Unaccounted != nil && *s.Unaccounted > 0 {
+			fmt.Fprintf(&switchNotes, "  %s: %s records are unaccounted for: it sent them in streams that no collector remembers\n",
+				names.Printable(s.Name), Count(s.Unaccounted))
+		}
 	}
-	return Table(streams) + notes.String() + "\n" + Table(switches)
+	return Table(streams) + notes.String() + "\n" + Table(switches) + switchNotes.String()
 }
 
 func ago(t *time.Time) string {
