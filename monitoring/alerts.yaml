@@ -38,6 +38,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The disk cannot keep up with {{ $labels.switch }}: set --store-one-in"
+      - alert: RingtapUnaccounted
+        expr: delta(ringtap_switch_unaccounted[15m]) > 0 or (ringtap_switch_unaccounted > 0 unless ringtap_switch_unaccounted offset 15m)
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.switch }} has sent records that no ledger holds: give its collector a --store, which outlives a kill"
       - alert: RingtapCountersStale
         expr: time() - ringtap_switch_relayed_timestamp_seconds > 60 and on (instance, switch) ringtap_streams{state="open"} > 0
         for: 1m

@@ -50,7 +50,9 @@ func (o *Observed) Begin(w Wanted, now time.Time) {
 	for number := range m.lanes {
 		o.takeOpening(uint64(number), w)
 	}
-	o.watchLanes(w)
+	if !w.Once {
+		o.watchLanes(w)
+	}
 }
 
 // Record takes the result of a step. For a call to a collector, that is only that the call has started.
@@ -64,8 +66,7 @@ func (o *Observed) Record(step Step, result Result, w Wanted) {
 	case OpenStream:
 		o.recordOpen(action, w)
 	case InstallStream:
-		o.Streams[action.Entry.Lane()] = action.Entry
-		o.Memory.lanes[action.Entry.Lane()].retry = backOff{}
+		o.recordInstall(action.Entry)
 	case WriteNotes:
 		o.Notes.apply(action)
 	case WarnStranded:
@@ -91,6 +92,16 @@ func (o *Observed) Record(step Step, result Result, w Wanted) {
 func (o *Observed) Resume(step Step, w Wanted) {
 	if open, ok := step.Action.(OpenStream); ok {
 		o.takeOpening(uint64(open.Source.GetLane()), w)
+	}
+}
+
+// recordInstall gives a lane's link a fresh start, unless the new stream is itself a try at mending it.
+func (o *Observed) recordInstall(entry StreamEntry) {
+	o.Streams[entry.Lane()] = entry
+	lane := &o.Memory.lanes[entry.Lane()]
+	lane.retry = backOff{}
+	if !o.opened[entry.Lane()].call.backOff {
+		lane.link = linkState{}
 	}
 }
 

@@ -33,7 +33,7 @@ const (
 type Wanted struct {
 	Goal   Goal
 	Switch *config.Switch
-	// Once means that a call to a collector which has failed is not made again.
+	// Once is for a command that ends. It repeats no call to a collector that has failed, and judges no link.
 	Once bool
 	// DryRun means that the steps will be reported and not carried out.
 	DryRun bool

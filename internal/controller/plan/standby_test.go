@@ -135,3 +135,16 @@ func TestAStreamThatCannotBeInstalledIsTriedEverMoreSlowly(t *testing.T) {
 		t.Errorf("while it waits, a pass reports %q", changes)
 	}
 }
+
+func TestANewConfigGivesALinkAFreshStart(t *testing.T) {
+	w := newWorld(t)
+	w.addStandby()
+	w.collectors[a].cutOff = true
+	w.runFor(2*time.Second, 10)
+	w.collectors[a].cutOff = false
+	w.config.Telemetry.Lanes[0].NextHop = roce.MAC{2, 0, 0, 0, 0, 9}
+	w.pass(plan.Apply)
+	if w.memory.Serving.FailedOver() {
+		t.Error("the mended lane waits for a trial")
+	}
+}
