@@ -89,6 +89,9 @@ func NewReader(ring *Ring, opts ReaderOptions) *Reader {
 	if !r.estimate.Opened.IsZero() {
 		r.noteTime(r.estimate.Opened)
 	}
+	if !r.estimate.Opened.IsZero() && opts.Clock == nil {
+		r.batch.GapStart = r.estimate.Opened.UnixNano() // no record bounds a loss that comes before the first
+	}
 	if ring.readOnly {
 		ring.guard(r.resume)
 	}
