@@ -13,8 +13,8 @@ import (
 )
 
 var (
-	chaosTime = flag.Duration("chaos", 15*time.Second, "how long TestChaos goes on")
-	chaosSeed = flag.Uint64("seed", 1, "the seed of TestChaos's random choices")
+	growthTime = flag.Duration("chaos", 15*time.Second, "how long TestNothingGrowsUnderChaos goes on")
+	growthSeed = flag.Uint64("seed", 1, "the seed of its random choices")
 )
 
 const (
@@ -279,13 +279,13 @@ func (h host) usage(port int) usage {
 	}
 }
 
-// TestChaos kills, cuts off and reconfigures at random. The second collector and
-// the second controller live through all of it, and must not grow.
-func TestChaos(t *testing.T) {
+// TestNothingGrowsUnderChaos kills, cuts off and reconfigures at random. The second collector and
+// the second controller live through all of it, and must not grow. Package robustness checks the books.
+func TestNothingGrowsUnderChaos(t *testing.T) {
 	s := newSite(newHost(t), "soft", 2, "collector: [c1, c2], dscp: 0",
 		"--store", "DIR", "--buffer", "disk", "--ring", "4MiB", "--store-max-size", "64MiB")
 	second := s.start("controller", "run", "--config", s.config, "--election-id", "5", "--metrics-listen", "127.0.0.1:7473")
-	random, dscp := rand.New(rand.NewPCG(*chaosSeed, 0)), 0
+	random, dscp := rand.New(rand.NewPCG(*growthSeed, 0)), 0
 	pause := func() { time.Sleep(time.Duration(random.IntN(1500)) * time.Millisecond) }
 	cutOff := func(h host, matches ...string) {
 		heal := h.partition(matches...)
@@ -324,7 +324,7 @@ func TestChaos(t *testing.T) {
 	}
 	var usages [][2]usage
 	count := 0
-	for start := time.Now(); time.Since(start) < *chaosTime; {
+	for start := time.Now(); time.Since(start) < *growthTime; {
 		for _, i := range random.Perm(len(faults)) {
 			faults[i]()
 			count++
