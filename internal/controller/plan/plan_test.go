@@ -19,7 +19,7 @@ func refuseSteps(part string) func(plan.Step) bool {
 func TestSteps(t *testing.T) {
 	replaceStream := []string{"lane 0: open", "lane 0: notes", "lane 0: install", "close 00000001 at a:1", "forget 00000001"}
 	firstInstall := []string{
-		p4src.Forward, "lane 0: open", "lane 0: notes", "lane 0: clone session", "lane 0: replies", "lane 0: install",
+		p4src.Forward, "lane 0: open", "lane 0: notes", "lane 0: replies", "lane 0: clone session", "lane 0: install",
 		p4src.Lanes, p4src.Watchlist,
 	}
 	for _, row := range []struct {
@@ -49,7 +49,7 @@ func TestSteps(t *testing.T) {
 			func(w *world) { w.config.Telemetry.Lanes = append(w.config.Telemetry.Lanes, lane("b", 11)) },
 			plan.Apply,
 			[]string{
-				"lane 1: open", "lane 1: notes", "lane 1: clone session", "lane 1: replies", "lane 1: install", p4src.Lanes, p4src.Watchlist,
+				"lane 1: open", "lane 1: notes", "lane 1: replies", "lane 1: clone session", "lane 1: install", p4src.Lanes, p4src.Watchlist,
 			},
 		},
 		{

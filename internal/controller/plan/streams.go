@@ -125,7 +125,8 @@ func matchesConfig(o *Observed, s *config.Switch, entry StreamEntry, stream *api
 	return entry.SameAction(want.Entry) && proto.Equal(stream.GetSource(), source)
 }
 
-// installSteps swap a lane's entry last, so that the notes, the clone session and the entries for replies are ready before the first frame.
+// installSteps swap a lane's entry last, so that all else is ready before the first frame. The clone session
+// comes just before: if its port changes, the old stream's frames between the two writes are lost.
 func installSteps(o *Observed, w Wanted, number uint64, lane config.Lane, opened opening) []Step {
 	if w.DryRun {
 		return nil
@@ -138,8 +139,8 @@ func installSteps(o *Observed, w Wanted, number uint64, lane config.Lane, opened
 	replies := replyEntries(w.Switch, append(o.Streams.inOrder(), entry))
 	notes := noteSteps(o, laneStep(number, "notes", nil).ID, old, entry)
 	return append(notes, o.untilFailure(
-		laneStep(number, "clone session", CloneSessionOf(w.Switch, number, lane, replaces)),
 		laneStep(number, "replies", SyncTable{Table: p4src.Replies, Entries: replies}),
+		laneStep(number, "clone session", CloneSessionOf(w.Switch, number, lane, replaces)),
 		laneStep(number, "install", InstallStream{Entry: entry, Replaces: replaces}),
 	)...)
 }
