@@ -10,8 +10,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
 )
 
 // The limits of a ring's size, in bytes.
@@ -156,7 +154,7 @@ func (r *Ring) release() error {
 	defer r.syncMu.Unlock()
 	var err error
 	if r.mapping != nil {
-		err = unix.Munmap(r.mapping)
+		err = unmap(r.mapping)
 	}
 	if r.file != nil {
 		err = errors.Join(err, r.file.Close())

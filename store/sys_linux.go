@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,8 +17,9 @@ func mapMemory(size int) (mem []byte, huge bool, err error) {
 		hugePage = 2 << 20
 	)
 	if size >= hugePage {
-		mem, err = unix.Mmap(-1, 0, size, prot, flags|unix.MAP_HUGETLB|unix.MAP_HUGE_2MB|unix.MAP_POPULATE)
+		mem, err = unix.Mmap(-1, 0, size, prot, flags|unix.MAP_HUGETLB|unix.MAP_HUGE_2MB)
 		if err == nil {
+			populate(mem)
 			return mem, true, nil
 		}
 	}
@@ -26,10 +28,34 @@ func mapMemory(size int) (mem []byte, huge bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	// Both are hints, which an older kernel may not know.
-	_ = unix.Madvise(mem, unix.MADV_HUGEPAGE)
-	_ = unix.Madvise(mem, unix.MADV_POPULATE_WRITE)
+	_ = unix.Madvise(mem, unix.MADV_HUGEPAGE) // a hint
+	populate(mem)
 	return mem, false, nil
+}
+
+// pagingStep is how much memory one system call fills or frees. The call holds the lock of the
+// process's address space, and the Go runtime stands still when it needs that lock to grow its heap.
+const pagingStep = 8 << 20
+
+// populate makes memory resident, as far as the kernel will.
+func populate(mem []byte) {
+	for step := range slices.Chunk(mem, pagingStep) {
+		err := unix.Madvise(step, unix.MADV_POPULATE_WRITE)
+		if !errors.Is(err, unix.EINVAL) {
+			continue
+		}
+		for page := range slices.Chunk(step, os.Getpagesize()) { // Linux before 5.14 lacks that call
+			page[0] = 0
+		}
+	}
+}
+
+// unmap frees a mapping. A file keeps what was written to it.
+func unmap(mapping []byte) error {
+	for step := range slices.Chunk(mapping, pagingStep) {
+		_ = unix.Madvise(step, unix.MADV_DONTNEED) // Munmap frees what this does not
+	}
+	return unix.Munmap(mapping)
 }
 
 // reserve gives f at least size bytes of real disk space, and returns its length.
