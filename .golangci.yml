@@ -78,6 +78,7 @@ linters:
           allow:
             - github.com/ringtap/ringtap/internal/platform/conf
             - github.com/ringtap/ringtap/internal/platform/names
+            - github.com/ringtap/ringtap/internal/platform/statefile
             - github.com/ringtap/ringtap/internal/platform/units
             - github.com/ringtap/ringtap/internal/query
             - github.com/ringtap/ringtap/internal/source/ipproto

@@ -68,6 +68,7 @@ func (w *HistoryWriter) checkFiles() {
 		w.segments.finishCurrent()
 	}
 	if !isGone(w.lock.file) {
+		w.segments.lockedOut = nil // the directory may have been moved away and back
 		return
 	}
 

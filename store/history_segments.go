@@ -3,7 +3,10 @@ package store
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Segment is one file of a history. Segments are numbered from 1, and a writer leaves no number out.
@@ -14,6 +17,8 @@ type Segment struct {
 	Finished bool
 	// Empty means that it is too short to hold a block, or is gone.
 	Empty bool
+	// Growing means that it is not finished, and that its writer is still at it.
+	Growing bool
 
 	path         string
 	index        blockHeader
@@ -21,7 +26,7 @@ type Segment struct {
 }
 
 // Segments lists the segments that have a part between two positions. A zero until sets no bound.
-// If the newest segment has gone and no writer is at work, the list ends with it, as an empty one.
+// If the newest segment has gone, the list ends with it, as an empty one.
 func (h *History) Segments(after, until Position) (segments []Segment, err error) {
 	paths, last, err := listSegments(h.dir)
 	if err != nil {
@@ -29,7 +34,7 @@ func (h *History) Segments(after, until Position) (segments []Segment, err error
 	}
 	if len(paths) > 0 && paths[len(paths)-1] != segmentPath(h.dir, last) {
 		newestThere, _ := segmentNumber(paths[len(paths)-1])
-		if newestThere < last && !h.Live() {
+		if newestThere < last {
 			paths = append(paths, segmentPath(h.dir, last))
 		}
 	}
@@ -40,10 +45,15 @@ func (h *History) Segments(after, until Position) (segments []Segment, err error
 		if s.Number < after.Segment || s.isPastEnd(Position{Segment: s.Number}) {
 			continue
 		}
+		// A writer marks a segment once that has a block.
+		mayBeNew := s.Number == last && !isMarked(h.dir, last) && h.Live()
 		if err := s.examine(); err != nil {
 			return nil, err
 		}
-		segments = append(segments, s)
+		beingMade := mayBeNew && s.Empty
+		if !beingMade {
+			segments = append(segments, s)
+		}
 	}
 	return segments, nil
 }
@@ -72,7 +82,22 @@ func (s *Segment) examine() error {
 	index, found := reader.findIndex()
 	s.index = index.blockHeader
 	s.Finished = found
+	s.Growing = !found && isGrowing(reader.file, reader.size)
 	return reader.failure
+}
+
+// isGrowing reports whether a writer has a segment's file open, or has added to it since it had a size.
+func isGrowing(f *os.File, size int64) bool {
+	if unix.Flock(int(f.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil {
+		return true
+	}
+	info, err := f.Stat()
+	return err == nil && info.Size() > size
+}
+
+func isMarked(dir string, number uint64) bool {
+	_, err := os.Stat(markPath(dir, number))
+	return err == nil
 }
 
 // Span returns the earliest and latest time in a finished segment.

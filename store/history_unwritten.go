@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -30,6 +29,25 @@ type unwrittenFile struct {
 	Written Position       `json:"written"`
 	Gaps    []unwrittenGap `json:"gaps"`
 	Ledgers []ClosedStream `json:"ledgers"`
+	// Incomplete means that some gaps or ledgers are neither here nor in a segment.
+	Incomplete bool `json:"incomplete,omitempty"`
+}
+
+var errIncomplete = errors.New("it lacks some counts of missing records, which a full disk or damage cost; " +
+	"to accept that, remove it while no collector runs")
+
+// cutTo leaves out what does not fit in size bytes of JSON. Gaps go in first, since answers count by them.
+func (f *unwrittenFile) cutTo(size int) {
+	const frameSize = 200 // all but the gaps and ledgers
+	room := size - frameSize
+	isTooMuch := func(item any) bool {
+		text, _ := json.Marshal(item)
+		room -= len(text) + len(",")
+		f.Incomplete = f.Incomplete || room < 0
+		return room < 0
+	}
+	f.Gaps = slices.DeleteFunc(f.Gaps, func(gap unwrittenGap) bool { return isTooMuch(gap) })
+	f.Ledgers = slices.DeleteFunc(f.Ledgers, func(s ClosedStream) bool { return isTooMuch(s) })
 }
 
 type unwrittenGap struct {
@@ -38,10 +56,10 @@ type unwrittenGap struct {
 	Next     uint64 `json:"next"`
 	From     int64  `json:"from_ns"`
 	To       int64  `json:"to_ns"`
-	Lost     uint64 `json:"lost"`
-	Overrun  uint64 `json:"overrun"`
-	Unstored uint64 `json:"unstored"`
-	Skipped  uint64 `json:"skipped"`
+	Lost     uint64 `json:"lost,omitempty"`
+	Overrun  uint64 `json:"overrun,omitempty"`
+	Unstored uint64 `json:"unstored,omitempty"`
+	Skipped  uint64 `json:"skipped,omitempty"`
 }
 
 func newUnwrittenGap(b Batch) unwrittenGap {
@@ -71,9 +89,10 @@ func (g unwrittenGap) batch() Batch {
 
 // Unwritten returns the gaps and ledgers that wait for room in a segment, as on a full disk.
 // They come after all blocks. To miss none beside a live writer, call it before reading the blocks.
+// A DamageError means that there were more than those that it returns.
 func (h *History) Unwritten() (gaps []Batch, ledgers []ClosedStream, err error) {
 	path := filepath.Join(h.dir, unwrittenName)
-	text, err := os.ReadFile(path)
+	text, err := statefile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil
 	}
@@ -84,11 +103,18 @@ func (h *History) Unwritten() (gaps []Batch, ledgers []ClosedStream, err error) 
 	if err := json.Unmarshal(text, &file); err != nil {
 		return nil, nil, &DamageError{Path: path, Size: int64(len(text)), Cause: err}
 	}
+	var incomplete error
+	if file.Incomplete {
+		incomplete = &DamageError{Path: path, Cause: errIncomplete}
+	}
 	if len(file.Gaps)+len(file.Ledgers) == 0 {
-		return nil, nil, nil
+		return nil, nil, incomplete
 	}
 
 	next, err := h.dropWritten(&file)
+	if err != nil {
+		return nil, nil, err
+	}
 	for _, saved := range file.Gaps {
 		gap := saved.batch()
 		gap.Gap = gap.Gap.Last(gap.First - min(gap.First, next[gap.Epoch]))
@@ -96,7 +122,7 @@ func (h *History) Unwritten() (gaps []Batch, ledgers []ClosedStream, err error) 
 			gaps = append(gaps, gap)
 		}
 	}
-	return gaps, file.Ledgers, err
+	return gaps, file.Ledgers, incomplete
 }
 
 // dropWritten takes out the ledgers that a segment got after the file was saved.
@@ -125,7 +151,9 @@ func (h *History) dropWritten(file *unwrittenFile) (next map[uint32]uint64, err 
 type unwrittenBooks struct {
 	gaps    gapsByEpoch
 	ledgers []ClosedStream
-	saved   []byte // the file's content, or nil if that is unknown
+	saved   []byte // what the file was last given, or nil if that is unknown
+	// incomplete means that the file did not bring over all that an earlier writer had.
+	incomplete bool
 }
 
 func (u *unwrittenBooks) empty() bool { return len(u.gaps)+len(u.ledgers) == 0 }
@@ -140,7 +168,10 @@ func (w *HistoryWriter) loadUnwritten() error {
 	for i := range gaps {
 		w.unwritten.gaps.absorb(&gaps[i])
 	}
-	w.unwritten.ledgers = ledgers
+	for _, s := range ledgers {
+		w.unwritten.ledgers = append(w.unwritten.ledgers, s.storable())
+	}
+	w.unwritten.incomplete = damaged
 	w.saveUnwritten()
 	return nil
 }
@@ -195,7 +226,7 @@ func (s ClosedStream) storable() ClosedStream {
 // saveUnwritten brings the file up to date.
 func (w *HistoryWriter) saveUnwritten() {
 	u := &w.unwritten
-	var file unwrittenFile
+	file := unwrittenFile{Incomplete: u.incomplete}
 	if !u.empty() {
 		file.Written, _ = w.Written()
 	}
@@ -214,8 +245,15 @@ func (w *HistoryWriter) saveUnwritten() {
 	if bytes.Equal(text, u.saved) || w.segments.lockedOut != nil {
 		return
 	}
-	// If this fails, so has the segment, and that failure is the one to report.
-	if statefile.Replace(filepath.Join(w.segments.dir, unwrittenName), text) == nil {
+	path := filepath.Join(w.segments.dir, unwrittenName)
+	err := statefile.Replace(path, text)
+	if err != nil && len(text) > statefile.Reserved {
+		file.cutTo(statefile.Reserved)
+		shorter, _ := json.Marshal(file)
+		err = statefile.Replace(path, shorter)
+	}
+	// If that failed, so has the segment, and that failure is the one to report.
+	if err == nil {
 		u.saved = text
 	}
 }

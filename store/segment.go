@@ -65,11 +65,14 @@ func listSegments(dir string) (paths []string, last uint64, err error) {
 	return paths, last, err
 }
 
+func markPath(dir string, number uint64) string {
+	return filepath.Join(dir, fmt.Sprintf("%012d%s", number, markSuffix))
+}
+
 // markNewest names the newest segment by an empty file, which outlives it and needs no disk space.
 // If that fails, the segment itself still shows its number.
 func markNewest(dir string, number uint64) {
-	mark := func(number uint64) string { return filepath.Join(dir, fmt.Sprintf("%012d%s", number, markSuffix)) }
-	if os.Rename(mark(number-1), mark(number)) != nil {
-		_ = os.WriteFile(mark(number), nil, 0o600)
+	if os.Rename(markPath(dir, number-1), markPath(dir, number)) != nil {
+		_ = os.WriteFile(markPath(dir, number), nil, 0o600)
 	}
 }

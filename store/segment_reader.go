@@ -21,6 +21,9 @@ type DamageError struct {
 }
 
 func (e *DamageError) Error() string {
+	if e.Size == 0 {
+		return fmt.Sprintf("%s: %v", e.Path, e.Cause)
+	}
 	return fmt.Sprintf("%s: skipped %d damaged bytes at offset %d: %v", e.Path, e.Size, e.Offset, e.Cause)
 }
 

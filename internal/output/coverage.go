@@ -20,6 +20,7 @@ func Coverage(c *scan.Coverage) string {
 	note(c.Skipped, "the history left out %s by choice")
 	note(uint64(c.Damaged), "damaged parts of the store that could not be read: %s")
 	note(c.RemovedSegments, "segments that were removed from the store: %s")
+	note(c.UnfinishedSegments, "segments that were left unfinished or cut short: %s")
 	note(uint64(c.Inexact), "streams whose last records may be missing uncounted: %s")
 	note(c.UnknownVersion, "records of an unknown version, which are not shown: %s (upgrade ringtap)")
 	if c.BeforeOldest {

@@ -45,6 +45,7 @@ type Follower struct {
 	Log   *slog.Logger
 
 	progress       *progress // nil until it is loaded
+	tried          bool      // the current step may have written files before
 	ioErrors       int       // how many times the current step has met one
 	failing        atomic.Bool
 	exported, gaps atomic.Uint64
@@ -130,7 +131,12 @@ func (f *Follower) planStep(end store.Position) error {
 // doStep exports the blocks that are planned.
 func (f *Follower) doStep(ctx context.Context) error {
 	next := *f.progress
+	isRepeat := f.tried
+	f.tried = true
 	coverage, err := f.exportStep(ctx, next)
+	if err == nil && isRepeat && mayHaveChanged(next, coverage) {
+		coverage, err = f.exportStepAfresh(ctx, next)
+	}
 	if err != nil {
 		return err
 	}
@@ -145,7 +151,27 @@ func (f *Follower) doStep(ctx context.Context) error {
 	next.Done = next.Planned
 	next.Seeded = next.Seeded || coverage.Matched > 0
 	next.Streams = latestStreams(coverage.Streams)
-	return f.save(next)
+	err = f.save(next)
+	f.tried = err != nil
+	return err
+}
+
+// mayHaveChanged reports whether an earlier try of a step may have put its rows in other files: it
+// could read blocks that this one could not, or it was made by a version that kept no streams.
+func mayHaveChanged(step progress, coverage *scan.Coverage) bool {
+	return coverage.Removed > 0 || coverage.MayLackMore() || step.Streams == nil
+}
+
+// exportStepAfresh removes a step's files, and writes them again.
+func (f *Follower) exportStepAfresh(ctx context.Context, step progress) (*scan.Coverage, error) {
+	removing, stop := context.WithTimeout(ctx, stepTimeout)
+	defer stop()
+	stem := step.stem(storeID(f.Dir))
+	if err := f.Place.remove(removing, stem+"-"); err != nil {
+		// The place may be one that can only be written to, which must not end the export.
+		f.Log.Warn("cannot remove the files of an export that was cut short, so some records may be there twice", "files", stem+"-*", "error", err)
+	}
+	return f.exportStep(ctx, step)
 }
 
 func (f *Follower) exportStep(ctx context.Context, step progress) (*scan.Coverage, error) {

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -75,7 +76,7 @@ func (f *Follower) load(ctx context.Context) error {
 		if err := checkUnclaimed(ctx, f.Place, storeID(f.Dir)); err != nil {
 			return err
 		}
-		return f.save(progress{Place: f.Place.String()})
+		return f.saveStart(progress{Place: f.Place.String()})
 	}
 	if err != nil {
 		return err
@@ -86,9 +87,34 @@ func (f *Follower) load(ctx context.Context) error {
 		return fmt.Errorf("%s is damaged: remove it and this history's files in %v, and the export starts again", path, f.Place)
 	}
 	// An earlier version numbered its segments from 1 again once a cap had removed them all.
-	if f.Start.Segment > 0 && saved.Done.Segment >= f.Start.Segment {
-		return f.save(progress{Place: saved.Place, Claimed: saved.Claimed, Seeded: saved.Seeded, Renumbered: saved.Renumbered + 1})
+	if f.Start.Segment > 0 && saved.Planned.Segment >= f.Start.Segment && saved.Planned.Offset > 0 {
+		saved.Renumbered++
+		return f.saveStart(saved)
 	}
 	f.progress = &saved
+	f.tried = saved.Done != saved.Planned
 	return nil
+}
+
+// saveStart starts an export at a numbered segment, so that it shows if a cap gets there first.
+func (f *Follower) saveStart(start progress) error {
+	history, err := store.OpenHistory(f.Dir)
+	if err != nil {
+		return err
+	}
+	segments, err := history.Segments(store.Position{}, store.Position{})
+	if err != nil {
+		return err
+	}
+
+	first := cmp.Or(f.Start.Segment, f.End().Segment)
+	if len(segments) > 0 {
+		first = min(first, segments[0].Number)
+	}
+	start.Done = store.Position{Segment: first}
+	start.Planned = start.Done
+	if first == 1 && start.Renumbered == 0 {
+		start.Streams = scan.Streams{} // no stream came before
+	}
+	return f.save(start)
 }

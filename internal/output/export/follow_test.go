@@ -3,13 +3,16 @@ package export
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/ringtap/ringtap/internal/dev/testkit"
 	"github.com/ringtap/ringtap/store"
 )
 
@@ -99,4 +102,123 @@ func TestSegmentsThatGoBeforeTheirExportCountAsAGap(t *testing.T) {
 	catchUp(t, f)
 	wantExported(t, out, exported, kept)
 	wantMetric(t, f, "export_gaps_total", 1)
+	wantUnstored(t, out, 100)
+}
+
+func wantUnstored(t *testing.T, out string, want int64) {
+	t.Helper()
+	var got int64
+	for _, gap := range readTable[gapRow](t, out, "gaps") {
+		got += gap.Unstored
+	}
+	if got != want {
+		t.Errorf("the gaps have %d unstored, want %d", got, want)
+	}
+}
+
+func removeSegment(t *testing.T, dir string, number int) {
+	t.Helper()
+	check(t, os.Remove(filepath.Join(dir, fmt.Sprintf("%012d.rts", number))))
+}
+
+func TestACapThatComesBeforeTheFirstExportCountsAsAGap(t *testing.T) {
+	dir, out := t.TempDir(), t.TempDir()
+	end := appendSegment(t, dir, batchOf("leaf", 1, 0, 100))
+	if followerOf(dir, end, &failingPlace{Place: folder(out)}).CatchUp(t.Context()) {
+		t.Fatal("the export worked while its place was down")
+	}
+	kept := batchOf("leaf", 1, 100, 50)
+	f := followerOf(dir, appendSegment(t, dir, kept), folder(out))
+	removeSegment(t, dir, 1)
+
+	catchUp(t, f)
+	wantExported(t, out, kept)
+	wantUnstored(t, out, 100)
+	wantMetric(t, f, "export_gaps_total", 1)
+}
+
+func TestWhatWentBeforeAnExportBeganIsNoGap(t *testing.T) {
+	dir, out := t.TempDir(), t.TempDir()
+	appendSegment(t, dir, batchOf("leaf", 1, 0, 100))
+	f := followerOf(dir, appendSegment(t, dir, batchOf("leaf", 1, 100, 50)), folder(out))
+	removeSegment(t, dir, 1)
+	catchUp(t, f)
+	wantUnstored(t, out, 0)
+	wantMetric(t, f, "export_gaps_total", 0)
+}
+
+func TestACapBetweenTwoTriesOfAStepMakesNoDuplicates(t *testing.T) {
+	dir, out := t.TempDir(), t.TempDir()
+	appendSegment(t, dir, batchOf("leaf", 1, 0, 100))
+	kept := []*store.Batch{batchOf("spine", 2, 0, 100), batchOf("leaf", 1, 100, 100)}
+	end := appendSegment(t, dir, kept...)
+
+	// The first try writes all its files, and is killed before it can note that.
+	f := followerOf(dir, end, folder(out))
+	check(t, f.resume(t.Context()))
+	check(t, f.planStep(end))
+	_, err := f.exportStep(t.Context(), *f.progress)
+	check(t, err)
+	removeSegment(t, dir, 1)
+
+	catchUp(t, followerOf(dir, end, folder(out)))
+	wantExported(t, out, kept...)
+	wantUnstored(t, out, 100)
+}
+
+func TestAnExportGoesOnAfterEverySegmentHasGone(t *testing.T) {
+	for _, renumbered := range []bool{false, true} {
+		dir, out := t.TempDir(), t.TempDir()
+		batches := []*store.Batch{batchOf("leaf", 1, 0, 10), batchOf("leaf", 1, 10, 10), batchOf("leaf", 1, 20, 10)}
+		appendSegment(t, dir, batches[0])
+		catchUp(t, followerOf(dir, appendSegment(t, dir, batches[1]), folder(out)))
+		removeSegment(t, dir, 1)
+		removeSegment(t, dir, 2)
+		if renumbered { // an earlier version left no mark
+			check(t, os.Remove(filepath.Join(dir, "000000000002.newest")))
+		}
+
+		start := appendSegment(t, dir)
+		f := followerOf(dir, appendSegment(t, dir, batches[2]), folder(out))
+		f.Start = start
+		catchUp(t, f)
+		wantExported(t, out, batches...)
+		wantMetric(t, f, "export_gaps_total", 0)
+	}
+}
+
+func TestAnExportWaitsOutTooManyOpenFiles(t *testing.T) {
+	dir, out := t.TempDir(), t.TempDir()
+	batch := batchOf("leaf", 1, 0, 100)
+	end := appendSegment(t, dir, batch)
+	f := followerOf(dir, end, folder(out))
+	check(t, f.resume(t.Context()))
+	check(t, f.planStep(end))
+
+	allow := testkit.ForbidOpening(t)
+	worked := f.CatchUp(t.Context())
+	allow()
+	if worked {
+		t.Fatal("the export worked with no file")
+	}
+	catchUp(t, f)
+	wantExported(t, out, batch)
+	wantUnstored(t, out, 0)
+	wantMetric(t, f, "export_failing", 0)
+}
+
+func FuzzProgress(f *testing.F) {
+	f.Add(`{"place":"x","done":{"segment":1,"offset":16},"planned":{"segment":1,"offset":999},"claimed":true,"seeded":true}`)
+	f.Add(`{"streams":{"1":null,"2":{"switch":"leaf","next":5,"at_ns":-1}},"renumbered":2}`)
+	f.Add(`{"done":{"segment":9},"planned":{"segment":1}}`)
+	f.Add(`{"done"`)
+	f.Fuzz(func(t *testing.T, text string) {
+		dir, out := t.TempDir(), t.TempDir()
+		follower := followerOf(dir, appendSegment(t, dir, batchOf("leaf", 1, 0, 3)), folder(out))
+		check(t, os.WriteFile(progressPath(dir, follower.Place), []byte(text), 0o600))
+		err := follower.exportUpTo(t.Context(), follower.End())
+		if err != nil && !strings.Contains(err.Error(), "is damaged: remove it") {
+			t.Fatal(err)
+		}
+	})
 }

@@ -1,7 +1,7 @@
 // Package statefile keeps a small JSON file that can be replaced even on a full disk.
 //
 // The file has a spare beside it, and both hold on to some disk space. New content is
-// written over the spare, and then the two swap names. So a reader or a crash finds
+// written over the spare, and then the two swap names. So Read or a crash finds
 // the old content or the new, whole.
 package statefile
 
@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"path/filepath"
 )
 
 const (
@@ -25,6 +26,7 @@ func Replace(path string, content []byte) error {
 		return err
 	}
 	if swap(spare, path) == nil {
+		syncDir(filepath.Dir(path))
 		return nil
 	}
 
@@ -34,6 +36,35 @@ func Replace(path string, content []byte) error {
 	}
 	_ = overwrite(spare, nil) // without a spare, only a full disk makes the next Replace fail
 	return nil
+}
+
+// syncDir makes a swap last through a crash, before the next Replace writes over what was the file.
+func syncDir(path string) {
+	dir, err := os.Open(path)
+	if err != nil {
+		return
+	}
+	_ = dir.Sync() // not every file system can
+	_ = dir.Close()
+}
+
+// Read returns the file's content, which may have spaces after it.
+func Read(path string) ([]byte, error) {
+	return readSettled(func() ([]byte, error) { return os.ReadFile(path) })
+}
+
+// readSettled reads until it gets the same twice, since a slow reader's file may become the spare and be written over.
+func readSettled(read func() ([]byte, error)) ([]byte, error) {
+	const tries = 100
+	content, err := read()
+	for try := 0; try < tries && err == nil; try++ {
+		before := content
+		content, err = read()
+		if bytes.Equal(content, before) {
+			break
+		}
+	}
+	return content, err
 }
 
 // overwrite pads the content with spaces to the file's length, since cutting the file would free its space.

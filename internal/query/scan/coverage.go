@@ -28,6 +28,8 @@ type Coverage struct {
 	Removed uint64 `json:"removed"`
 	// RemovedSegments counts the segments that have gone. A stream that lay wholly in them has left no numbers.
 	RemovedSegments uint64 `json:"removed_segments"`
+	// UnfinishedSegments counts those that have no index, as after a kill. Nothing shows whether one was cut short instead.
+	UnfinishedSegments uint64 `json:"unfinished_segments"`
 	// UnknownVersion counts the records that are there, in a version that this program cannot show.
 	UnknownVersion uint64 `json:"unknown_version"`
 	// Open counts the streams that are still being written. Their newest records and losses may not be in yet.
@@ -52,7 +54,7 @@ func (c *Coverage) Missing() uint64 { return c.Lost + c.Overrun + c.Unstored + c
 
 // MayLackMore reports whether records may be absent that Missing does not count.
 func (c *Coverage) MayLackMore() bool {
-	return c.Damaged > 0 || c.Inexact > 0 || c.RemovedSegments > 0 || c.OlderRemoved
+	return c.Damaged > 0 || c.Inexact > 0 || c.RemovedSegments > 0 || c.UnfinishedSegments > 0 || c.OlderRemoved
 }
 
 // RemoveMeanwhile counts records that a first pass read and a later one did not, so that a part of the answer lacks them.

@@ -23,7 +23,9 @@ type Progress struct {
 func (s Streams) clone() Streams {
 	clone := Streams{}
 	for epoch, p := range s {
-		clone[epoch] = new(*p)
+		if p != nil {
+			clone[epoch] = new(*p)
+		}
 	}
 	return clone
 }
@@ -74,6 +76,9 @@ func (n *numbering) noteBreach(b breach) {
 	n.broken = true
 	n.segmentGone = n.segmentGone || b.goneSegments > 0
 	n.coverage.RemovedSegments += b.goneSegments
+	if b.unfinished {
+		n.coverage.UnfinishedSegments++
+	}
 }
 
 // noteUnread takes a block that was listed, and could not be read.
@@ -92,9 +97,12 @@ func (n *numbering) noteUnread(b block, vanished bool) {
 }
 
 func (n *numbering) followRun(p *Part, r *run) {
-	stream := n.arriveAt(p, r.Run, r.gapFrom)
 	gapEnd := r.Start + r.gap.Len()
 	hasRecords := r.End > gapEnd
+	if !hasRecords && n.hasEnded(r.Epoch) {
+		return
+	}
+	stream := n.arriveAt(p, r.Run, r.gapFrom)
 	if hasRecords && gapEnd < stream.Next {
 		stream.Next = r.Start // another stream with the same epoch
 	}
@@ -111,6 +119,9 @@ func (n *numbering) followRun(p *Part, r *run) {
 }
 
 func (n *numbering) followLedger(p *Part, s *store.ClosedStream) {
+	if n.hasEnded(s.Epoch) {
+		return
+	}
 	booked := s.Sent - min(s.Sent, s.Pending)
 	stream := n.arriveAt(p, store.Run{Switch: s.Switch, Epoch: s.Epoch, Start: booked}, s.Closed.UnixNano())
 	stream.Closed = true
@@ -119,6 +130,10 @@ func (n *numbering) followLedger(p *Part, s *store.ClosedStream) {
 		n.exact[s.Epoch] = true
 	}
 }
+
+// hasEnded reports whether a stream has had its exact ledger. Its books can come
+// once more, if a segment took them after the scan had read the unwritten ones.
+func (n *numbering) hasEnded(epoch uint32) bool { return n.exact[epoch] && n.streams[epoch] == nil }
 
 // arriveAt brings a stream up to the start of a run, at the time at, and keeps what it skips as removed.
 func (n *numbering) arriveAt(p *Part, r store.Run, at int64) *Progress {

@@ -35,8 +35,8 @@ type pipeline[T any] struct {
 // so memory does not grow with the source. It stops at take's first error.
 func Parts[T any](ctx context.Context, source Source, scope Scope, prepare func(*Part, *T), take func(*Part, *T) error) (*Coverage, error) {
 	coverage := &Coverage{Streams: source.earlier.clone()}
-	n := &numbering{scope: &scope, coverage: coverage, streams: coverage.Streams, exact: map[uint32]bool{}}
-	p := pipeline[T]{source: source, numbering: n, prepare: prepare, take: take, slots: make([]slot[T], 2*runtime.GOMAXPROCS(0)+1)}
+	p := newPipeline(source, &scope, coverage, prepare, take)
+	n := p.numbering
 	if source.history == nil {
 		return coverage, p.run(ctx, func(visit func(item) error) error { return source.ringItems(n, visit) })
 	}
@@ -50,6 +50,16 @@ func Parts[T any](ctx context.Context, source Source, scope Scope, prepare func(
 	}
 	history.finish(n)
 	return coverage, nil
+}
+
+func newPipeline[T any](source Source, scope *Scope, coverage *Coverage, prepare func(*Part, *T), take func(*Part, *T) error) *pipeline[T] {
+	return &pipeline[T]{
+		source:    source,
+		numbering: &numbering{scope: scope, coverage: coverage, streams: coverage.Streams, exact: map[uint32]bool{}},
+		prepare:   prepare,
+		take:      take,
+		slots:     make([]slot[T], 2*runtime.GOMAXPROCS(0)+1),
+	}
 }
 
 func (p *pipeline[T]) run(ctx context.Context, items func(visit func(item) error) error) error {

@@ -81,6 +81,7 @@ func (s Source) startHistory(n *numbering) (h historyScan, err error) {
 	}
 	fromStart := s.after == store.Position{}
 	n.complete = s.earlier != nil || fromStart && !h.olderRemoved()
+	n.broken = s.earlier != nil // a stream may have begun in what an earlier step lacked
 	if !fromStart || s.isStep || n.scope.From.IsZero() && !h.olderRemoved() {
 		return h, nil
 	}

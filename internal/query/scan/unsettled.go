@@ -4,11 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"math"
-	"os"
 	"path/filepath"
 	"time"
 
+	"github.com/ringtap/ringtap/internal/platform/statefile"
 	"github.com/ringtap/ringtap/store"
 )
 
@@ -26,7 +25,7 @@ type unsettledStream struct {
 
 func readUnsettled(dir string) (streams []unsettledStream, err error) {
 	path := filepath.Join(dir, CheckpointName)
-	text, err := os.ReadFile(path)
+	text, err := statefile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -49,7 +48,7 @@ func readUnsettled(dir string) (streams []unsettledStream, err error) {
 // to one that ended with its collector, so that one makes all later times inexact.
 func (c *Coverage) addUnsettled(streams []unsettledStream, scope *Scope, live bool, exact map[uint32]bool) {
 	for _, s := range streams {
-		wanted := scope.hasSwitch(s.Source.Switch) && scope.overlaps(s.Opened.Unix()*1e9, math.MaxInt64)
+		wanted := scope.hasSwitch(s.Source.Switch) && (scope.To.IsZero() || s.Opened.Before(scope.To))
 		if !wanted || exact[s.Target.Epoch] {
 			continue
 		}

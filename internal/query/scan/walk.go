@@ -31,6 +31,8 @@ type breach struct {
 	// from and to bound the times of those blocks, in ns since the Unix epoch.
 	from, to     int64
 	goneSegments uint64
+	// unfinished means that the segment before it has no index, and will get none.
+	unfinished bool
 }
 
 // walk is one scan's way through the segments of a history.
@@ -55,7 +57,6 @@ type walkedSegment struct {
 
 // newWalk lists the segments. Two empty ones stand for the start and the end, so that every breach follows a segment.
 func newWalk(s Source, scope *Scope, damage func(*store.DamageError)) (*walk, error) {
-	live := s.history.Live()
 	segments, err := s.history.Segments(s.after, s.until)
 	if err != nil {
 		return nil, err
@@ -79,12 +80,10 @@ func newWalk(s Source, scope *Scope, damage func(*store.DamageError)) (*walk, er
 	for _, segment := range segments {
 		if !segment.Empty {
 			w.add(segment, false)
-		} else if live && segment.Number == last && s.until.Segment == 0 {
-			last-- // it is being made
 		}
 	}
 	newest := &w.segments[len(w.segments)-1]
-	stillGrows := live || s.until.Segment != 0
+	stillGrows := newest.Growing || s.until.Segment != 0
 	w.endsEarly = newest.Number < last || !newest.Finished && !stillGrows
 	w.add(store.Segment{Number: max(last, newest.Number) + 1, Finished: true}, true)
 	return w, w.findBreaches()
@@ -122,7 +121,7 @@ func (w *walk) findBreaches() error {
 	end := len(w.segments) - 1
 	for i := range end {
 		gone := w.segments[i+1].Number - w.segments[i].Number - 1
-		whole := gone == 0 && w.segments[i].Finished
+		whole := gone == 0 && (w.segments[i].Finished || w.segments[i].Growing)
 		if i+1 == end {
 			whole = !w.endsEarly
 		}
@@ -148,6 +147,7 @@ func (w *walk) placeBreach(i int, gone uint64) error {
 	}
 
 	b := breach{from: math.MinInt64, to: math.MaxInt64, goneSegments: gone}
+	b.unfinished = !w.segments[i].Finished && !w.segments[i].Growing
 	if lastBlock != nil {
 		from, _ := lastBlock.Span()
 		b.from = from.UnixNano()
