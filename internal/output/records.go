@@ -2,6 +2,7 @@ package output
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/netip"
 	"strings"
@@ -15,11 +16,14 @@ import (
 )
 
 // A table is for people. It has fewer columns than field.Columns, and some join two fields or name their values.
-var recordHeadings = strings.Fields("seq time switch source destination proto flags bytes vlan in out latency queue")
+var recordHeadings = strings.Fields("seq time switch source destination proto flags bytes vlan in out latency queue ttl dscp ecn id")
 
 var (
 	fieldsBeforeFlow = []*field.Field{field.Seq, field.WallTime, field.Switch}
-	fieldsAfterFlow  = []*field.Field{field.FrameLen, field.VLAN, field.InPort, field.OutPort, field.Latency, field.QueueDepth}
+	fieldsAfterFlow  = []*field.Field{
+		field.FrameLen, field.VLAN, field.InPort, field.OutPort, field.Latency, field.QueueDepth,
+		field.TTL, field.DSCP, field.ECN, field.IPID,
+	}
 )
 
 // RecordPrinter prints records, one to a row.
@@ -125,13 +129,23 @@ func (c *cells) recordForPeople(b *store.Batch, i int) {
 	c.word(endpoint(r.Src(), srcPort, hasPorts))
 	c.word(endpoint(r.Dst(), dstPort, hasPorts))
 	c.word(ipproto.Name(r.Proto()))
+	c.flags(r)
+	c.fields(fieldsAfterFlow, b, i)
+}
+
+// flags prints TCP's flags, or ICMP's type and code as in 3/1.
+func (c *cells) flags(r *store.Record) {
 	flags, isTCP := field.TCPFlags.Number(r)
-	if isTCP {
+	icmpType, isICMP := field.ICMPType.Number(r)
+	icmpCode, _ := field.ICMPCode.Number(r)
+	switch {
+	case isTCP:
 		c.word(flagLetters(flags))
-	} else {
+	case isICMP:
+		c.word(fmt.Sprintf("%d/%d", icmpType, icmpCode))
+	default:
 		c.null()
 	}
-	c.fields(fieldsAfterFlow, b, i)
 }
 
 func endpoint(addr netip.Addr, port uint16, hasPort bool) string {

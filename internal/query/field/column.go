@@ -39,6 +39,14 @@ func (f *Field) Numbers(b *store.Batch, values []int64, known []bool) {
 		c.fill(latency)
 	case QueueDepth:
 		c.fill(queueDepth)
+	case TTL:
+		c.fill(ttl)
+	case DSCP:
+		c.fill(dscp)
+	case ECN:
+		c.fill(ecn)
+	case IPID:
+		c.fill(ipID)
 	default:
 		c.fill(f.Number)
 	}

@@ -29,12 +29,19 @@ var (
 	OutPort    = &Field{Name: "out_port", Type: Int32, Optional: true, Number: outPort}
 	Latency    = &Field{Name: "latency_ns", Type: Duration, Number: latency}
 	QueueDepth = &Field{Name: "queue_depth", Type: Int32, Number: queueDepth}
+	TTL        = &Field{Name: "ttl", Type: Int32, Number: ttl}
+	DSCP       = &Field{Name: "dscp", Type: Int32, Number: dscp}
+	ECN        = &Field{Name: "ecn", Type: Int32, Number: ecn}
+	IPID       = &Field{Name: "ip_id", Type: Int32, Optional: true, Number: ipID}
+	ICMPType   = &Field{Name: "icmp_type", Type: Int32, Optional: true, Number: icmpType}
+	ICMPCode   = &Field{Name: "icmp_code", Type: Int32, Optional: true, Number: icmpCode}
 )
 
 // Columns are a record's fields as JSON, CSV and Parquet have them. A new one goes at the end.
 var Columns = []*Field{
 	Seq, WallTime, Switch, Src, Dst, Proto, SrcPort, DstPort, TCPSeq, TCPAck, TCPFlags,
 	FrameLen, VLAN, InPort, OutPort, Latency, QueueDepth, PayloadLen, TCPWindow,
+	TTL, DSCP, ECN, IPID, ICMPType, ICMPCode,
 }
 
 func seq(b *store.Batch, i int) int64      { return int64(b.First) + int64(i) }

@@ -11,8 +11,8 @@ import (
 	"github.com/ringtap/ringtap/internal/query/field"
 )
 
-// fields are the file's columns.
-var fields = append(slices.Clone(field.Columns), field.TimeNanos, field.Stream)
+// fields are the file's columns. The two that only Parquet has stay where the first release put them, before ttl.
+var fields = slices.Insert(slices.Clone(field.Columns), slices.Index(field.Columns, field.TTL), field.TimeNanos, field.Stream)
 
 // emptyFooter returns the footer of a file that has the schema and no rows. The library makes it.
 var emptyFooter = sync.OnceValues(func() (*format.FileMetaData, error) {

@@ -1,0 +1,50 @@
+package field
+
+import (
+	"encoding/binary"
+
+	"github.com/ringtap/ringtap/internal/source/ipproto"
+	"github.com/ringtap/ringtap/store"
+)
+
+// This file reads the fields of the IP and ICMP headers for which a store.Record has no getter.
+
+// TrafficClass returns IPv4's type of service or IPv6's traffic class: the DSCP, and then two bits of ECN.
+func TrafficClass(r *store.Record) uint8 {
+	start := binary.BigEndian.Uint16(r.IPHeader())
+	if r.IsIPv6() {
+		return uint8(start >> 4)
+	}
+	return uint8(start)
+}
+
+func dscp(r *store.Record) (uint64, bool) { return uint64(TrafficClass(r) >> 2), true }
+func ecn(r *store.Record) (uint64, bool)  { return uint64(TrafficClass(r) & 3), true }
+
+func ttl(r *store.Record) (uint64, bool) {
+	if r.IsIPv6() {
+		return uint64(r.IPHeader()[7]), true
+	}
+	return uint64(r.IPHeader()[8]), true
+}
+
+func ipID(r *store.Record) (uint64, bool) {
+	if r.IsIPv6() {
+		return 0, false
+	}
+	return uint64(binary.BigEndian.Uint16(r.IPHeader()[4:])), true
+}
+
+func icmpType(r *store.Record) (uint64, bool) { return icmpByte(r, 0) }
+func icmpCode(r *store.Record) (uint64, bool) { return icmpByte(r, 1) }
+
+func icmpByte(r *store.Record, offset int) (uint64, bool) {
+	if r.Proto() != ipproto.ICMP && r.Proto() != ipproto.ICMPv6 {
+		return 0, false
+	}
+	header := r.TransportHeader()
+	if header == nil {
+		return 0, false
+	}
+	return uint64(header[offset]), true
+}
