@@ -194,6 +194,9 @@ func (r *Rig) serve(register func(*grpc.Server)) (string, error) {
 	return address, err
 }
 
+// StopController leaves the switch as it is programmed. A controller would replace a stream whose frames lead nowhere.
+func (r *Rig) StopController() { r.stopDriver() }
+
 // Finish has the controller close the streams with the switch's final counts,
 // and returns the books. Nothing may be playing.
 func (r *Rig) Finish(ctx context.Context) (*api.GetStatusResponse, error) {

@@ -48,6 +48,7 @@ func CPU(ctx context.Context, duration time.Duration) (c *Comparison, err error)
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, rig.Close()) }()
+	rig.StopController()
 	stages = append(stages, generatorStage(rig.Switch, link))
 
 	results, err := interleave(ctx, duration, stages...)
