@@ -59,6 +59,7 @@ type Reader struct {
 	switchCountTimer graceTimer // raises final to switchCount
 	skipped          skippedSlots
 	search           searchState
+	overload         overloadState
 
 	ledger     Ledger
 	batch      Batch // its Gap adds up until records follow
@@ -164,6 +165,7 @@ func (r *Reader) poll(now time.Time, deliver func(*Batch)) (more bool) {
 		return true
 	}
 	r.estimate.noteEmptyRing()
+	r.overload = overloadState{}
 	r.reportGap(now, deliver)
 	return false
 }
@@ -239,6 +241,7 @@ func (r *Reader) read(now time.Time, deliver func(*Batch)) bool {
 	sums := r.sums[:n]
 	icrc.CopySeals(sums, r.copied, r.ring.slotsFrom(r.next))
 	r.skipped.outageKnown = false
+	overrunBefore := r.ledger.Overrun
 
 	for i := 0; i < n; {
 		run := r.runLength(i, sums)
@@ -254,6 +257,10 @@ func (r *Reader) read(now time.Time, deliver func(*Batch)) bool {
 		i++
 	}
 	r.skipLaps()
+	if r.ledger.Overrun > overrunBefore {
+		r.escapeWriter()
+		return true
+	}
 	return full
 }
 

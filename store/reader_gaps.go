@@ -75,6 +75,11 @@ func (r *Reader) skipOverwritten(count uint64) {
 		r.skipLost(count)
 		return
 	}
+	r.skipOverrun(count)
+}
+
+// skipOverrun counts count numbers from r.next as overrun.
+func (r *Reader) skipOverrun(count uint64) {
 	r.ledger.Overrun += count
 	r.batch.Gap.Overrun += count
 	r.next += count

@@ -274,3 +274,85 @@ func BenchmarkReader(b *testing.B) {
 		}
 	}
 }
+
+// race has the writer place speed records for each slot that the reader examines. It returns the runs that were collected.
+func (b *bench) race(n, records uint64, speed float64) (end uint64, polls int, runs []uint64) {
+	deliver := func(batch *Batch) {
+		if batch.Gap != (Gap{}) || runs == nil {
+			runs = append(runs, 0)
+		}
+		runs[len(runs)-1] += uint64(batch.Len())
+		b.deliver(batch)
+	}
+	for end = n + records; n < end; polls++ {
+		for range min(uint64(speed*batchSlots), end-n) {
+			b.place(n)
+			n++
+		}
+		b.reader.Poll(b.now, deliver)
+	}
+	return end, polls, runs
+}
+
+func TestAnOverloadedReaderCollectsLongRuns(t *testing.T) {
+	for i, speed := range []float64{1.1, 2, 3, 8} {
+		b := newBench(t, RingOptions{Size: 4 << 20}, starts[i])
+		slots := b.ring.Slots()
+		sent, polls, runs := b.race(starts[i], 30*slots, speed)
+		collected := b.got - starts[i]
+		var inLongRuns uint64
+		for _, run := range runs {
+			if run >= slots/16 {
+				inLongRuns += run
+			}
+		}
+		capacity := uint64(polls * batchSlots)
+		if collected < capacity*8/10 || inLongRuns < collected*9/10 {
+			t.Errorf("at %v times its capacity of %d it collects %d, in the runs %v", speed, capacity, collected, runs)
+		}
+		l := b.finish(sent)
+		if l.Lost != 0 {
+			t.Errorf("at %v times its capacity it calls %d records lost", speed, l.Lost)
+		}
+	}
+}
+
+func TestAReaderThatStalledGivesUpLittle(t *testing.T) {
+	for _, speed := range []float64{0, 0.1, 0.7} {
+		b := newBench(t, RingOptions{Size: 4 << 20}, 0)
+		slots := b.ring.Slots()
+		n := uint64(0)
+		for range 3 { // an earlier overload must not make the next jump longer
+			n, _, _ = b.race(n, 8*slots, 4)
+			b.poll(1, time.Millisecond)
+			before := b.reader.ledger.Overrun
+			for range 2*slots + 1000 {
+				b.place(n)
+				n++
+			}
+			n, _, _ = b.race(n, uint64(speed*float64(slots)), speed)
+			b.poll(1, time.Millisecond)
+			givenUp := b.reader.ledger.Overrun - before - (slots + 1000)
+			if givenUp > uint64(speed*8*batchSlots) {
+				t.Errorf("behind a writer at %v of its speed, it gives up %d records that were whole", speed, givenUp)
+			}
+		}
+		b.finish(n)
+	}
+}
+
+func TestALappedReaderFindsRecordsThatALaterLapLeftWhole(t *testing.T) {
+	b := newBench(t, RingOptions{Size: 4 << 20}, 0)
+	slots := b.ring.Slots()
+	sent := slots + slots/2
+	for n := range sent {
+		if n != slots+5000 {
+			b.place(n)
+		}
+	}
+	b.poll(1, time.Millisecond)
+	l := b.finish(sent)
+	if l.Collected != slots || l.Lost != 1 {
+		t.Errorf("the ring holds %d records, one of them of the first lap, and the ledger is %+v", slots, l)
+	}
+}
