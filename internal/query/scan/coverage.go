@@ -42,6 +42,11 @@ type Coverage struct {
 	// OlderRemoved means that BeforeOldest is set, and that there once were older records.
 	OlderRemoved bool `json:"older_removed"`
 
+	// Span is the part of the time range that lies between the source's first record and its last, whatever the filter.
+	Span Span `json:"-"`
+	// Doubts says when the records that Missing does not count may have been sent. It takes in the open streams.
+	Doubts []Doubt `json:"-"`
+
 	// End is where the scan of a history ended, and Streams is how far each stream had come there.
 	End     store.Position `json:"-"`
 	Streams Streams        `json:"-"`

@@ -1,7 +1,9 @@
 package scan
 
 import (
+	"cmp"
 	"maps"
+	"math"
 
 	"github.com/ringtap/ringtap/store"
 )
@@ -45,6 +47,9 @@ type numbering struct {
 	broken, segmentGone bool
 	brokenAt            int64
 	lastGone            uint64 // the segment that was last counted as gone under the scan
+
+	spans          map[uint32]streamSpan // by epoch
+	inexactLedgers []*store.ClosedStream
 }
 
 // follow takes the next item and its part, and gives the part its gaps.
@@ -63,6 +68,10 @@ func (n *numbering) follow(it item, p *Part, damaged bool) {
 
 	for i := range p.runs {
 		n.followRun(p, &p.runs[i])
+		n.noteRun(&p.runs[i])
+	}
+	if p.Ledger != nil && !p.Ledger.Exact {
+		n.inexactLedgers = append(n.inexactLedgers, p.Ledger)
 	}
 	if p.closing != nil {
 		n.followLedger(p, p.closing)
@@ -76,6 +85,7 @@ func (n *numbering) noteBreach(b breach) {
 	n.broken = true
 	n.segmentGone = n.segmentGone || b.goneSegments > 0
 	n.coverage.RemovedSegments += b.goneSegments
+	n.coverage.doubt("", Through(b.from, cmp.Or(b.to, math.MaxInt64)))
 	if b.unfinished {
 		n.coverage.UnfinishedSegments++
 	}
@@ -87,8 +97,8 @@ func (n *numbering) noteUnread(b block, vanished bool) {
 	if !ok {
 		return
 	}
-	from, _ := stored.Span()
-	unread := breach{from: from.UnixNano()}
+	from, to := stored.Span()
+	unread := breach{from: from.UnixNano(), to: to.UnixNano()}
 	if vanished && n.lastGone != stored.End().Segment {
 		n.lastGone = stored.End().Segment
 		unread.goneSegments = 1

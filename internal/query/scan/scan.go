@@ -37,6 +37,7 @@ func Parts[T any](ctx context.Context, source Source, scope Scope, prepare func(
 	coverage := &Coverage{Streams: source.earlier.clone()}
 	p := newPipeline(source, &scope, coverage, prepare, take)
 	n := p.numbering
+	defer n.finishTimes()
 	if source.history == nil {
 		return coverage, p.run(ctx, func(visit func(item) error) error { return source.ringItems(n, visit) })
 	}

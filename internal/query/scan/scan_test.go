@@ -338,7 +338,8 @@ func FuzzCheckpoint(f *testing.F) {
 			t.Fatalf("%v is no damage", err)
 		}
 		var coverage Coverage
-		coverage.addUnsettled(streams, &Scope{}, false, nil)
+		n := numbering{scope: &Scope{}, coverage: &coverage}
+		n.addUnsettled(streams, false)
 		if coverage.Inexact > len(streams) || coverage.Inexact == 0 && len(streams) > 0 {
 			t.Fatalf("%d of %d streams are inexact", coverage.Inexact, len(streams))
 		}

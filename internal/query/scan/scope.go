@@ -3,6 +3,7 @@ package scan
 import (
 	"math"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/ringtap/ringtap/internal/query/filter"
@@ -15,6 +16,9 @@ type Scope struct {
 	// Switches, unless it is empty, names those that are wanted.
 	Switches []string
 	Filter   filter.Filter
+	// Windows, unless it is empty, lets a scan pass over the blocks that lie in none of these spans.
+	// They are in order, and do not overlap. The caller must still look at the time of each record and gap.
+	Windows []Span
 }
 
 // Bounds returns the time range in ns since the Unix epoch.
@@ -28,9 +32,21 @@ func (s *Scope) Bounds() (from, to int64) {
 	return from, int64(s.To.Sub(epoch))
 }
 
-// overlaps reports whether any time from first through last, in ns since the Unix epoch, lies in the time range.
+// Span returns the time range.
+func (s *Scope) Span() Span {
+	from, to := s.Bounds()
+	return Span{From: from, To: to}
+}
+
+// overlaps reports whether any time from first through last, in ns since the Unix epoch, lies in the time range and in a window.
 func (s *Scope) overlaps(first, last int64) bool {
 	from, to := s.Bounds()
+	if len(s.Windows) > 0 {
+		next := sort.Search(len(s.Windows), func(i int) bool { return s.Windows[i].To > first })
+		if next == len(s.Windows) || s.Windows[next].From > last {
+			return false
+		}
+	}
 	return last >= from && first < to
 }
 

@@ -69,6 +69,9 @@ func (s Source) startHistory(n *numbering) (h historyScan, err error) {
 		if err := s.tolerate(n.coverage, err); err != nil {
 			return h, err
 		}
+		if n.coverage.Damaged > 0 {
+			n.coverage.doubt("", always)
+		}
 		h.unwritten = append(h.unwritten, item{block: memoryBlock{batches: gaps}})
 		for i := range ledgers {
 			h.unwritten = append(h.unwritten, item{block: memoryBlock{ledger: &ledgers[i]}})
@@ -104,7 +107,8 @@ func (h historyScan) items(visit func(item) error) error {
 
 // finish counts the streams that the scan found no final ledger for.
 func (h historyScan) finish(n *numbering) {
-	n.coverage.addUnsettled(h.unsettled, n.scope, h.live, n.exact)
+	n.addUnsettled(h.unsettled, h.live)
+	n.coverage.Span = n.coverage.Span.With(h.skipped)
 	if h.endsEarly && n.broken && !h.live {
 		for epoch := range n.unclosed() {
 			n.coverage.addInexact(epoch)

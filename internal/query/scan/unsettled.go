@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"math"
 	"path/filepath"
 	"time"
 
@@ -21,6 +22,8 @@ type unsettledStream struct {
 	Opened time.Time
 	// Closed is zero for a stream that was open when the file was saved.
 	Closed time.Time
+
+	lastStored int64 // the time that the history had come to, or 0
 }
 
 func readUnsettled(dir string) (streams []unsettledStream, err error) {
@@ -33,12 +36,16 @@ func readUnsettled(dir string) (streams []unsettledStream, err error) {
 		return nil, err
 	}
 	var file struct {
-		Streams []struct{ Stream unsettledStream }
+		Streams []struct {
+			Stream unsettledStream
+			Stored store.Stored
+		}
 	}
 	if err := json.Unmarshal(text, &file); err != nil {
 		return nil, &store.DamageError{Path: path, Size: int64(len(text)), Cause: err}
 	}
 	for _, saved := range file.Streams {
+		saved.Stream.lastStored = saved.Stored.Last
 		streams = append(streams, saved.Stream)
 	}
 	return streams, nil
@@ -46,12 +53,14 @@ func readUnsettled(dir string) (streams []unsettledStream, err error) {
 
 // addUnsettled counts the streams that have no final ledger. A switch may still be sending
 // to one that ended with its collector, so that one makes all later times inexact.
-func (c *Coverage) addUnsettled(streams []unsettledStream, scope *Scope, live bool, exact map[uint32]bool) {
+func (n *numbering) addUnsettled(streams []unsettledStream, live bool) {
+	c, scope := n.coverage, n.scope
 	for _, s := range streams {
 		wanted := scope.hasSwitch(s.Source.Switch) && (scope.To.IsZero() || s.Opened.Before(scope.To))
-		if !wanted || exact[s.Target.Epoch] {
+		if !wanted || n.exact[s.Target.Epoch] {
 			continue
 		}
+		n.doubtAfter(s.Source.Switch, s.Target.Epoch, s.Opened.UnixNano(), s.lastStored, math.MaxInt64)
 		if live && s.Closed.IsZero() {
 			c.Open++
 		} else {

@@ -28,7 +28,7 @@ type item struct {
 
 // breach is a place where blocks may be missing: after a segment that has no index, or where one is gone.
 type breach struct {
-	// from and to bound the times of those blocks, in ns since the Unix epoch.
+	// from and to bound the times of those blocks, in ns since the Unix epoch. to is 0 if it is unknown.
 	from, to     int64
 	goneSegments uint64
 	// unfinished means that the segment before it has no index, and will get none.
@@ -41,6 +41,7 @@ type walk struct {
 	damage   func(*store.DamageError)
 	segments []walkedSegment
 	skipping bool // the last item was a skip
+	skipped  Span // holds all blocks that were skipped
 	// endsEarly means that the history's last writer did not finish it, or that its end has gone.
 	endsEarly bool
 }
@@ -232,6 +233,7 @@ func (w *walk) visitSegment(s *walkedSegment, visit func(item) error) error {
 	from, to := s.Span()
 	outOfRange := s.Finished && !w.scope.overlaps(from.UnixNano(), to.UnixNano())
 	if outOfRange && !s.besideBreach && !s.listed {
+		w.skipped = w.skipped.With(Through(from.UnixNano(), to.UnixNano()))
 		return w.emit(item{skip: true}, visit)
 	}
 	if err := s.list(); err != nil {
@@ -244,7 +246,11 @@ func (w *walk) visitSegment(s *walkedSegment, visit func(item) error) error {
 		w.damage(e)
 	}
 	if len(s.damaged) > 0 {
-		if err := w.emit(item{breach: &breach{from: from.UnixNano()}}, visit); err != nil {
+		damaged := breach{from: from.UnixNano()}
+		if s.Finished {
+			damaged.to = to.UnixNano()
+		}
+		if err := w.emit(item{breach: &damaged}, visit); err != nil {
 			return err
 		}
 	}
@@ -257,6 +263,7 @@ func (w *walk) visitSegment(s *walkedSegment, visit func(item) error) error {
 		}
 		if it.numbersOnly && !s.besideBreach {
 			it = item{skip: true}
+			w.skipped = w.skipped.With(Through(from.UnixNano(), to.UnixNano()))
 		}
 		if err := w.emit(it, visit); err != nil {
 			return err

@@ -1,0 +1,105 @@
+package scan
+
+import (
+	"math"
+
+	"github.com/ringtap/ringtap/store"
+)
+
+// This file finds out at which times a coverage holds, for questions that answer by the interval.
+
+// Span is the times from From up to To, in ns since the Unix epoch. The zero value is empty.
+type Span struct{ From, To int64 }
+
+// Empty reports whether no time lies in the span.
+func (s Span) Empty() bool { return s.From >= s.To }
+
+// Overlaps reports whether a time lies in both spans.
+func (s Span) Overlaps(other Span) bool { return !s.Within(other).Empty() }
+
+// Within returns the part of the span that lies in another.
+func (s Span) Within(other Span) Span {
+	return Span{From: max(s.From, other.From), To: min(s.To, other.To)}
+}
+
+// With returns the shortest span that holds both.
+func (s Span) With(other Span) Span {
+	if s.Empty() {
+		return other
+	}
+	if other.Empty() {
+		return s
+	}
+	return Span{From: min(s.From, other.From), To: max(s.To, other.To)}
+}
+
+// Through returns the span that holds two times and those between them.
+func Through(a, b int64) Span {
+	return Span{From: min(a, b), To: min(max(a, b), math.MaxInt64-1) + 1}
+}
+
+var always = Span{From: math.MinInt64, To: math.MaxInt64}
+
+// Doubt is a span in which records may be absent that no gap counts.
+type Doubt struct {
+	Span
+	// Switch is empty if it may be any.
+	Switch string
+}
+
+// streamSpan is the times that a scan has seen one stream account for.
+type streamSpan struct {
+	Span
+	switchName string
+}
+
+// noteRun takes a run of any time.
+func (n *numbering) noteRun(r *run) {
+	seen := Through(r.gapFrom, r.last)
+	n.coverage.Span = n.coverage.Span.With(seen)
+	if n.spans == nil {
+		n.spans = map[uint32]streamSpan{}
+	}
+	n.spans[r.Epoch] = streamSpan{Span: n.spans[r.Epoch].With(seen), switchName: r.Switch}
+}
+
+// doubtAfter notes that a stream may have lost records after its last, and before end.
+func (n *numbering) doubtAfter(switchName string, epoch uint32, opened, stored, end int64) {
+	from := opened
+	if stored != 0 {
+		from = stored
+	}
+	if seen, ok := n.spans[epoch]; ok {
+		from = max(seen.To-1, stored)
+	}
+	n.coverage.doubt(switchName, Span{From: from, To: end})
+}
+
+// doubtAfterLedger takes an inexact ledger. Its switch may have sent on until it got its next stream.
+func (n *numbering) doubtAfterLedger(s *store.ClosedStream) {
+	end := int64(math.MaxInt64)
+	for _, other := range n.spans {
+		if other.switchName == s.Switch && other.From >= s.Closed.UnixNano() {
+			end = min(end, other.From)
+		}
+	}
+	n.doubtAfter(s.Switch, s.Epoch, s.Opened.UnixNano(), 0, end)
+}
+
+func (c *Coverage) doubt(switchName string, span Span) {
+	c.Doubts = append(c.Doubts, Doubt{Span: span, Switch: switchName})
+}
+
+// finishTimes completes the coverage's Span and Doubts.
+func (n *numbering) finishTimes() {
+	c := n.coverage
+	for _, s := range n.inexactLedgers {
+		if !n.exact[s.Epoch] {
+			n.doubtAfterLedger(s)
+		}
+	}
+	if c.OlderRemoved && c.Oldest != nil {
+		c.doubt("", Span{From: math.MinInt64, To: c.Oldest.UnixNano()})
+	}
+	c.Span = c.Span.Within(n.scope.Span())
+}
