@@ -3,6 +3,7 @@ package plan_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/controller/plan"
+	"github.com/ringtap/ringtap/p4src"
 )
 
 func (w *world) expectClosed(epoch uint32, want *uint64) {
@@ -89,6 +91,34 @@ func TestAStreamThatNobodyRemembersIsUnaccountedFor(t *testing.T) {
 		w.restartController()
 		w.runFor(time.Second, 0)
 		w.expectUnaccounted(a, want)
+	}
+}
+
+// The refused write adds the new tally, and leaves the stream's note and the old tally.
+func TestAHalfWrittenTallyCountsItsStreamOnce(t *testing.T) {
+	w := newWorld(t)
+	var want uint64
+	for _, packets := range []uint64{1000, 234} {
+		w.runFor(time.Second, 0)
+		w.send(packets)
+		want += packets
+		w.collectors[a].forget()
+		w.restartController()
+
+		refusals := 0
+		w.refuse = func(step plan.Step) bool {
+			if refusals > 0 || !strings.HasPrefix(step.ID, "give up") {
+				return false
+			}
+			refusals++
+			return true
+		}
+		w.runFor(2*time.Second, 0)
+		w.expectUnaccounted(a, want)
+		const entries = 3 // the open stream's reply and note, and the tally
+		if refusals != 1 || len(w.tables[p4src.Replies]) != entries {
+			t.Errorf("after %d refusals, the table has %v", refusals, w.tables[p4src.Replies])
+		}
 	}
 }
 

@@ -111,6 +111,21 @@ func TestTheLastFramesOfABurstMayBeLost(t *testing.T) {
 	}
 }
 
+func TestFramesSentWhileACollectorWasDownDoNotBlameItsLink(t *testing.T) {
+	w := newWorld(t)
+	w.runFor(time.Second, 10)
+	w.pass(plan.Apply)
+	w.collectors[a].down = true
+	w.send(100)
+	w.runFor(time.Second, 0)
+	w.collectors[a].down = false
+	w.runFor(2*time.Second, 0)
+	changes := w.pass(plan.Apply)
+	if changes != nil {
+		t.Errorf("with the collector back and no traffic, a pass reports %q", changes)
+	}
+}
+
 func TestAStreamThatBringsNothingIsReplacedEverMoreSlowly(t *testing.T) {
 	for _, transport := range []roce.Transport{roce.UC, roce.RC} {
 		w := newWorld(t)

@@ -126,7 +126,7 @@ func (w *world) streams() plan.StreamEntries {
 
 // send sends so many packets through each entry of the lanes table.
 func (w *world) send(packets uint64) {
-	if len(w.tables[p4src.Watchlist]) == 0 {
+	if packets == 0 || len(w.tables[p4src.Watchlist]) == 0 {
 		return
 	}
 	streams := w.streams()
