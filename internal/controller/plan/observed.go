@@ -77,7 +77,7 @@ func (o *Observed) Record(step Step, result Result, w Wanted) {
 		o.streamsBeforeTap = maps.Clone(o.Streams)
 	case SyncTable:
 		if action.Table == p4src.Lanes {
-			o.Memory.routes = o.routes()
+			o.Memory.routes = o.routes(w)
 		}
 	case DropStreams:
 		o.Streams = action.Keep

@@ -49,14 +49,34 @@ func servingSteps(o *Observed, w Wanted) []Step {
 }
 
 // routes returns where the lanes table should send each lane's flows.
-func (o *Observed) routes() Serving {
+// A lane with no stream has no clone session either, so nothing would count its packets. They go to a lane that has one.
+func (o *Observed) routes(w Wanted) Serving {
 	routes := o.Memory.Serving
-	for i := range routes {
+	for i := range w.Switch.Telemetry.Lanes {
 		if o.Memory.lanes[i].link.onTrial {
 			routes[i] = uint64(i)
 		}
+		if !o.hasStream(routes[i], w) {
+			routes[i] = o.firstLaneWithStream(w, routes[i])
+		}
 	}
 	return routes
+}
+
+// hasStream reports whether a lane has an entry, or would have but for a dry run.
+func (o *Observed) hasStream(lane uint64, w Wanted) bool {
+	_, installed := o.Streams[lane]
+	_, opened := o.opened[lane]
+	return installed || opened && w.DryRun
+}
+
+func (o *Observed) firstLaneWithStream(w Wanted, otherwise uint64) uint64 {
+	for number := range w.Switch.Telemetry.InOrder() {
+		if o.hasStream(number, w) {
+			return number
+		}
+	}
+	return otherwise
 }
 
 func (o *Observed) awaitsFirstStream() bool {

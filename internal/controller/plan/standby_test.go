@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/controller/plan"
 	"github.com/ringtap/ringtap/roce"
 )
@@ -48,6 +49,41 @@ func TestACollectorThatHangsInOpenStreamHoldsUpNoOther(t *testing.T) {
 	w.send(7)
 	if w.sent[1] != 7 || len(w.closed) != 0 {
 		t.Errorf("once the call had returned, the streams got %v, and %v closed", w.sent, w.closed)
+	}
+}
+
+func TestALaneWithNoStreamLendsItsFlowsToAnother(t *testing.T) {
+	w := newWorld(t)
+	w.config.Telemetry.Lanes = append(w.config.Telemetry.Lanes, lane("b", 11))
+	w.collectors[a].down = true
+	w.runFor(time.Second, 0)
+	w.send(5)
+	if w.sent[1] != 2*5 {
+		t.Errorf("with one of two collectors down from the start, the streams got %v", w.sent)
+	}
+
+	w.collectors[a].down = false
+	w.pass(plan.Maintain)
+	w.send(7)
+	if w.sent[1] != 2*5+7 || w.sent[2] != 7 {
+		t.Errorf("with both up, the streams got %v", w.sent)
+	}
+}
+
+func TestAMoveToACollectorThatIsDownKeepsTheOldPort(t *testing.T) {
+	w := newWorld(t)
+	w.pass(plan.Apply)
+	w.collectors[b].down = true
+	w.config.Telemetry.Lanes[0] = lane("b", 11)
+	w.runFor(time.Second, 0)
+	if w.sessions[config.DefaultCloneSession] != 10 {
+		t.Errorf("the switch still writes to the old collector, and its clone sessions are %v", w.sessions)
+	}
+
+	w.collectors[b].down = false
+	w.pass(plan.Maintain)
+	if w.sessions[config.DefaultCloneSession] != 11 {
+		t.Errorf("after the move, the clone sessions are %v", w.sessions)
 	}
 }
 

@@ -16,7 +16,7 @@ const readLanesID = "read lanes"
 // tapSteps make all that depends on the streams agree with them, and take away the streams of lanes that are no longer wanted.
 func tapSteps(o *Observed, w Wanted) []Step {
 	if !o.tried(readLanesID) {
-		changed := len(o.opened) > 0 || o.routes() != o.Memory.routes
+		changed := len(o.opened) > 0 || o.routes(w) != o.Memory.routes
 		if w.Goal == Maintain && !changed || !w.removes() && o.awaitsFirstStream() {
 			return nil
 		}
@@ -52,7 +52,7 @@ func tapTableSteps(o *Observed, w Wanted, kept StreamEntries) []Step {
 	}
 	var lanes, watchlist []p4rt.Entry
 	if !w.removes() {
-		lanes = laneEntries(w.Switch, o.routes())
+		lanes = laneEntries(w.Switch, o.routes(w))
 		watchlist = WatchEntries(w.Switch.Watch, guarded)
 	}
 	steps := []Step{tableStep(p4src.Lanes, lanes), tableStep(p4src.Watchlist, watchlist)}
@@ -80,6 +80,9 @@ func cloneSessionSteps(o *Observed, w Wanted, kept StreamEntries) (create, remov
 		}
 		action := CloneSessionOf(w.Switch, number, lane, oldFirst == t.CloneSession)
 		needed[action.Session] = true
+		if action.Ours && o.isMoving(number, lane) {
+			continue // the session keeps the former collector's port, until the new stream is installed
+		}
 		create = append(create, Step{fmt.Sprint("clone session ", action.Session), action})
 	}
 	for _, number := range slices.Sorted(maps.Keys(o.streamsBeforeTap)) {
@@ -89,6 +92,13 @@ func cloneSessionSteps(o *Observed, w Wanted, kept StreamEntries) (create, remov
 		}
 	}
 	return create, remove
+}
+
+// isMoving reports whether a lane's installed stream is still that of another collector.
+func (o *Observed) isMoving(number uint64, lane config.Lane) bool {
+	epoch := o.Streams[number].Epoch()
+	owner := o.Notes.Streams[epoch].Collector
+	return owner.kind != noHost && owner != IDOf(lane.Collector.Address) && !o.Collectors[lane.Collector.Address].holds(epoch)
 }
 
 // CloneSessionOf returns the clone session that a lane needs.
