@@ -18,6 +18,7 @@ type flow struct {
 	Switch, Src, Dst                        string
 	Proto, Sport, Dport                     int
 	Packets, Bytes, Retransmissions, Resets uint64
+	VLAN, Duplicates                        uint64
 	IPBytes                                 uint64 `json:"ip_bytes"`
 	ZeroWindows                             uint64 `json:"zero_windows"`
 	Duration                                int64  `json:"duration_ns"`

@@ -26,11 +26,12 @@ func orBlank(n *uint64) string {
 }
 
 // headersFormat is the form in which a record and tshark's reading of its packet are compared.
-const headersFormat = "%s:%s > %s:%s seq %s ack %s flags %s vlan %s"
+const headersFormat = "%s:%s > %s:%s seq %s ack %s flags %s vlan %s ttl %v dscp %v ecn %v id %s icmp %s/%s"
 
 func (r record) headers() string {
 	return fmt.Sprintf(headersFormat, r.Src, orBlank(r.Sport), r.Dst, orBlank(r.Dport),
-		orBlank(r.TCPSeq), orBlank(r.TCPAck), orBlank(r.TCPFlags), orBlank(r.VLAN))
+		orBlank(r.TCPSeq), orBlank(r.TCPAck), orBlank(r.TCPFlags), orBlank(r.VLAN),
+		r.TTL, r.DSCP, r.ECN, orBlank(r.IPID), orBlank(r.ICMPType), orBlank(r.ICMPCode))
 }
 
 // tsharkHeaders returns what tshark reads in the outermost headers of each IP packet.
@@ -38,6 +39,8 @@ func tsharkHeaders(t *testing.T, path string) (headers []string, packets []map[s
 	t.Helper()
 	packets = testkit.Tshark(t, path, "ip or ipv6", "frame.protocols", "frame.time_epoch", "frame.len",
 		"ip.src", "ip.dst", "ip.cur_rt", "ipv6.src", "ipv6.dst",
+		"ip.ttl", "ip.dsfield.dscp", "ip.dsfield.ecn", "ip.id", "ipv6.hlim", "ipv6.tclass.dscp", "ipv6.tclass.ecn",
+		"icmp.type", "icmp.code", "icmpv6.type", "icmpv6.code",
 		"tcp.srcport", "tcp.dstport", "udp.srcport", "udp.dstport", "tcp.seq_raw", "tcp.ack_raw", "tcp.flags", "vlan.id", "ieee8021ad.id")
 	for _, p := range packets {
 		isExtensionHeader := func(layer string) bool { return strings.HasPrefix(layer, "ipv6.") }
@@ -46,17 +49,26 @@ func tsharkHeaders(t *testing.T, path string) (headers []string, packets []map[s
 		network, transport := layers[ip], append(layers, "")[ip+1]
 		// Under a source route, tshark gives the header's destination another name.
 		p["ip.dst"] = cmp.Or(p["ip.cur_rt"], p["ip.dst"])
-		var flags string
-		n, err := strconv.ParseUint(p[transport+".flags"], 0, 16)
-		if err == nil {
-			flags = fmt.Sprint(n)
-		}
+		p["ipv6.ttl"] = p["ipv6.hlim"]
+		p["ipv6.dsfield.dscp"] = p["ipv6.tclass.dscp"]
+		p["ipv6.dsfield.ecn"] = p["ipv6.tclass.ecn"]
 		vlan := cmp.Or(p["ieee8021ad.id"], p["vlan.id"])
 		headers = append(headers, fmt.Sprintf(headersFormat,
 			p[network+".src"], p[transport+".srcport"], p[network+".dst"], p[transport+".dstport"],
-			p[transport+".seq_raw"], p[transport+".ack_raw"], flags, vlan))
+			p[transport+".seq_raw"], p[transport+".ack_raw"], inDecimal(p[transport+".flags"]), vlan,
+			p[network+".ttl"], p[network+".dsfield.dscp"], p[network+".dsfield.ecn"], inDecimal(p[network+".id"]),
+			p[transport+".type"], p[transport+".code"]))
 	}
 	return headers, packets
+}
+
+// inDecimal rewrites a number that tshark prints in hexadecimal, or leaves out.
+func inDecimal(text string) string {
+	n, err := strconv.ParseUint(text, 0, 16)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprint(n)
 }
 
 func sameHeaders(t *testing.T, records []record, want []string) {

@@ -155,7 +155,7 @@ func TestTheDataSetAnswersAsFlowsDoes(t *testing.T) {
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "tester's secret")
 	t.Setenv("AWS_ENDPOINT_URL_S3", "http://"+s3Address)
 	live, s3 := h.exportThroughTrouble()
-	frames := slices.Concat(troubledConnection(1), troubledConnection(2), segments(0, 9))
+	frames := slices.Concat(troubledConnection(1), troubledConnection(2), segments(0, 9), mirroredTwice(7))
 	replayed := h.stored(writeFrames(t, frames, every(time.Hour)), "--drop", "35-36")
 	h.refuses([]string{"collector", "export", "--store", replayed, "--format", "parquet", "--out", "s3://absent/x"},
 		"s3://absent/x", "make the bucket")
@@ -195,7 +195,7 @@ func TestTheDataSetAnswersAsFlowsDoes(t *testing.T) {
 				got, want []row
 				names     string
 			}{
-				{answers[0], flows[:10], "bytes"}, {answers[1], retransmitting, "switch src dst sport dport retransmissions"},
+				{answers[0], flows[:10], "bytes"}, {answers[1], retransmitting, "switch vlan src dst sport dport retransmissions"},
 				{answers[2], losses, "switch lost overrun unstored"}, {answers[4], counts, "switch records different"},
 			} {
 				got, want := cellsOf(c.got, c.names), cellsOf(c.want, c.names)
@@ -204,7 +204,7 @@ func TestTheDataSetAnswersAsFlowsDoes(t *testing.T) {
 				}
 			}
 			if slices.ContainsFunc(answers[0], func(r row) bool { return !slices.Contains(cellsOf(flows, talker), r.cells(talker)) }) ||
-				!slices.Contains(cellsOf(answers[3], "switch sent lost"), "demo 41 2 ") {
+				!slices.Contains(cellsOf(answers[3], "switch sent lost"), fmt.Sprintf("demo %d 2 ", len(frames))) {
 				t.Errorf("the talkers are %v, and the ledgers %v", answers[0], answers[3])
 			}
 		})

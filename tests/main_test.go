@@ -167,6 +167,10 @@ type (
 		VLAN             *uint64
 		InPort           int     `json:"in_port"`
 		OutPort          *uint64 `json:"out_port"`
+		TTL, DSCP, ECN   uint64
+		IPID             *uint64 `json:"ip_id"`
+		ICMPType         *uint64 `json:"icmp_type"`
+		ICMPCode         *uint64 `json:"icmp_code"`
 	}
 )
 

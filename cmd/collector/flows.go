@@ -37,7 +37,8 @@ func flowsCommand() *cobra.Command {
 	q.flagSet = f
 	cli.Flag(f, &q.Top, "top", "", "show only this `number` of flows, the highest first", conf.Within(1, query.MaxTop))
 	cli.Flag(f, &q.By, "by", "bytes",
-		"the `field` to rank by: packets, bytes, duration, retransmissions, rtt, zero_windows, resets, latency or queue", parseMeasure)
+		"the `field` to rank by: packets, bytes, duration, retransmissions, duplicates, rtt, zero_windows, resets, latency or queue",
+		parseMeasure)
 	q.flags(cmd)
 	f.StringVar(&q.ipfix, "ipfix", "", "send the flows to this `HOST:PORT` as IPFIX over UDP, in place of printing them")
 	memoryFlag(f, &q.Memory)
@@ -100,6 +101,9 @@ func parseMeasure(text string) (query.Measure, error) {
 		if strings.Contains(name, word) {
 			matches = append(matches, name)
 		}
+	}
+	if len(matches) > 1 { // a word that named a measure before there were duplicates still does
+		matches = slices.DeleteFunc(matches, func(name string) bool { return name == string(query.ByDuplicates) })
 	}
 	if len(matches) == 1 {
 		return query.Measure(matches[0]), nil

@@ -31,6 +31,13 @@ var flowColumns = []column[flow]{
 	countColumn(query.ByResets, "resets"),
 	durationColumn(query.ByLatency, "latency"),
 	countColumn(query.ByQueueDepth, "queue"),
+	{"vlan", "vlan", printVLAN},
+	countColumn(query.ByDuplicates, "dups"),
+}
+
+func printVLAN(c *cells, f *flow) {
+	id, tagged := f.VLAN()
+	c.optional(uint64(id), tagged)
 }
 
 func countColumn(m query.Measure, heading string) column[flow] {

@@ -1,6 +1,8 @@
 package query
 
 import (
+	"math"
+
 	"github.com/ringtap/ringtap/internal/query/field"
 	"github.com/ringtap/ringtap/store"
 )
@@ -15,12 +17,18 @@ type Flow struct {
 	// First and Last are times in ns since the Unix epoch.
 	First, Last                          int64
 	Retransmissions, ZeroWindows, Resets uint64
+	// Duplicates are copies of earlier packets. Packets and the bytes count them, and TCP's figures do not.
+	Duplicates uint64
 	// Handshake is the ns from the SYN to this side's first ACK after it, or -1.
 	Handshake            int64
 	MaxLatency, MaxQueue uint32
 	TCPFlags             uint16
-	InPort, OutPort      uint16 // of the first packet
+	MinTTL, MaxTTL       uint8
+	// These are of the first packet. One that it lacks is 0.
+	InPort, OutPort, IPID            uint16
+	TrafficClass, ICMPType, ICMPCode uint8
 
+	copies    duplicateState
 	synTime   int64
 	synSeq    uint32 // of the last SYN
 	nextSeq   uint32 // after the highest that was sent
@@ -30,11 +38,11 @@ type Flow struct {
 }
 
 // add takes the flow's next record. Before the first, the flow is zero.
-func (f *Flow) add(key *FlowKey, b *store.Batch, r *store.Record) {
+func (f *Flow) add(key *FlowKey, b *store.Batch, r *store.Record, finder *duplicateFinder) {
 	t := b.Clock.UnixNano(r)
 	if f.Packets == 0 {
-		outPort, _ := r.OutPort()
-		*f = Flow{FlowKey: *key, Switch: b.Switch, First: t, Last: t, Handshake: -1, InPort: r.InPort(), OutPort: outPort}
+		*f = Flow{FlowKey: *key, Switch: b.Switch, First: t, Last: t, Handshake: -1, MinTTL: math.MaxUint8}
+		f.describe(r)
 	}
 	f.Packets++
 	f.Bytes += uint64(r.FrameLen())
@@ -43,12 +51,32 @@ func (f *Flow) add(key *FlowKey, b *store.Batch, r *store.Record) {
 	f.Last = max(f.Last, t)
 	f.MaxLatency = max(f.MaxLatency, uint32(r.Latency()))
 	f.MaxQueue = max(f.MaxQueue, r.QueueDepth())
+	ttl := field.HopLimit(r)
+	f.MinTTL = min(f.MinTTL, ttl)
+	f.MaxTTL = max(f.MaxTTL, ttl)
 
+	if finder.isDuplicate(&f.copies, r, t) {
+		f.Duplicates++
+		return
+	}
 	tcp := r.TCP()
 	if tcp != nil {
 		payload, _ := field.PayloadLength(r)
 		f.addSegment(tcp, uint32(payload), t)
 	}
+}
+
+// describe keeps the fields of the first packet.
+func (f *Flow) describe(r *store.Record) {
+	f.InPort = r.InPort()
+	f.OutPort, _ = r.OutPort()
+	f.TrafficClass = field.TrafficClass(r)
+	id, _ := field.IPID.Number(r)
+	f.IPID = uint16(id)
+	icmpType, _ := field.ICMPType.Number(r)
+	f.ICMPType = uint8(icmpType)
+	icmpCode, _ := field.ICMPCode.Number(r)
+	f.ICMPCode = uint8(icmpCode)
 }
 
 // addSegment follows the rules that docs/queries.md states.

@@ -13,12 +13,25 @@ type FlowKey struct {
 	src, dst         [16]byte // IPv4 is in the first four
 	SrcPort, DstPort uint16
 	switchID         uint16
+	vlan             uint16
 	Proto            uint8
-	kind             uint8 // kindIPv6 and kindPorts
+	kind             uint8 // kindIPv6, kindPorts and kindTagged
 }
 
-const kindIPv6, kindPorts = 1, 2
+const kindIPv6, kindPorts, kindTagged = 1, 2, 4
 
+// flowKeyOf returns the key of a record's flow.
+func flowKeyOf(r *store.Record, switchID uint16) FlowKey {
+	k := keyOf(r, switchID)
+	tci, tagged := r.VLAN()
+	if tagged {
+		k.vlan = tci & 0xfff
+		k.kind |= kindTagged
+	}
+	return k
+}
+
+// keyOf leaves out the VLAN, in which the two directions of a connection may differ.
 func keyOf(r *store.Record, switchID uint16) (k FlowKey) {
 	k.switchID = switchID
 	k.Proto = r.Proto()
@@ -60,6 +73,9 @@ func (k *FlowKey) Src() netip.Addr { return k.addr(k.src) }
 
 // Dst returns the receiver's address.
 func (k *FlowKey) Dst() netip.Addr { return k.addr(k.dst) }
+
+// VLAN returns the id in the outer tag, if there is one.
+func (k *FlowKey) VLAN() (id uint16, tagged bool) { return k.vlan, k.kind&kindTagged != 0 }
 
 // HasPorts is true for TCP and UDP. A later fragment has no transport header, so it is false for those.
 func (k *FlowKey) HasPorts() bool { return k.kind&kindPorts != 0 }

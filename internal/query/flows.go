@@ -25,6 +25,7 @@ const (
 	ByResets          Measure = "resets"
 	ByLatency         Measure = "max_latency_ns"
 	ByQueueDepth      Measure = "max_queue_depth"
+	ByDuplicates      Measure = "duplicates"
 )
 
 // Measures gives each measure's getter. A negative figure is unknown.
@@ -38,6 +39,7 @@ var Measures = map[Measure]func(*Flow) int64{
 	ByResets:          func(f *Flow) int64 { return int64(f.Resets) },
 	ByLatency:         func(f *Flow) int64 { return int64(f.MaxLatency) },
 	ByQueueDepth:      func(f *Flow) int64 { return int64(f.MaxQueue) },
+	ByDuplicates:      func(f *Flow) int64 { return int64(f.Duplicates) },
 }
 
 // Flows asks for the records added up by flow.
@@ -62,10 +64,11 @@ type FlowsResult struct {
 func (q Flows) Run(ctx context.Context, source scan.Source, emit func(*Flow) error) (FlowsResult, error) {
 	var result FlowsResult
 	top := ranking[Flow]{size: q.Top, compare: q.order()}
+	finder := newDuplicateFinder()
 	flows := tally[Flow]{
 		memory: q.Memory,
-		key:    func(r *store.Record, switchID uint16) (FlowKey, bool) { return keyOf(r, switchID), true },
-		add:    (*Flow).add,
+		key:    func(r *store.Record, switchID uint16) (FlowKey, bool) { return flowKeyOf(r, switchID), true },
+		add:    func(f *Flow, k *FlowKey, b *store.Batch, r *store.Record) { f.add(k, b, r, finder) },
 		done: func(f *Flow) error {
 			result.Flows++
 			if q.Top == 0 {
@@ -98,6 +101,7 @@ func (q Flows) order() func(a, b *Flow) int {
 			cmp.Compare(a.First, b.First),
 			a.Src().Compare(b.Src()),
 			cmp.Compare(a.SrcPort, b.SrcPort),
+			cmp.Compare(a.vlan, b.vlan),
 		)
 	}
 }

@@ -46,12 +46,9 @@ func (x *IPFIX) Send(f *query.Flow) error {
 	if x.domains[f.Switch] == 0 {
 		x.domains[f.Switch] = uint32(len(x.domains) + 1)
 	}
-	key := setKey{domain: x.domains[f.Switch], template: templateIPv4}
-	if f.Src().Is6() {
-		key.template = templateIPv6
-	}
+	key := setKey{domain: x.domains[f.Switch], template: templateOf(f)}
 	if x.pending[key] == nil {
-		x.pending[key] = new(dataSet)
+		x.pending[key] = &dataSet{template: templates[key.template]}
 	}
 
 	set := x.pending[key]

@@ -4,42 +4,93 @@ import (
 	"time"
 
 	"github.com/ringtap/ringtap/internal/query"
+	"github.com/ringtap/ringtap/internal/source/ipproto"
 )
 
 // This file lays out IPFIX messages, as RFC 7011 says.
 
-const templateIPv4, templateIPv6 = 256, 257
+// The templates. Those for ICMP have one more element.
+const (
+	templateIPv4 = 256 + iota
+	templateIPv6
+	templateICMP
+	templateICMPv6
+)
 
 // element is an information element, by IANA's number.
 type element struct{ id, size uint16 }
 
-// addressElements are the source and destination address, with which each template starts.
-var addressElements = map[uint16][]element{
-	templateIPv4: {{8, 4}, {12, 4}},
-	templateIPv6: {{27, 16}, {28, 16}},
-}
-
-// flowElements follow the addresses. RFC 7012 counts octets from the IP header,
-// so the frames' bytes have an element of their own.
-var flowElements = []struct {
+// number is an element that holds a number of a flow.
+type number struct {
 	element
 	value func(*query.Flow) uint64
-}{
-	{element{4, 1}, func(f *query.Flow) uint64 { return uint64(f.Proto) }},
-	{element{7, 2}, func(f *query.Flow) uint64 { return uint64(f.SrcPort) }},
-	{element{11, 2}, func(f *query.Flow) uint64 { return uint64(f.DstPort) }},
-	{element{6, 2}, func(f *query.Flow) uint64 { return uint64(f.TCPFlags) }},
-	{element{2, 8}, func(f *query.Flow) uint64 { return f.Packets }},
-	{element{1, 8}, func(f *query.Flow) uint64 { return f.IPBytes }},
-	{element{352, 8}, func(f *query.Flow) uint64 { return f.Bytes }},
-	{element{152, 8}, func(f *query.Flow) uint64 { return uint64(f.First / 1e6) }},
-	{element{153, 8}, func(f *query.Flow) uint64 { return uint64(f.Last / 1e6) }},
-	{element{10, 4}, func(f *query.Flow) uint64 { return uint64(f.InPort) }},
-	{element{14, 4}, func(f *query.Flow) uint64 { return uint64(f.OutPort) }},
+}
+
+// template is the layout of a flow: its source and destination address, and then numbers.
+type template struct {
+	addresses []element
+	numbers   []number
+}
+
+var (
+	ipv4Addresses = []element{{8, 4}, {12, 4}}
+	ipv6Addresses = []element{{27, 16}, {28, 16}}
+	ipID          = number{element{54, 4}, func(f *query.Flow) uint64 { return uint64(f.IPID) }}
+)
+
+var templates = map[uint16]template{
+	templateIPv4:   {ipv4Addresses, commonNumbers(ipID)},
+	templateIPv6:   {ipv6Addresses, commonNumbers()},
+	templateICMP:   {ipv4Addresses, commonNumbers(ipID, number{element{32, 2}, icmpTypeAndCode})},
+	templateICMPv6: {ipv6Addresses, commonNumbers(number{element{139, 2}, icmpTypeAndCode})},
+}
+
+// commonNumbers returns the numbers of every template, and then some more.
+// RFC 7012 counts octets from the IP header, so the frames' bytes have an element of their own.
+func commonNumbers(more ...number) []number {
+	return append([]number{
+		{element{4, 1}, func(f *query.Flow) uint64 { return uint64(f.Proto) }},
+		{element{7, 2}, func(f *query.Flow) uint64 { return uint64(f.SrcPort) }},
+		{element{11, 2}, func(f *query.Flow) uint64 { return uint64(f.DstPort) }},
+		{element{6, 2}, func(f *query.Flow) uint64 { return uint64(f.TCPFlags) }},
+		{element{2, 8}, func(f *query.Flow) uint64 { return f.Packets }},
+		{element{1, 8}, func(f *query.Flow) uint64 { return f.IPBytes }},
+		{element{352, 8}, func(f *query.Flow) uint64 { return f.Bytes }},
+		{element{152, 8}, func(f *query.Flow) uint64 { return uint64(f.First / 1e6) }},
+		{element{153, 8}, func(f *query.Flow) uint64 { return uint64(f.Last / 1e6) }},
+		{element{10, 4}, func(f *query.Flow) uint64 { return uint64(f.InPort) }},
+		{element{14, 4}, func(f *query.Flow) uint64 { return uint64(f.OutPort) }},
+		{element{58, 2}, vlanID},
+		{element{5, 1}, func(f *query.Flow) uint64 { return uint64(f.TrafficClass) }},
+		{element{195, 1}, func(f *query.Flow) uint64 { return uint64(f.TrafficClass >> 2) }},
+		{element{52, 1}, func(f *query.Flow) uint64 { return uint64(f.MinTTL) }},
+		{element{53, 1}, func(f *query.Flow) uint64 { return uint64(f.MaxTTL) }},
+	}, more...)
+}
+
+func icmpTypeAndCode(f *query.Flow) uint64 { return uint64(f.ICMPType)<<8 | uint64(f.ICMPCode) }
+
+func vlanID(f *query.Flow) uint64 {
+	id, _ := f.VLAN()
+	return uint64(id)
+}
+
+func templateOf(f *query.Flow) uint16 {
+	isIPv6 := f.Src().Is6()
+	switch {
+	case isIPv6 && f.Proto == ipproto.ICMPv6:
+		return templateICMPv6
+	case isIPv6:
+		return templateIPv6
+	case f.Proto == ipproto.ICMP:
+		return templateICMP
+	}
+	return templateIPv4
 }
 
 // dataSet is flows of one template that wait for a message.
 type dataSet struct {
+	template
 	records []byte
 	count   uint32
 }
@@ -48,7 +99,7 @@ func (s *dataSet) add(f *query.Flow) {
 	s.count++
 	s.records = append(s.records, f.Src().AsSlice()...)
 	s.records = append(s.records, f.Dst().AsSlice()...)
-	for _, e := range flowElements {
+	for _, e := range s.numbers {
 		var value [8]byte
 		be.PutUint64(value[:], e.value(f))
 		s.records = append(s.records, value[8-e.size:]...)
@@ -57,32 +108,32 @@ func (s *dataSet) add(f *query.Flow) {
 
 // full reports whether another flow might make the message too long for one datagram.
 func (s *dataSet) full() bool {
-	const (
-		longestMessage = 1400
-		headers        = 16 + 4 + 4 + 4*13 + 4 // of the message, the template set with its template, and the data set
-		longestRecord  = 32 + 55
-	)
-	return headers+len(s.records)+longestRecord > longestMessage
+	const longestMessage = 1400
+	headers := 16 + 4 + 4 + 4*s.elements() + 4 // of the message, the template set with its template, and the data set
+	flowSize := len(s.records) / int(s.count)
+	return headers+len(s.records)+flowSize > longestMessage
 }
 
+func (t template) elements() int { return len(t.addresses) + len(t.numbers) }
+
 // message returns the set with its template before it. sequence counts the domain's earlier flows.
-func (s *dataSet) message(template uint16, domain, sequence uint32) []byte {
+func (s *dataSet) message(templateID uint16, domain, sequence uint32) []byte {
 	const version, templateSetID = 10, 2
 	b := appendWords(nil, version, 0) // the length comes last
 	b = be.AppendUint32(b, uint32(time.Now().Unix()))
 	b = be.AppendUint32(b, sequence)
 	b = be.AppendUint32(b, domain)
 
-	elements := uint16(2 + len(flowElements))
-	b = appendWords(b, templateSetID, 8+4*elements, template, elements)
-	for _, e := range addressElements[template] {
+	elements := uint16(s.elements())
+	b = appendWords(b, templateSetID, 8+4*elements, templateID, elements)
+	for _, e := range s.addresses {
 		b = appendWords(b, e.id, e.size)
 	}
-	for _, e := range flowElements {
+	for _, e := range s.numbers {
 		b = appendWords(b, e.id, e.size)
 	}
 
-	b = appendWords(b, template, uint16(4+len(s.records)))
+	b = appendWords(b, templateID, uint16(4+len(s.records)))
 	b = append(b, s.records...)
 	be.PutUint16(b[2:], uint16(len(b)))
 	return b

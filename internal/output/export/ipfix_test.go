@@ -10,7 +10,7 @@ import (
 
 // A receiver counts what it lost by the sequence numbers, and a message that is too long would be fragmented.
 func TestIPFIXMessagesAreNumberedAndFitADatagram(t *testing.T) {
-	const flows, headersSize, flowSize = 100, 80, 63
+	const flows, headersSize, flowSize = 100, 104, 73
 	receiver, err := net.ListenPacket("udp", "127.0.0.1:0")
 	check(t, err)
 	defer receiver.Close() //nolint:errcheck // only read

@@ -18,15 +18,17 @@ func TrafficClass(r *store.Record) uint8 {
 	return uint8(start)
 }
 
+// HopLimit returns IPv4's TTL or IPv6's hop limit.
+func HopLimit(r *store.Record) uint8 {
+	if r.IsIPv6() {
+		return r.IPHeader()[7]
+	}
+	return r.IPHeader()[8]
+}
+
+func ttl(r *store.Record) (uint64, bool)  { return uint64(HopLimit(r)), true }
 func dscp(r *store.Record) (uint64, bool) { return uint64(TrafficClass(r) >> 2), true }
 func ecn(r *store.Record) (uint64, bool)  { return uint64(TrafficClass(r) & 3), true }
-
-func ttl(r *store.Record) (uint64, bool) {
-	if r.IsIPv6() {
-		return uint64(r.IPHeader()[7]), true
-	}
-	return uint64(r.IPHeader()[8]), true
-}
 
 func ipID(r *store.Record) (uint64, bool) {
 	if r.IsIPv6() {

@@ -1,0 +1,119 @@
+package query
+
+import (
+	"encoding/binary"
+	"hash/maphash"
+	"math/bits"
+	"time"
+
+	"github.com/ringtap/ringtap/internal/query/field"
+	"github.com/ringtap/ringtap/internal/source/ipproto"
+	"github.com/ringtap/ringtap/store"
+)
+
+// This file finds the packets that a mirror port gave twice, by the rules that docs/queries.md states.
+
+const (
+	// adjacentWindow is how soon a copy must come if it has no IP id to prove that it was sent only once.
+	// It is shorter than any timer after which TCP sends its last segment again.
+	adjacentWindow = int64(time.Millisecond)
+	// numberedWindow is how long a copy with such an id may have waited in a queue.
+	numberedWindow = int64(10 * time.Millisecond)
+
+	rememberedRecords = 1 << 14
+	fingerprintSlots  = 4 * rememberedRecords
+)
+
+// duplicateState is what a duplicateFinder keeps for one direction of a flow. It is zero before the first record.
+type duplicateState struct {
+	lastFingerprint uint64
+	lastTime        int64
+	serial          uint32 // keeps the fingerprints of different flows apart
+	firstID         uint16
+	idVaries        bool
+}
+
+// duplicateFinder remembers the latest records of all flows, in a hash table whose oldest entry makes room for the next.
+type duplicateFinder struct {
+	seed  maphash.Seed
+	flows uint32
+
+	count   uint32                   // the number of the newest entry
+	newest  [fingerprintSlots]uint32 // the number of each slot's newest entry
+	entries [rememberedRecords]remembered
+}
+
+type remembered struct {
+	fingerprint uint64
+	time        int64
+	older       uint32 // the number of the entry before it in its slot
+}
+
+func newDuplicateFinder() *duplicateFinder { return &duplicateFinder{seed: maphash.MakeSeed()} }
+
+// isDuplicate takes a flow's next record, of time t, and reports whether it is a copy of an earlier one.
+func (d *duplicateFinder) isDuplicate(flow *duplicateState, r *store.Record, t int64) bool {
+	id, _ := field.IPID.Number(r)
+	if flow.serial == 0 {
+		d.flows++
+		flow.serial = d.flows
+		flow.firstID = uint16(id)
+	}
+	flow.idVaries = flow.idVaries || uint16(id) != flow.firstID
+
+	fingerprint := d.fingerprint(flow, r)
+	adjacent := fingerprint == flow.lastFingerprint && within(t, flow.lastTime, adjacentWindow)
+	flow.lastFingerprint = fingerprint
+	flow.lastTime = t
+	if id == 0 {
+		return adjacent && hasChecksum(r)
+	}
+	if !hasChecksum(r) {
+		return adjacent
+	}
+	repeated := d.remember(fingerprint, t)
+	return adjacent || repeated && flow.idVaries
+}
+
+// fingerprint hashes what no switch or router changes: the transport header, and IP's length, id and fragment offset.
+func (d *duplicateFinder) fingerprint(flow *duplicateState, r *store.Record) uint64 {
+	const oddFactor = 0x9e3779b97f4a7c15
+	start := binary.BigEndian.Uint64(r.IPHeader())
+	kept := start & 0xffff_ffff_ffff // bytes 2 to 7
+	if r.IsIPv6() {
+		kept = start & 0xffff_0000 // bytes 4 and 5
+	}
+	high, low := bits.Mul64(maphash.Bytes(d.seed, r.TransportHeader())^kept, oddFactor)
+	return (high ^ low) + uint64(flow.serial)
+}
+
+// remember notes a fingerprint, and reports whether it was last noted within numberedWindow.
+func (d *duplicateFinder) remember(fingerprint uint64, t int64) (repeated bool) {
+	slot := &d.newest[fingerprint%fingerprintSlots]
+	number := *slot
+	for age := uint32(0); d.count-number >= age && d.count-number < rememberedRecords; {
+		e := &d.entries[number%rememberedRecords]
+		if e.fingerprint == fingerprint {
+			repeated = within(t, e.time, numberedWindow)
+			break
+		}
+		age = d.count - number + 1 // the next entry must be older, also after the numbers have wrapped
+		number = e.older
+	}
+
+	d.count++
+	d.entries[d.count%rememberedRecords] = remembered{fingerprint: fingerprint, time: t, older: *slot}
+	*slot = d.count
+	return repeated
+}
+
+// hasChecksum reports whether a record has a transport checksum, by which packets with other payloads differ.
+func hasChecksum(r *store.Record) bool {
+	header := r.TransportHeader()
+	if header != nil && r.Proto() == ipproto.UDP {
+		return binary.BigEndian.Uint16(header[6:]) != 0
+	}
+	return header != nil
+}
+
+func within(a, b, window int64) bool { return max(a-b, b-a) < window }
