@@ -31,7 +31,7 @@ linters:
       rules:
         public:
           list-mode: lax
-          files: ["**/icrc/*.go", "**/roce/*.go", "**/store/*.go", "**/api/ringtap/**", "!$test"]
+          files: ["**/icrc/*.go", "**/roce/*.go", "**/store/**", "**/api/ringtap/**", "!$test"]
           allow:
             - github.com/ringtap/ringtap/internal/platform/statefile
           deny:

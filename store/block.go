@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"github.com/klauspost/crc32"
+
+	"github.com/ringtap/ringtap/store/internal/codec"
 )
 
 // A segment of the history is a sequence of blocks, each of which can be read
@@ -13,7 +15,8 @@ const (
 	blockMagic      = "RTBK"
 	blockHeaderSize = 44
 
-	blockRecords = 8192     // the most records, and the most runs, in a block
+	blockRuns    = 8192     // the most runs in a block
+	plainRecords = 8192     // the most records in a block that is not encoded by flows
 	maxBlockPart = 16 << 20 // the most bytes in a description, and in data
 )
 
@@ -23,6 +26,17 @@ const (
 	kindRecords blockKind = iota + 1 // described by its runs
 	kindLedger                       // described by a ClosedStream in JSON
 	kindIndex                        // the last block of a finished segment
+	kindTotals                       // this and the next two are a finished segment's summary
+	kindFilter
+	kindOutline
+)
+
+// The encodings of a block of records. The first two are those of version 1, and are only read.
+const (
+	encodingOldPlain = iota
+	encodingColumns
+	encodingFlows
+	encodingPlain
 )
 
 var errBadBlock = errors.New("its content does not fit its header")
@@ -41,6 +55,14 @@ func (h *blockHeader) size() int64 { return blockHeaderSize + int64(h.descSize) 
 
 // overlaps reports whether any of the block's time span lies between from and to.
 func (h *blockHeader) overlaps(from, to int64) bool { return h.to >= from && h.from <= to }
+
+// splitBody checks a block's body, and returns its parts.
+func (h *blockHeader) splitBody(body []byte) (desc, data []byte, err error) {
+	if crc32.ChecksumIEEE(body) != h.bodyCRC {
+		return nil, nil, errChecksum
+	}
+	return body[:h.descSize], body[h.descSize:], nil
+}
 
 // appendTo encodes the header of the block at offset. The offset enters the CRC, so
 // that a search past damage is not misled by a packet that looks like a header.
@@ -78,6 +100,10 @@ func parseBlockHeader(b []byte, offset int64) (h blockHeader, ok bool) {
 		to:       int64(be.Uint64(b[28:])),
 		bodyCRC:  be.Uint32(b[36:]),
 	}
-	withinLimits := h.descSize <= maxBlockPart && h.dataSize <= maxBlockPart && h.records <= blockRecords
-	return h, withinLimits && h.encoding <= encodingColumns
+	mostRecords := uint32(plainRecords)
+	if h.encoding == encodingFlows {
+		mostRecords = codec.MaxRecords
+	}
+	withinLimits := h.descSize <= maxBlockPart && h.dataSize <= maxBlockPart && h.records <= mostRecords
+	return h, withinLimits && h.encoding <= encodingPlain
 }

@@ -1,27 +1,33 @@
 package store
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
-	"slices"
 	"time"
 )
 
 // Block is a part of a history that can be read alone, on any goroutine: up to
-// 8,192 records, or one stream's ledger.
+// 65,536 records, or one stream's ledger.
 type Block struct {
 	path    string
 	segment uint64
 	ref     blockRef
+	// copied, in a block from ParseBlock, stands for the file.
+	copied *bytes.Reader
 }
 
 // BlockBuffer is the memory that a block is read into. The zero value is ready for use.
 type BlockBuffer struct {
 	body, records []byte
 	batches       []Batch
-	named         map[uint32]string
+	runs          []blockRun
+	versions      recordVersions
+	codecRuns     codecRuns
+	merger        stretchMerger
+	stretches     []Stretch
 }
 
 // Len returns the number of records in the block.
@@ -52,18 +58,76 @@ func (b Block) readBatches(buffer *BlockBuffer) error {
 	if err != nil {
 		return err
 	}
-	if b.ref.encoding == encodingColumns {
-		records, err = decodeColumns(buffer.records, records, b.Len())
+	rest, err := b.parseRuns(buffer, desc)
+	if err != nil {
+		return err
+	}
+	switch b.ref.encoding {
+	case encodingColumns:
+		buffer.records, err = decodeColumns(buffer.records, records, b.Len())
+		records = buffer.records
+	case encodingFlows:
+		err = buffer.decodeFlows(rest, records, b.Len())
+		records = buffer.records
+	}
+	if err != nil {
+		return err
+	}
+	if len(records) != b.Len()*RecordSize {
+		return errBadBlock
+	}
+
+	for i := range buffer.runs {
+		batch := buffer.runs[i].Batch
+		size := buffer.runs[i].count * RecordSize
+		batch.Records = records[:size]
+		records = records[size:]
+		buffer.batches = append(buffer.batches, batch)
+	}
+	return nil
+}
+
+// parseRuns fills the buffer's runs from the start of a description, and returns the rest of that.
+func (b Block) parseRuns(buffer *BlockBuffer, desc []byte) (rest []byte, err error) {
+	buffer.versions = 0
+	switch b.ref.encoding {
+	case encodingOldPlain, encodingColumns:
+		buffer.runs, err = parseOldRuns(buffer.runs[:0], desc)
+	case encodingFlows:
+		rest, err = buffer.parseFirstPart(desc)
+	default:
+		buffer.runs, err = parseRuns(buffer.runs[:0], desc)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var records int64
+	for i := range buffer.runs {
+		records += int64(buffer.runs[i].count)
+	}
+	if records != int64(b.Len()) {
+		return nil, errBadBlock
+	}
+	return rest, nil
+}
+
+// readRuns fills the buffer's runs. If they have a checksum of their own, it reads little else.
+func (b Block) readRuns(buffer *BlockBuffer) error {
+	if b.ref.encoding == encodingFlows {
+		start, err := b.readStart(min(int(b.ref.descSize), usualRunsSize), &buffer.body)
 		if err != nil {
 			return err
 		}
-		buffer.records = records
+		_, err = b.parseRuns(buffer, start)
+		if err == nil {
+			return nil
+		}
 	}
-
-	if buffer.named == nil {
-		buffer.named = map[uint32]string{}
+	desc, _, err := b.readBody(&buffer.body)
+	if err != nil {
+		return err
 	}
-	buffer.batches, err = parseRuns(buffer.batches, desc, records, buffer.named)
+	_, err = b.parseRuns(buffer, desc)
 	return err
 }
 
@@ -85,18 +149,13 @@ func (b Block) Runs(buffer *BlockBuffer) (runs []Run, err error) {
 	if b.ref.kind != kindRecords {
 		return nil, nil
 	}
-	desc, _, err := b.readBody(&buffer.body)
-	if err != nil {
+	if err := b.readRuns(buffer); err != nil {
 		return nil, b.asDamage(err)
 	}
-
-	undecoded := slices.Grow(buffer.records[:0], b.Len()*RecordSize)[:b.Len()*RecordSize]
-	buffer.records = undecoded
-	buffer.batches, err = parseRuns(buffer.batches[:0], desc, undecoded, map[uint32]string{})
-	for i := range buffer.batches {
-		runs = append(runs, buffer.batches[i].Run())
+	for i := range buffer.runs {
+		runs = append(runs, buffer.runs[i].numbers())
 	}
-	return runs, b.asDamage(err)
+	return runs, nil
 }
 
 // Ledger returns the block's ledger, or nil if it holds records. The errors are those of Read.
@@ -114,14 +173,26 @@ func (b Block) Ledger() (s *ClosedStream, err error) {
 	return s, nil
 }
 
-// readBody opens the block's segment, and reads the block's body into *buf.
+// readBody reads the block's body into *buf, which it grows, and checks it.
 func (b Block) readBody(buf *[]byte) (desc, data []byte, err error) {
-	f, err := os.Open(b.path)
+	body, err := b.readStart(int(b.ref.descSize+b.ref.dataSize), buf)
 	if err != nil {
 		return nil, nil, err
 	}
+	return b.ref.splitBody(body)
+}
+
+// readStart reads the first size bytes of the block's body into *buf, which it grows.
+func (b Block) readStart(size int, buf *[]byte) ([]byte, error) {
+	if b.copied != nil {
+		return readAfterHeader(b.copied, b.ref, size, buf)
+	}
+	f, err := os.Open(b.path)
+	if err != nil {
+		return nil, err
+	}
 	defer f.Close() //nolint:errcheck // only read
-	return readBlockBody(f, b.ref, buf)
+	return readAfterHeader(f, b.ref, size, buf)
 }
 
 // asDamage turns an error that lies with the block into a DamageError. A segment that a cap has removed is no error.

@@ -11,11 +11,7 @@ import (
 	"github.com/ringtap/ringtap/icrc"
 )
 
-// A block's records are stored as they are, or in columns that S2 then compresses.
-const (
-	encodingRaw = iota
-	encodingColumns
-)
+// This file reads the records of version 1: columns, which S2 compressed.
 
 // The columns are made of a record's 32-bit words, each in this order:
 //
@@ -47,51 +43,18 @@ type flowWords struct {
 	rest    [24]byte // from 100
 }
 
-// columnScratch is what one block needs while it is encoded or decoded.
+// columnScratch is what one block needs while it is decoded.
 type columnScratch struct {
-	columns [blockRecords * RecordSize]byte
-	sums    [blockRecords]uint32
+	columns [plainRecords * RecordSize]byte
+	sums    [plainRecords]uint32
 }
 
 var columnScratches = sync.Pool{New: func() any { return new(columnScratch) }}
 
-// encodeColumns compresses up to a block of records into dst, which it grows.
-func encodeColumns(dst, records []byte) []byte {
-	s, _ := columnScratches.Get().(*columnScratch)
-	defer columnScratches.Put(s)
-	n := len(records) / RecordSize
-	columns := s.columns[:len(records)]
-	icrc.Seals(s.sums[:n], records)
-	be := binary.BigEndian
-	var seq, time uint32
-	for i := range n {
-		r := recordAt(records, i)
-		be.PutUint32(columns[4*i:], r.Seq()-seq)
-		be.PutUint32(columns[4*(n+i):], be.Uint32(r[offTimeLow:])-time)
-		binary.LittleEndian.PutUint32(columns[4*(2*n+i):], s.sums[i])
-		seq = r.Seq()
-		time = be.Uint32(r[offTimeLow:])
-
-		for c, at := range changingWords {
-			*(*[4]byte)(columns[4*((derivedColumns+c)*n+i):]) = [4]byte(r[at:])
-		}
-		*flowAt(columns, n, i) = flowWords{
-			inPort:  [4]byte(r[8:]),
-			outPort: [4]byte(r[16:]),
-			queue:   [4]byte(r[24:]),
-			ip:      [32]byte(r[40:]),
-			flags:   [4]byte(r[80:]),
-			options: [4]byte(r[88:]),
-			rest:    [24]byte(r[100:]),
-		}
-	}
-	return s2.Encode(dst[:cap(dst)], columns) //nolint:staticcheck // S2 is part of the file format
-}
-
-// decodeColumns is the reverse of encodeColumns, for n records.
+// decodeColumns decodes n records into dst, which it grows.
 func decodeColumns(dst, data []byte, n int) ([]byte, error) {
 	size, err := s2.DecodedLen(data)
-	if err != nil || size != n*RecordSize || n > blockRecords {
+	if err != nil || size != n*RecordSize || n > plainRecords {
 		return nil, errBadBlock
 	}
 	s, _ := columnScratches.Get().(*columnScratch)

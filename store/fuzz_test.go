@@ -1,19 +1,23 @@
 package store
 
 import (
-	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/klauspost/crc32"
 )
 
 func fuzzFile(f *testing.F, fixture string, read func(t *testing.T, dir, path string)) {
-	seed, err := os.ReadFile(filepath.Join("testdata", "v1", fixture))
-	check(f, err)
-	f.Add(seed)
-	f.Add(seed[:len(seed)/2])
+	versions, _ := filepath.Glob(filepath.Join("testdata", "v*", fixture))
+	for _, path := range versions {
+		seed, err := os.ReadFile(path)
+		check(f, err)
+		f.Add(seed)
+		f.Add(seed[:len(seed)/2])
+	}
 	f.Fuzz(func(t *testing.T, content []byte) {
 		dir := t.TempDir()
 		path := filepath.Join(dir, filepath.Base(fixture))
@@ -39,16 +43,46 @@ func FuzzRingFile(f *testing.F) {
 	})
 }
 
-// FuzzRuns reaches the parser that a block's checksum shields from FuzzSegment.
-func FuzzRuns(f *testing.F) {
-	f.Add(appendRuns(nil, []Batch{{Switch: "a", Records: numbered(0)[:]}}, map[uint32]string{}), uint8(1))
-	f.Fuzz(func(t *testing.T, desc []byte, count uint8) {
-		runs, err := parseRuns(nil, desc, make([]byte, int(count)*RecordSize), map[uint32]string{})
-		for i := range runs {
-			count -= uint8(runs[i].Len())
+// FuzzBlock gives each block good checksums, to reach the parsers that those shield from FuzzSegment.
+func FuzzBlock(f *testing.F) {
+	histories, _ := filepath.Glob("testdata/v*/history*")
+	for _, dir := range histories {
+		h, err := OpenHistory(dir)
+		check(f, err)
+		check(f, h.Blocks(Selection{}, func(b Block) error {
+			desc, data, err := b.readBody(new([]byte))
+			var table []byte
+			if b.ref.encoding == encodingFlows {
+				desc, table, _ = cutPart(desc)
+				table, _, _ = cutPart(table)
+			}
+			f.Add(b.ref.encoding, uint8(b.Len()), desc, table, data)
+			return err
+		}))
+	}
+	f.Fuzz(func(t *testing.T, encoding, records uint8, desc, table, data []byte) {
+		if encoding == encodingFlows {
+			desc = appendPart(appendPart(nil, desc), table)
 		}
-		if err == nil && count != 0 {
-			t.Errorf("%d records belong to no run", count)
+		body := slices.Concat(desc, data)
+		h := blockHeader{kind: kindRecords, encoding: encoding, records: uint32(records), bodyCRC: crc32.ChecksumIEEE(body)}
+		h.descSize, h.dataSize = uint32(len(desc)), uint32(len(data))
+		b, err := ParseBlock("fuzz", append(h.appendTo(nil, 0), body...))
+		if err != nil {
+			return
+		}
+
+		var buffer BlockBuffer
+		_, _ = b.Runs(&buffer)
+		_, _, _ = b.Outline(&buffer)
+		_, _ = b.Flows(&buffer, func(*Flow) bool { return true })
+		batches, err := b.Read(&buffer)
+		read := 0
+		for i := range batches {
+			read += batches[i].Len()
+		}
+		if err == nil && read != b.Len() {
+			t.Errorf("a block of %d records gave %d", b.Len(), read)
 		}
 	})
 }
@@ -62,19 +96,6 @@ func FuzzRecord(f *testing.F) {
 		shortTCP := tcp != nil && len(tcp) < 20
 		if len(r.TransportHeader()) > 56 || shortTCP || r.Src().Is4() == r.IsIPv6() {
 			t.Errorf("%x", r)
-		}
-	})
-}
-
-// The columns give back any bytes, sealed or not, and the decoder does not panic on any input.
-func FuzzColumns(f *testing.F) {
-	f.Add(slices.Concat(numbered(1<<32 - 1)[:], numbered(0)[:], bytes.Repeat([]byte{0xa5, 1, 2}, 50)))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		_, _ = decodeColumns(nil, data, 1)
-		records := data[:min(len(data)/RecordSize, blockRecords)*RecordSize]
-		got, err := decodeColumns(nil, encodeColumns(nil, records), len(records)/RecordSize)
-		if err != nil || !bytes.Equal(got, records) {
-			t.Errorf("%x came back as %x: %v", records, got, err)
 		}
 	})
 }

@@ -92,19 +92,18 @@ func (w *HistoryWriter) keepGaps(gaps []Batch) {
 	}
 }
 
-// writeQueued writes a block from the queue once it is prepared, and frees it.
+// writeQueued writes a block from the queue once it is encoded, and frees it.
 func (w *HistoryWriter) writeQueued(b *pendingBlock) {
-	b.prepared.Wait()
+	encoded := <-b.encoded
 	w.keepGaps(b.refusedBefore)
-	w.writeBlock(b)
-	b.runs = b.runs[:0]
-	b.records = b.records[:0]
-	w.free <- b
+	if len(encoded.runs) > 0 {
+		w.writeBlock(encoded)
+	}
+	w.memory.free(encoded)
 }
 
 // writeBlock writes one block of records, with the gaps left by earlier ones that could not be stored.
-func (w *HistoryWriter) writeBlock(b *pendingBlock) {
-	h := blockHeader{kind: kindRecords, records: uint32(len(b.records) / RecordSize), from: b.from, to: b.to}
+func (w *HistoryWriter) writeBlock(b *encodedBlock) {
 	for i := range b.runs {
 		run := &b.runs[i]
 		gap := w.unwritten.gaps[run.Epoch]
@@ -115,25 +114,29 @@ func (w *HistoryWriter) writeBlock(b *pendingBlock) {
 		run.Gap.Add(gap.Gap)
 		if gap.Gap.Missed() > 0 {
 			run.GapStart = gap.GapStart
-			h.from = min(h.from, gap.GapStart)
+			b.header.from = min(b.header.from, gap.GapStart)
 		}
 	}
-	data := b.records
-	if len(b.encoded) > 0 && len(b.encoded) < len(data) {
-		h.encoding = encodingColumns
-		data = b.encoded
-	}
-	w.desc = appendRuns(w.desc[:0], b.runs, w.named)
 
 	w.trackStreams(b.runs)
-	if err := w.segments.append(h, w.desc, data); err != nil {
+	if err := w.appendBlock(b); err != nil {
 		for i := range b.runs {
-			w.countUnstored(&b.runs[i])
+			w.countUnstored(b.runs[i].Epoch, b.runs[i].count)
+			w.unwritten.gaps.absorb(new(b.runs[i].asGap()))
 		}
-		w.keepGaps(b.runs)
 		w.health.fail(err)
 		return
 	}
 	w.countStored(b.runs)
 	w.health.wroteRecords()
+}
+
+// appendBlock gives a block to the current segment and its summary.
+func (w *HistoryWriter) appendBlock(b *encodedBlock) error {
+	w.desc = b.appendDescription(w.desc[:0])
+	if err := w.segments.append(b.header, w.desc, b.data()); err != nil {
+		return err
+	}
+	w.segments.current.summary.add(b)
+	return nil
 }

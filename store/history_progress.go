@@ -43,7 +43,7 @@ func (w *HistoryWriter) progressOf(epoch uint32) *streamProgress {
 }
 
 // trackStreams makes the streams of some runs count as open.
-func (w *HistoryWriter) trackStreams(runs []Batch) {
+func (w *HistoryWriter) trackStreams(runs []blockRun) {
 	w.progressMu.Lock()
 	defer w.progressMu.Unlock()
 	for i := range runs {
@@ -51,15 +51,15 @@ func (w *HistoryWriter) trackStreams(runs []Batch) {
 	}
 }
 
-// countUnstored counts the records of a batch that will not be stored.
-func (w *HistoryWriter) countUnstored(b *Batch) {
+// countUnstored counts records of a stream that will not be stored.
+func (w *HistoryWriter) countUnstored(epoch uint32, records int) {
 	w.progressMu.Lock()
 	defer w.progressMu.Unlock()
-	w.progressOf(b.Epoch).unstored += uint64(b.Len())
+	w.progressOf(epoch).unstored += uint64(records)
 }
 
 // countStored counts the block that was just written, which has these runs.
-func (w *HistoryWriter) countStored(runs []Batch) {
+func (w *HistoryWriter) countStored(runs []blockRun) {
 	w.progressMu.Lock()
 	defer w.progressMu.Unlock()
 	w.written = Position{Segment: w.segments.number, Offset: w.segments.current.size}
@@ -72,9 +72,11 @@ func (w *HistoryWriter) countStored(runs []Batch) {
 		if p.latest.segment != w.written.Segment {
 			p.latest = segmentShare{segment: w.written.Segment, before: p.Stored}
 		}
-		p.latest.records += uint64(run.Len())
-		p.latest.asGap.absorb(run)
-		p.Add(run)
+		gap := run.asGap()
+		p.latest.records += uint64(run.count)
+		p.latest.asGap.absorb(&gap)
+		p.Add(&gap)
+		p.Taken += uint64(run.count)
 	}
 }
 

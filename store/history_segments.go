@@ -22,6 +22,7 @@ type Segment struct {
 
 	path         string
 	index        blockHeader
+	summary      summaryRefs
 	after, until Position
 }
 
@@ -82,6 +83,9 @@ func (s *Segment) examine() error {
 	index, found := reader.findIndex()
 	s.index = index.blockHeader
 	s.Finished = found
+	if found {
+		s.summary = reader.findSummary(index)
+	}
 	s.Growing = !found && isGrowing(reader.file, reader.size)
 	return reader.failure
 }
@@ -128,7 +132,7 @@ func (s *Segment) Blocks(damage func(*DamageError)) (blocks []Block, err error) 
 	}
 	for _, ref := range refs {
 		b := Block{path: s.path, segment: s.Number, ref: ref}
-		if ref.kind != kindIndex && s.after.Before(b.End()) && !s.isPastEnd(b.End()) {
+		if ref.kind < kindIndex && s.after.Before(b.End()) && !s.isPastEnd(b.End()) {
 			blocks = append(blocks, b)
 		}
 	}

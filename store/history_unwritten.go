@@ -181,12 +181,10 @@ func (w *HistoryWriter) writeBooks() {
 	defer w.saveUnwritten()
 	u := &w.unwritten
 	for len(u.gaps) > 0 {
-		gaps := u.gaps.sorted()
-		gaps = gaps[:min(len(gaps), blockRecords)]
-		h := blockHeader{kind: kindRecords}
-		h.from, h.to = timeSpan(gaps)
-		w.desc = appendRuns(w.desc[:0], gaps, w.named)
-		if err := w.segments.append(h, w.desc, nil); err != nil {
+		gaps := appendBlockRuns(nil, u.gaps.sorted()[:min(len(u.gaps), blockRuns)])
+		h := blockHeader{kind: kindRecords, encoding: encodingPlain}
+		h.from, h.to = gapSpan(gaps)
+		if err := w.appendBlock(&encodedBlock{header: h, runs: gaps}); err != nil {
 			w.health.fail(err)
 			return
 		}
@@ -208,7 +206,7 @@ func (w *HistoryWriter) writeBooks() {
 func (w *HistoryWriter) writeLedger(s *ClosedStream) error {
 	desc, _ := json.Marshal(s) // fails only for a time that storable has mended
 	h := blockHeader{kind: kindLedger, from: s.Opened.UnixNano(), to: s.Closed.UnixNano()}
-	return w.segments.append(h, desc, nil)
+	return w.appendBlock(&encodedBlock{header: h, ledger: desc})
 }
 
 // storable returns a copy of the ledger whose times a block's header can hold.

@@ -9,9 +9,6 @@ import (
 )
 
 const (
-	// queueBlocks bounds the memory between the readers and the disk: 32 MiB.
-	queueBlocks = 32
-
 	// flushInterval bounds how long a record waits in a block that is not full.
 	flushInterval = 250 * time.Millisecond
 
@@ -29,7 +26,7 @@ type HistoryOptions struct {
 	// Wait makes Append wait for a slow disk instead of giving records up.
 	Wait bool
 
-	// Raw stores records uncompressed, for a disk that is faster than the CPU.
+	// Raw stores records uncompressed, and with no index of their flows, for a disk that is faster than the CPU.
 	Raw bool
 
 	// Keep, if set, chooses the records to store. The others count as skipped.
@@ -59,17 +56,17 @@ type ClosedStream struct {
 type HistoryWriter struct {
 	opts   HistoryOptions
 	health writerHealth
-	free   chan *pendingBlock
 	work   chan func() // run in order by the one goroutine that touches segments
 	done   chan struct{}
 
-	encoders chan struct{} // a token for each block that is being encoded
-	backlog  atomic.Int32  // how many blocks are being encoded or wait for a token
+	memory   blockMemory
+	toEncode chan *pendingBlock
 
 	awaitMu sync.Mutex // one awaited job at a time, so that work always has room
 
-	mu      sync.Mutex // held from taking a block until it is queued, which keeps blocks in order
-	filling *pendingBlock
+	// filling is the block that Append adds to, with no lock. It is nil if there is none.
+	filling atomic.Pointer[pendingBlock]
+	mu      sync.Mutex // held while filling changes, which keeps blocks in order
 	closed  bool
 	refused gapsByEpoch // what has found no free block since the last one was taken
 
@@ -81,20 +78,7 @@ type HistoryWriter struct {
 	lock      *directoryLock
 	segments  segmentSet
 	unwritten unwrittenBooks
-	desc      []byte            // scratch for a block's description
-	named     map[uint32]string // scratch for appendRuns
-}
-
-// pendingBlock is a block on its way from Append to the disk.
-type pendingBlock struct {
-	// refusedBefore is the gaps between the block before and this one.
-	refusedBefore []Batch
-
-	runs     []Batch
-	records  []byte
-	encoded  []byte // empty if the records go as they are
-	from, to int64
-	prepared sync.WaitGroup
+	desc      []byte // scratch for a block's description
 }
 
 // CreateHistory opens dir for appending, and makes it if need be. Only one
@@ -112,15 +96,13 @@ func CreateHistory(dir string, opts HistoryOptions) (*HistoryWriter, error) {
 	w := &HistoryWriter{
 		opts:      opts,
 		lock:      lock,
-		free:      make(chan *pendingBlock, queueBlocks),
 		work:      make(chan func(), queueBlocks+1),
 		done:      make(chan struct{}),
-		encoders:  make(chan struct{}, max(runtime.GOMAXPROCS(0)-1, 1)),
+		toEncode:  make(chan *pendingBlock, queueBlocks),
 		progress:  map[uint32]*streamProgress{},
 		refused:   gapsByEpoch{},
 		health:    writerHealth{report: opts.Report},
 		unwritten: unwrittenBooks{gaps: gapsByEpoch{}},
-		named:     map[uint32]string{},
 	}
 	w.segments = segmentSet{dir: dir, maxSize: opts.MaxSize, maxAge: opts.MaxAge, health: &w.health}
 	if err := w.segments.catchUp(); err != nil {
@@ -131,15 +113,17 @@ func CreateHistory(dir string, opts HistoryOptions) (*HistoryWriter, error) {
 		return nil, errors.Join(err, lock.file.Close())
 	}
 
-	for range queueBlocks {
-		w.free <- new(pendingBlock)
+	w.memory.init(opts.Raw, w.segments.sizeLimit())
+	for range min(max(runtime.GOMAXPROCS(0)-1, 1), maxEncoders) {
+		go w.encodeQueued()
 	}
 	go w.run()
 	return w, nil
 }
 
-// Append copies a batch into the history. Unless HistoryOptions.Wait is set it
-// never waits for the disk: what finds no room is counted as unstored.
+// Append copies a batch into the history. Unless HistoryOptions.Wait is set it never waits
+// for the encoders or the disk: what finds no room is counted as unstored. Callers with
+// different streams copy side by side, and meet at a lock only when a block is full.
 func (w *HistoryWriter) Append(batch *Batch) {
 	if w.opts.Keep == nil || batch.Len() == 0 {
 		w.appendRun(*batch)
@@ -170,58 +154,43 @@ func (w *HistoryWriter) Append(batch *Batch) {
 
 // appendRun copies consecutive records into as many blocks as they need.
 func (w *HistoryWriter) appendRun(run Batch) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	for {
-		if w.filling == nil && !w.takeBlock() {
-			w.countUnstored(&run)
-			w.refused.absorb(&run)
+		b := w.filling.Load()
+		if b != nil && b.add(&run) {
 			return
 		}
-
-		b := w.filling
-		size := min(len(run.Records), cap(b.records)-len(b.records))
-		rest := run.Records[size:]
-		b.records = append(b.records, run.Records[:size]...)
-		run.Records = b.records[len(b.records)-size:]
-
-		// A run that only counts skipped records merges into the next, so that many of them take no room.
-		last := len(b.runs) - 1
-		if last >= 0 && b.runs[last].Epoch == run.Epoch && b.runs[last].onlySkips() {
-			run.Gap.Add(b.runs[last].Gap)
-			b.runs = b.runs[:last]
-		}
-		b.runs = append(b.runs, run)
-
-		if len(b.records) == cap(b.records) || len(b.runs) == blockRecords {
-			w.queueFilling()
-		}
-		if len(rest) == 0 {
+		if !w.replaceFilling(b, &run) {
 			return
 		}
-		run.First += uint64(size / RecordSize)
-		run.Records = rest
-		run.Gap = Gap{}
 	}
 }
 
-// onlySkips reports whether the batch has no records, and no gap but records that were left out by choice.
-func (b *Batch) onlySkips() bool { return b.Len() == 0 && b.Gap.Missed() == 0 }
+// replaceFilling queues a block that has no room for a run, unless another caller has, and sees
+// that there is a new one. If there is no memory for that, it counts the run as unstored and returns false.
+func (w *HistoryWriter) replaceFilling(full *pendingBlock, run *Batch) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.filling.Load() == full {
+		w.queueFilling()
+	}
+	if w.filling.Load() != nil || w.takeBlock() {
+		return true
+	}
+	w.countUnstored(run.Epoch, run.Len())
+	w.refused.absorb(run)
+	return false
+}
 
-// takeBlock makes a free block the one that is being filled, and reports whether it got one. The caller holds mu.
+// takeBlock starts a new block, and reports whether there was memory for it. The caller holds mu.
 func (w *HistoryWriter) takeBlock() bool {
 	if w.closed {
 		return false
 	}
-	// Only holders of mu take from free, so a block seen there stays there.
-	if !w.opts.Wait && len(w.free) == 0 {
+	room := w.memory.takeRoom(w.opts.Wait)
+	if room == nil {
 		return false
 	}
-	w.filling = <-w.free
-	w.filling.refusedBefore = w.takeRefused()
-	if w.filling.records == nil {
-		w.filling.records = make([]byte, 0, blockRecords*RecordSize)
-	}
+	w.filling.Store(newPendingBlock(room, w.takeRefused()))
 	return true
 }
 
@@ -236,31 +205,13 @@ func (w *HistoryWriter) takeRefused() []Batch {
 
 // queueFilling sends the block that is being filled, if there is one, to be encoded and written. The caller holds mu.
 func (w *HistoryWriter) queueFilling() {
-	b := w.filling
+	b := w.filling.Swap(nil)
 	if b == nil {
 		return
 	}
-	w.filling = nil
-
-	// When the encoders fall behind, the disk takes some blocks as they are.
-	encode := !w.opts.Raw && w.backlog.Load() < queueBlocks/2
-	if encode {
-		w.backlog.Add(1)
-	}
-	b.prepared.Go(func() { w.prepare(b, encode) })
+	b.seal()
+	w.toEncode <- b
 	w.work <- func() { w.writeQueued(b) }
-}
-
-// prepare encodes a block and finds its time span. Blocks are prepared in any order, beside the writing goroutine.
-func (w *HistoryWriter) prepare(b *pendingBlock, encode bool) {
-	b.encoded = b.encoded[:0]
-	if encode {
-		w.encoders <- struct{}{}
-		b.encoded = encodeColumns(b.encoded, b.records)
-		<-w.encoders
-		w.backlog.Add(-1)
-	}
-	b.from, b.to = timeSpan(b.runs)
 }
 
 // CloseStream waits until a stream's records are written, adds to s.Unstored those that
@@ -312,6 +263,7 @@ func (w *HistoryWriter) Close() error {
 	}
 	w.queueFilling()
 	w.closed = true
+	close(w.toEncode)
 	close(w.work)
 	w.mu.Unlock()
 	<-w.done

@@ -15,7 +15,7 @@ import (
 // index block, whose last eight bytes are its own offset.
 const (
 	segmentMagic      = "RINGTAPH"
-	segmentVersion    = 1
+	segmentVersion    = 2
 	segmentHeaderSize = 16 // magic, version, CRC-32
 	segmentSuffix     = ".rts"
 	markSuffix        = ".newest"

@@ -94,7 +94,7 @@ func (s *segmentReader) readHeader() error {
 	}
 
 	version := binary.BigEndian.Uint32(b[8:])
-	if version != segmentVersion {
+	if version == 0 || version > segmentVersion {
 		return fmt.Errorf("%s has format version %d, which is newer than this program: upgrade ringtap", s.file.Name(), version)
 	}
 	return nil
@@ -206,33 +206,42 @@ func (s *segmentReader) readIndex() (refs []blockRef, ok bool) {
 	}
 
 	for ; len(entries) >= indexEntrySize; entries = entries[indexEntrySize:] {
-		offset := int64(binary.BigEndian.Uint64(entries))
-		h, ok := parseBlockHeader(entries[8:], offset)
+		ref, ok := parseIndexEntry(entries)
 		if !ok {
 			return nil, false
 		}
-		refs = append(refs, blockRef{offset: offset, blockHeader: h})
+		refs = append(refs, ref)
 	}
 	return refs, true
 }
 
+func parseIndexEntry(entry []byte) (ref blockRef, ok bool) {
+	ref.offset = int64(binary.BigEndian.Uint64(entry))
+	ref.blockHeader, ok = parseBlockHeader(entry[8:], ref.offset)
+	return ref, ok && ref.offset >= 0
+}
+
 // readBlockBody reads a block's body into *buf, which it grows, and checks it.
 func readBlockBody(f *os.File, ref blockRef, buf *[]byte) (desc, data []byte, err error) {
-	size := int(ref.descSize + ref.dataSize)
+	body, err := readAfterHeader(f, ref, int(ref.descSize+ref.dataSize), buf)
+	if err != nil {
+		return nil, nil, err
+	}
+	return ref.splitBody(body)
+}
+
+// readAfterHeader reads the first size bytes of a block's body into *buf, which it grows.
+func readAfterHeader(f io.ReaderAt, ref blockRef, size int, buf *[]byte) ([]byte, error) {
 	if cap(*buf) < size {
 		*buf = make([]byte, size+size/8)
 	}
 	body := (*buf)[:size]
-
-	_, err = f.ReadAt(body, ref.offset+blockHeaderSize)
+	n, err := f.ReadAt(body, ref.offset+blockHeaderSize)
+	if n == size {
+		return body, nil
+	}
 	if errors.Is(err, io.EOF) {
-		return nil, nil, errCutOff
+		return nil, errCutOff
 	}
-	if err != nil {
-		return nil, nil, err
-	}
-	if crc32.ChecksumIEEE(body) != ref.bodyCRC {
-		return nil, nil, errChecksum
-	}
-	return body[:ref.descSize], body[ref.descSize:], nil
+	return body, err
 }

@@ -87,7 +87,7 @@ func (s *segmentSet) append(h blockHeader, desc, data []byte) error {
 // removed and its number used again, so that a number is missing only if records are.
 func (s *segmentSet) startSegment(h blockHeader, desc, data []byte) error {
 	s.prune()
-	segment, err := createSegment(segmentPath(s.dir, s.number+1))
+	segment, err := createSegment(segmentPath(s.dir, s.number+1), s.sizeLimit())
 	if errors.Is(err, os.ErrExist) {
 		s.number++
 	}

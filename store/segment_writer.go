@@ -22,9 +22,10 @@ type segmentWriter struct {
 	index    []byte
 	from, to int64  // the times that its blocks span
 	head     []byte // scratch for a block's header and description
+	summary  *summaryBuilder
 }
 
-func createSegment(path string) (*segmentWriter, error) {
+func createSegment(path string, sizeLimit int64) (*segmentWriter, error) {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
@@ -35,7 +36,9 @@ func createSegment(path string) (*segmentWriter, error) {
 	if err != nil {
 		return nil, errors.Join(err, f.Close(), os.Remove(path))
 	}
-	return &segmentWriter{file: f, created: time.Now(), size: segmentHeaderSize, from: math.MaxInt64, to: math.MinInt64}, nil
+	s := &segmentWriter{file: f, created: time.Now(), size: segmentHeaderSize, from: math.MaxInt64, to: math.MinInt64}
+	s.summary = newSummaryBuilder(sizeLimit)
+	return s, nil
 }
 
 // append writes one block. If it fails, the file ends where it did before.
@@ -66,19 +69,30 @@ func (s *segmentWriter) writeAtEnd(head, data []byte) error {
 	return err
 }
 
-// hasRoom reports whether a block of this size fits, both within sizeLimit and in the index.
+// hasRoom reports whether a block of this size fits, within sizeLimit, in the index and in the summary.
 func (s *segmentWriter) hasRoom(blockSize, sizeLimit int64) bool {
-	return s.size+blockSize <= sizeLimit && s.blocks() < maxSegmentBlocks
+	size := s.size + blockSize + s.summary.maxSize() + int64(len(s.index))
+	return size <= sizeLimit && s.blocks() < maxSegmentBlocks && !s.summary.isFull()
 }
 
 func (s *segmentWriter) blocks() int { return len(s.index) / indexEntrySize }
 
-// finish writes the index, waits for the disk and closes the file. An error means that its blocks may not be on the disk.
+// finish writes the summary and the index, waits for the disk and closes the file.
+// An error means that its blocks may not be on the disk.
 func (s *segmentWriter) finish() error {
+	s.appendSummary()
 	h := blockHeader{kind: kindIndex, from: s.from, to: s.to}
 	ownOffset := binary.BigEndian.AppendUint64(nil, uint64(s.size))
 	_ = s.append(h, s.index, ownOffset) // readers need no index
 	return errors.Join(syncFile(s.file), s.file.Close())
+}
+
+// appendSummary writes the summary. Readers can do without any part of it.
+func (s *segmentWriter) appendSummary() {
+	s.summary.finish(s.size, func(kind blockKind, data []byte) {
+		_ = s.append(blockHeader{kind: kind, from: s.from, to: s.to}, nil, data)
+	})
+	s.summary = nil // its memory need not wait for the disk
 }
 
 // discard removes a segment that has no block.

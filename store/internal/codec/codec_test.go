@@ -84,7 +84,7 @@ func TestTheTableCountsEachFlow(t *testing.T) {
 			want[name] = [2]uint64{want[name][0] + 1, want[name][1] + uint64(r.FrameLen())}
 		})
 
-		table, err := new(codec.Decoder).Table(s.encode().Table, s.len())
+		table, err := new(codec.Decoder).Table(s.encode().Table, s.len(), 3)
 		testkit.Check(t, err)
 		got := map[flowName][2]uint64{}
 		var key store.Record

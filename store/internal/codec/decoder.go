@@ -19,9 +19,17 @@ type Decoder struct {
 	seals       [chunkRecords]uint32
 }
 
-// Table reads the table of a block of n records. It is valid until the decoder is used again.
-func (d *Decoder) Table(table []byte, n int) (*Table, error) {
-	return &d.table, d.table.read(&d.unpacker, table, n)
+// Table reads the table of a block of n records from some switches. It is valid until the decoder is used again.
+func (d *Decoder) Table(table []byte, n, switches int) (*Table, error) {
+	if err := d.table.read(&d.unpacker, table, n); err != nil {
+		return nil, err
+	}
+	for i := range d.table.keys {
+		if int(d.table.keys[i][keyPorts]>>keySwitchShift) >= switches {
+			return nil, column.ErrMalformed
+		}
+	}
+	return &d.table, nil
 }
 
 // Decode fills records, which has room for just the block's records. The runs must add up to them.

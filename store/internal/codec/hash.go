@@ -25,7 +25,7 @@ func HostHash(addr netip.Addr) uint64 {
 	return hostHash(le.Uint64(bytes[:]), le.Uint64(bytes[8:]))
 }
 
-// EndHash returns the filter's hash of an address with a TCP or UDP port.
+// EndHash returns the filter's hash of an address with a port.
 func EndHash(end netip.AddrPort) uint64 {
 	return endHash(HostHash(end.Addr()), bits.ReverseBytes16(end.Port()))
 }
@@ -38,12 +38,9 @@ func endHash(host uint64, port uint16) uint64 { return scramble(host + uint64(po
 
 func scramble(v uint64) uint64 { return mix(v, golden) }
 
-// hashes returns the hashes of a key. One without ports has those of its hosts twice.
+// hashes returns the hashes of a key. Whatever its protocol, the start of its transport field is taken for ports.
 func (r *row) hashes() [4]uint64 {
 	src0, src1, dst0, dst1 := r.ends()
 	src, dst := hostHash(src0, src1), hostHash(dst0, dst1)
-	if !r.hasPorts() {
-		return [4]uint64{src, dst, src, dst}
-	}
 	return [4]uint64{src, dst, endHash(src, uint16(r[keyPorts])), endHash(dst, uint16(r[keyPorts]>>16))}
 }

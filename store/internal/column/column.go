@@ -47,7 +47,9 @@ type Packer struct {
 
 // AppendBytes appends a column of up to MaxLen bytes to dst.
 func (p *Packer) AppendBytes(dst, column []byte) []byte {
-	start := func(packing uint64) []byte { return binary.AppendUvarint(dst, uint64(len(column))<<packingBits|packing) }
+	start := func(packing uint64) []byte {
+		return binary.AppendUvarint(dst, uint64(len(column))<<packingBits|packing)
+	}
 	if isConstant(column) {
 		return append(start(constant), column[0])
 	}

@@ -1,0 +1,156 @@
+package store
+
+import (
+	"encoding/binary"
+	"slices"
+	"sync"
+
+	"github.com/klauspost/crc32"
+
+	"github.com/ringtap/ringtap/store/internal/codec"
+)
+
+// This file is the blocks that are encoded by flows. Their description has two parts: the records' versions
+// with the runs, and the table of flows. Each has a checksum, so that it can be read without what follows.
+
+// usualRunsSize is enough for the first part of most descriptions.
+const usualRunsSize = 4 << 10
+
+func appendFlowsDescription(b []byte, versions recordVersions, runs []blockRun, table []byte) []byte {
+	b = appendPart(b, appendRuns(binary.AppendUvarint(nil, uint64(versions)), runs))
+	return appendPart(b, table)
+}
+
+// appendPart appends the size of a part, the part, and its checksum.
+func appendPart(b, part []byte) []byte {
+	b = binary.AppendUvarint(b, uint64(len(part)))
+	b = append(b, part...)
+	return binary.BigEndian.AppendUint32(b, crc32.ChecksumIEEE(part))
+}
+
+// cutPart is the reverse of appendPart.
+func cutPart(b []byte) (part, rest []byte, err error) {
+	d := descReader{rest: b}
+	part = d.take(d.unsigned())
+	sum := d.take(crc32.Size)
+	if d.err != nil || binary.BigEndian.Uint32(sum) != crc32.ChecksumIEEE(part) {
+		return nil, nil, errChecksum
+	}
+	return part, d.rest, nil
+}
+
+// parseFirstPart fills the buffer's versions and runs, and returns the rest of the description.
+func (buffer *BlockBuffer) parseFirstPart(desc []byte) (rest []byte, err error) {
+	part, rest, err := cutPart(desc)
+	if err != nil {
+		return nil, err
+	}
+	d := descReader{rest: part}
+	buffer.versions = recordVersions(d.unsigned())
+	buffer.runs, err = parseRuns(buffer.runs[:0], d.rest)
+	return rest, err
+}
+
+// codecRuns is a block's runs as the codec takes them.
+type codecRuns struct {
+	runs []codec.Run
+	// switches has the switches' names, in the order of their first runs.
+	switches []string
+}
+
+func (c *codecRuns) set(runs []blockRun) {
+	c.runs = c.runs[:0]
+	c.switches = c.switches[:0]
+	indexOf := map[string]uint16{}
+	for i := range runs {
+		run := &runs[i]
+		index, known := indexOf[run.Switch]
+		if !known {
+			index = uint16(len(c.switches))
+			indexOf[run.Switch] = index
+			c.switches = append(c.switches, run.Switch)
+		}
+		c.runs = append(c.runs, codec.Run{
+			Len:    run.count,
+			Epoch:  run.Epoch,
+			First:  uint32(run.First),
+			Switch: index,
+			Wall:   run.Clock.Wall,
+			Clock:  run.Clock.Switch,
+		})
+	}
+}
+
+var decoders = sync.Pool{New: func() any { return new(codec.Decoder) }}
+
+// decodeFlows fills the buffer with the n records of its runs, given the second part of the description.
+func (buffer *BlockBuffer) decodeFlows(tablePart, data []byte, n int) error {
+	table, _, err := cutPart(tablePart)
+	if err != nil {
+		return err
+	}
+	decoder, _ := decoders.Get().(*codec.Decoder)
+	defer decoders.Put(decoder)
+	buffer.codecRuns.set(buffer.runs)
+	buffer.records = slices.Grow(buffer.records[:0], n*RecordSize)[:n*RecordSize]
+	return decoder.Decode(buffer.records, table, data, buffer.codecRuns.runs)
+}
+
+// Flow is the records of one block that have the same switch and key.
+type Flow struct {
+	Switch string
+	// Key has what they share, and zeros for the rest. Of its getters, these give the records' own values:
+	// Known, Proto, InPort, OutPort, VLAN, IsIPv6, Src, Dst, and Ports if that says that it has any.
+	// docs/formats.md lists its bytes.
+	Key Record
+	// Bytes adds up the frames' lengths.
+	Packets, Bytes uint64
+}
+
+// Flows calls visit with each of the block's flows until that returns false, and reads none of its records.
+// The flow is valid until visit returns. If the block has records and no table of their flows, or has gone,
+// ok is false, and only Read can tell. So it is with an error. The errors are those of Read.
+func (b Block) Flows(buffer *BlockBuffer, visit func(*Flow) bool) (ok bool, err error) {
+	if b.ref.kind != kindRecords || b.Len() == 0 {
+		return true, nil
+	}
+	if b.ref.encoding != encodingFlows {
+		return false, nil
+	}
+	err = b.visitFlows(buffer, visit)
+	return err == nil, b.asDamage(err)
+}
+
+func (b Block) visitFlows(buffer *BlockBuffer, visit func(*Flow) bool) error {
+	desc, err := b.readStart(int(b.ref.descSize), &buffer.body)
+	if err != nil {
+		return err
+	}
+	rest, err := b.parseRuns(buffer, desc)
+	if err != nil {
+		return err
+	}
+	packed, _, err := cutPart(rest)
+	if err != nil {
+		return err
+	}
+	decoder, _ := decoders.Get().(*codec.Decoder)
+	defer decoders.Put(decoder)
+	buffer.codecRuns.set(buffer.runs)
+	switches := buffer.codecRuns.switches
+	table, err := decoder.Table(packed, b.Len(), len(switches))
+	if err != nil {
+		return err
+	}
+
+	var flow Flow
+	for i := range table.Len() {
+		var index uint16
+		index, flow.Packets, flow.Bytes = table.Flow(i, (*[RecordSize]byte)(&flow.Key))
+		flow.Switch = switches[index]
+		if !visit(&flow) {
+			break
+		}
+	}
+	return nil
+}

@@ -1,0 +1,140 @@
+package store
+
+import (
+	"sync"
+	"unsafe"
+)
+
+// This file bounds the memory between the readers and the disk. A block gives its room back as
+// soon as it is encoded, so a slow disk is met with many more records than the rooms could hold.
+
+const (
+	// blockRecords is how many records the writer puts in a block, so that a busy port's flows repeat within one.
+	blockRecords = 1 << 15
+
+	roomMemory    = 128 << 20 // for blocks that are being gathered, or wait for an encoder
+	encodedMemory = 64 << 20  // for those that wait for the disk
+	queueBlocks   = 256       // the most blocks of both kinds
+
+	// spareBlocks is how many encoded blocks' memory is kept for the next.
+	spareBlocks = 8
+)
+
+// blockMemory hands out rooms, encoders and encoded blocks. It is safe for concurrent use.
+type blockMemory struct {
+	roomRecords, maxRooms int
+
+	mu          sync.Mutex
+	freed       sync.Cond
+	blocks      int // from takeRoom to free
+	rooms       int // in use
+	encodedSize int
+
+	spareRooms    spares[blockRoom]
+	spareEncoders spares[blockEncoder]
+	spareEncoded  spares[encodedBlock]
+}
+
+// spares hands out the one that was used last, which is the likeliest to be in a cache.
+type spares[T any] []*T
+
+func (s *spares[T]) take() *T {
+	last := len(*s) - 1
+	if last < 0 {
+		return new(T)
+	}
+	taken := (*s)[last]
+	(*s)[last] = nil
+	*s = (*s)[:last]
+	return taken
+}
+
+// init chooses the size of a block, so that even records that do not compress fit a segment.
+func (m *blockMemory) init(plain bool, segmentSize int64) {
+	m.freed.L = &m.mu
+	m.roomRecords = int(min(blockRecords, segmentSize/2/RecordSize))
+	if plain {
+		m.roomRecords = plainRecords
+	}
+	m.maxRooms = roomMemory / (m.roomRecords*RecordSize + blockRuns*int(unsafe.Sizeof(Batch{})))
+}
+
+// takeRoom returns the room for a new block. If there is none, it waits for one or returns nil.
+func (m *blockMemory) takeRoom(wait bool) *blockRoom {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for m.rooms == m.maxRooms || m.blocks == queueBlocks {
+		if !wait {
+			return nil
+		}
+		m.freed.Wait()
+	}
+	m.rooms++
+	m.blocks++
+	room := m.spareRooms.take()
+	if room.records == nil {
+		room.records = make([]byte, m.roomRecords*RecordSize)
+		room.batches = make([]Batch, blockRuns)
+	}
+	return room
+}
+
+// awaitDisk waits until there is memory for another encoded block.
+func (m *blockMemory) awaitDisk() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for m.encodedSize >= encodedMemory {
+		m.freed.Wait()
+	}
+}
+
+func (m *blockMemory) takeEncoded() *encodedBlock {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.spareEncoded.take()
+}
+
+func (m *blockMemory) takeEncoder() *blockEncoder {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.spareEncoders.take()
+}
+
+// hold counts a block that has been encoded, until it is freed.
+func (m *blockMemory) hold(b *encodedBlock) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.encodedSize += b.size()
+}
+
+// freeEncoder takes back an encoder, and the room whose records it has encoded.
+func (m *blockMemory) freeEncoder(e *blockEncoder, room *blockRoom) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.spareEncoders = append(m.spareEncoders, e)
+	m.freeRoom(room)
+	m.freed.Broadcast()
+}
+
+// free takes back a block that has been written.
+func (m *blockMemory) free(b *encodedBlock) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if b.room != nil {
+		m.freeRoom(b.room)
+		b.room = nil
+		b.records = nil
+	}
+	m.blocks--
+	m.encodedSize -= b.size()
+	if len(m.spareEncoded) < spareBlocks {
+		m.spareEncoded = append(m.spareEncoded, b)
+	}
+	m.freed.Broadcast()
+}
+
+// freeRoom is called with mu held.
+func (m *blockMemory) freeRoom(room *blockRoom) {
+	m.rooms--
+	m.spareRooms = append(m.spareRooms, room)
+}

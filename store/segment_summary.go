@@ -1,0 +1,139 @@
+package store
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/ringtap/ringtap/store/internal/codec"
+	"github.com/ringtap/ringtap/store/internal/summary"
+)
+
+// This file is a segment's summary: its filter, its totals and its outline. A segment has none
+// while it is not finished, or if it has records in any encoding but by flows.
+
+// AddressFilter tells which addresses are surely not in a segment's records. The zero value rules out none.
+type AddressFilter struct{ filter summary.Filter }
+
+// MayHaveAddress is false only if no record has this source or destination.
+func (f AddressFilter) MayHaveAddress(addr netip.Addr) bool {
+	return !addr.IsValid() || f.filter.MayHave(codec.HostHash(addr))
+}
+
+// MayHaveEndpoint is false only if no record has this address and port at the same end.
+func (f AddressFilter) MayHaveEndpoint(end netip.AddrPort) bool {
+	return !end.IsValid() || f.filter.MayHave(codec.EndHash(end))
+}
+
+// Filter reads the segment's filter. If it has none, or there is an error, the filter rules out nothing.
+// The errors are those of Block.Read.
+func (s *Segment) Filter() (f AddressFilter, err error) {
+	_, err = s.readSummary(kindFilter, func(packed []byte) (err error) {
+		f.filter, err = summary.ReadFilter(packed)
+		return err
+	})
+	return f, err
+}
+
+// PortTotal is what a segment holds of one port of a switch in one second.
+type PortTotal struct {
+	Switch string
+	// Port is the egress port, or the ingress port if the packets had none and were TapOnly.
+	Port    uint16
+	TapOnly bool
+	// Kind is the records' byte of version and flags, without the two flags of version 1. Each kind has totals of its own.
+	Kind uint8
+	// Second is the records' wall time, in whole seconds since the Unix epoch.
+	Second int64
+
+	// Bytes adds up the frames' lengths.
+	Packets, Bytes uint64
+	MaxLatency     time.Duration
+	MaxQueueDepth  uint32
+}
+
+// Totals reads the totals of all the segment's records, whatever positions Segments was given. Each port's
+// are together and in order of time. If the segment has none, or there is an error, ok is false, and only
+// its blocks can tell. The errors are those of Block.Read.
+func (s *Segment) Totals() (totals []PortTotal, ok bool, err error) {
+	ok, err = s.readSummary(kindTotals, func(packed []byte) error {
+		return summary.ReadTotals(packed, func(switchName string, t codec.Total) {
+			totals = append(totals, PortTotal{
+				Switch:        switchName,
+				Port:          t.Number,
+				TapOnly:       t.TapOnly,
+				Kind:          t.Kind,
+				Second:        t.Second,
+				Packets:       t.Packets,
+				Bytes:         t.Bytes,
+				MaxLatency:    time.Duration(t.MaxLatency),
+				MaxQueueDepth: t.MaxQueue,
+			})
+		})
+	})
+	if !ok {
+		return nil, false, err
+	}
+	return totals, true, nil
+}
+
+// Outline is what a segment holds, for a reader that wants none of its records.
+type Outline struct {
+	// Stretches are in the order of their starts.
+	Stretches []Stretch
+	// Ledgers counts the blocks that hold one.
+	Ledgers int
+	// End is the position after the last block.
+	End Position
+}
+
+// Outline reads the outline of the whole segment, whatever positions Segments was given. It is nil if the segment
+// has none, or has records that are not Known, or if there is an error. The errors are those of Block.Read.
+func (s *Segment) Outline() (outline *Outline, err error) {
+	_, err = s.readSummary(kindOutline, func(packed []byte) error {
+		d := descReader{rest: packed}
+		versions := recordVersions(d.unsigned())
+		ledgers := d.count()
+		end := Position{Segment: s.Number, Offset: int64(d.unsigned())}
+		runs, err := parseRuns(nil, d.rest)
+		if err != nil || d.err != nil {
+			return errBadBlock
+		}
+		if versions.allKnown() {
+			outline = &Outline{Stretches: appendStretches(make([]Stretch, 0, len(runs)), runs), Ledgers: ledgers, End: end}
+		}
+		return nil
+	})
+	return outline, err
+}
+
+// readSummary calls parse with the data of the segment's block of a kind. It reports whether there is one, and it was sound.
+func (s *Segment) readSummary(kind blockKind, parse func([]byte) error) (ok bool, err error) {
+	b := Block{path: s.path, ref: s.summary[kind-kindTotals]}
+	if b.ref.kind != kind {
+		return false, nil
+	}
+	_, data, err := b.readBody(new([]byte))
+	if err == nil {
+		err = parse(data)
+	}
+	return err == nil, b.asDamage(err)
+}
+
+// summaryRefs locates the blocks of a summary, in the order of their kinds. One that the segment lacks is zero.
+type summaryRefs [kindOutline - kindTotals + 1]blockRef
+
+// findSummary looks at the last entries of the index. Each has a checksum of its own.
+func (s *segmentReader) findSummary(index blockRef) (refs summaryRefs) {
+	entries := make([]byte, min(int(index.descSize), len(refs)*indexEntrySize))
+	_, err := s.readAt(entries, index.offset+blockHeaderSize+int64(index.descSize)-int64(len(entries)))
+	if err != nil {
+		return refs
+	}
+	for ; len(entries) >= indexEntrySize; entries = entries[indexEntrySize:] {
+		ref, ok := parseIndexEntry(entries)
+		if ok && kindTotals <= ref.kind && ref.kind <= kindOutline {
+			refs[ref.kind-kindTotals] = ref
+		}
+	}
+	return refs
+}
