@@ -69,3 +69,22 @@ func TestTheReleasedCheckpointIsSavedAsItWas(t *testing.T) {
 		t.Errorf("it saved\n%s\nin place of\n%s", saved, released.content)
 	}
 }
+
+func FuzzCheckpoint(f *testing.F) {
+	released, err := os.ReadFile(filepath.Join(releasedDir, CheckpointName))
+	testkit.Check(f, err)
+	f.Add(released)
+	f.Add([]byte(`{"streams":[{"stream":{}},null]}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		checkpoint, err := decodeCheckpoint(text)
+		if err != nil {
+			return
+		}
+		saved, err := checkpoint.encode()
+		testkit.Check(t, err)
+		again, err := decodeCheckpoint(saved)
+		if err != nil || len(again.Streams) != len(checkpoint.Streams) || again.Written != checkpoint.Written {
+			t.Fatalf("%s was saved as %s: %v", text, saved, err)
+		}
+	})
+}

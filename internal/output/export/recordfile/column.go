@@ -28,6 +28,9 @@ type column interface {
 }
 
 func newColumn(f *field.Field) column {
+	if f == field.IPID || f == field.QueueDepth {
+		return newStepColumn(f) // their dictionaries would be as large as their pages
+	}
 	switch f.Type {
 	case field.Int32:
 		return newInt32Column(f)
@@ -36,7 +39,7 @@ func newColumn(f *field.Field) column {
 	case field.Text:
 		return newTextColumn(f)
 	default:
-		return newInt64Column(f)
+		return newStepColumn(f)
 	}
 }
 

@@ -11,25 +11,28 @@ import (
 	"github.com/ringtap/ringtap/store"
 )
 
-// int64Column is a column whose values seldom repeat, so it has no dictionary. It holds the step from each value to the next.
+// stepColumn is a column whose values seldom repeat, so it has no dictionary. It holds the step from each value to the next.
 // TCP's numbers would be up to a third smaller as they are, but zstd would then take a quarter of the export's time.
-type int64Column struct {
+type stepColumn struct {
 	field           *field.Field
 	values          []int64
 	lowest, highest int64
 }
 
-func newInt64Column(f *field.Field) *int64Column {
-	c := &int64Column{field: f}
+func newStepColumn(f *field.Field) *stepColumn {
+	c := &stepColumn{field: f}
 	c.reset()
 	return c
 }
 
-func (c *int64Column) format() (format.Type, format.Encoding) {
+func (c *stepColumn) format() (format.Type, format.Encoding) {
+	if c.field.Type == field.Int32 {
+		return format.Int32, format.DeltaBinaryPacked // no step wraps, so the pages are the same as with 64 bits
+	}
 	return format.Int64, format.DeltaBinaryPacked
 }
 
-func (c *int64Column) add(b *store.Batch, known []bool) {
+func (c *stepColumn) add(b *store.Batch, known []bool) {
 	if c.field.Number != nil {
 		c.values = appendNumbers(c.values, c.field, b, known)
 		return
@@ -43,7 +46,7 @@ func (c *int64Column) add(b *store.Batch, known []bool) {
 	}
 }
 
-func (c *int64Column) encodePage(buffer []byte) ([]byte, error) {
+func (c *stepColumn) encodePage(buffer []byte) ([]byte, error) {
 	values := c.values
 	c.values = c.values[:0]
 	lowest, highest := c.lowest, c.highest
@@ -55,13 +58,18 @@ func (c *int64Column) encodePage(buffer []byte) ([]byte, error) {
 	return parquet.DeltaBinaryPacked.EncodeInt64(buffer, values)
 }
 
-func (c *int64Column) dictionary() ([]byte, int) { return nil, 0 }
+func (c *stepColumn) dictionary() ([]byte, int) { return nil, 0 }
 
-func (c *int64Column) bounds() (lowest, highest []byte) {
-	return binary.LittleEndian.AppendUint64(nil, uint64(c.lowest)), binary.LittleEndian.AppendUint64(nil, uint64(c.highest))
+func (c *stepColumn) bounds() (lowest, highest []byte) {
+	lowest = binary.LittleEndian.AppendUint64(nil, uint64(c.lowest))
+	highest = binary.LittleEndian.AppendUint64(nil, uint64(c.highest))
+	if c.field.Type == field.Int32 {
+		return lowest[:4], highest[:4]
+	}
+	return lowest, highest
 }
 
-func (c *int64Column) reset() {
+func (c *stepColumn) reset() {
 	c.lowest = math.MaxInt64
 	c.highest = math.MinInt64
 }

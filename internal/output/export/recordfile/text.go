@@ -80,7 +80,7 @@ type addressColumn struct {
 	text   []byte // scratch
 }
 
-const recentBits = 11
+const recentBits = 13
 
 type recentAddress struct {
 	key   field.AddressKey
