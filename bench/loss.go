@@ -27,6 +27,7 @@ func lossCommand() *cobra.Command {
 		Short: "Sweep the packet rate through a controller and a collector, and plot the loss",
 		Example: `  bench loss
   bench loss --link memory --rates 5M,10M,15M --runs 3 --buffer memory
+  bench loss --store --rates 15M --buffer memory
   bench loss --find-max --rates 100M --runs 3
   bench loss --link external --config lab.yaml --set-rate 'ssh generator set-rate {rate}'`,
 		Args: cli.NoArgs,
@@ -41,6 +42,7 @@ func lossCommand() *cobra.Command {
 	cli.Flag(f, &loss.Buffers, "buffer", "memory,disk", "the `kinds` of ring", cli.List(cli.OneOf("memory", "disk")))
 	durationFlag(cmd, &loss.Duration, "2s", "the `time` that each run sends for")
 	cli.Flag(f, &loss.Ring, "ring", "", "the ring's `size` (default: up to 1GiB, so that every run laps it three times)", cli.RingSize)
+	f.BoolVar(&loss.Store, "store", false, "keep a history of everyday traffic, and count what is not stored as loss")
 	dirFlag(cmd, &loss.Dir)
 	cli.Flag(f, &loss.Engine, "engine", "auto", "the veth link's `engine`: auto, xdp or packet", cli.OneOf("auto", "xdp", "packet"))
 	f.BoolVar(&loss.FindMax, "find-max", false, "search up to the highest of --rates for the highest rate without loss")

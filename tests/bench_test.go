@@ -25,6 +25,8 @@ type sweep struct {
 		Offered                        float64 `json:"offered_pps"`
 		RateMet                        bool    `json:"rate_met"`
 		Sent, Collected, Lost, Overrun uint64
+		Unstored                       *uint64
+		StoredBytes                    *uint64 `json:"stored_bytes"`
 	}
 }
 
@@ -71,6 +73,20 @@ func TestLossOnEveryLink(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// The benchmark itself fails unless the history holds every record that it does not count as unstored.
+func TestLossWithAHistoryStoresEverydayTraffic(t *testing.T) {
+	for _, link := range []string{"dma", "memory"} {
+		s, _ := host{T: t}.sweep("--store --runs 1 --duration 300ms --rates 200k --buffer memory --link " + link)
+		r := s.Runs[0]
+		if r.Unstored == nil || r.StoredBytes == nil {
+			t.Fatalf("%s: %+v", link, r)
+		}
+		if *r.Unstored != 0 || *r.StoredBytes < 8*r.Collected {
+			t.Errorf("%s: %d records take %d bytes, and %d are unstored", link, r.Collected, *r.StoredBytes, *r.Unstored)
+		}
 	}
 }
 

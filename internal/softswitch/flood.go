@@ -74,3 +74,36 @@ func (s *Switch) Flood(ctx context.Context, rate float64, count uint64) Played {
 	})
 	return played
 }
+
+// RecordSource fills records with the sealed records of a stream that are numbered from first.
+type RecordSource func(records []byte, first uint64, epoch uint32)
+
+// FloodWith is Flood with the records of a source. A frame's ICRC is the same whichever sealed record it carries.
+func (s *Switch) FloodWith(ctx context.Context, rate float64, count uint64, source RecordSource) Played {
+	l := s.tables.Load().lanes[0]
+	to := l.stream
+	records := make([]byte, BatchSize*store.RecordSize)
+	var frames [BatchSize][]byte
+	for i := range frames {
+		frames[i] = slices.Concat(to.head[:to.headLen], make([]byte, store.RecordSize+icrcSize))
+	}
+
+	played, _ := Pace(ctx, rate, count, BatchSize, func(n int) (int, error) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		first := s.count(to, uint64(n))
+		source(records[:n*store.RecordSize], first.seq, to.epoch)
+		for i, frame := range frames[:n] {
+			psn := first.psn.Add(i)
+			va := to.address(uint32(first.seq) + uint32(i))
+			tail := (*[tailSize]byte)(frame[to.headLen-tailRecord:])
+			be.PutUint32(tail[tailPSN:], uint32(psn))
+			be.PutUint64(tail[tailVA:], va)
+			*(*store.Record)(tail[tailRecord:]) = store.Record(records[i*store.RecordSize:])
+			le.PutUint32(tail[tailICRC:], to.icrc^crcsum.PSNAndVA(psn, va))
+		}
+		s.ports.Send(l.ports[0], frames[:n])
+		return n, nil
+	})
+	return played
+}

@@ -45,8 +45,10 @@ type Loss struct {
 	Duration time.Duration
 	// Ring is 0 for the largest, up to 1 GiB, that each run laps a few times.
 	Ring int64
-	// Dir is where disk buffers go.
+	// Dir is where disk buffers and histories go.
 	Dir string
+	// Store makes the collector keep a history, and the built-in senders send everyday traffic.
+	Store bool
 	// Engine is the one behind the veth link.
 	Engine string
 	// FindMax searches below the highest of Rates, in place of the sweep.
@@ -77,11 +79,14 @@ type Run struct {
 	// DiskMode is direct or staged. DiskBytes reached the ring's block device from the first record until the stream had closed.
 	DiskMode  *string `json:"disk_mode"`
 	DiskBytes *int64  `json:"disk_bytes"`
+	// Unstored records were collected, and are not in the history. StoredBytes is the size of all its files.
+	Unstored    *uint64 `json:"unstored"`
+	StoredBytes *int64  `json:"stored_bytes"`
 }
 
-// loss returns the share of the switch's clones that were not collected.
+// loss returns the share of the switch's clones that were not collected, or not stored.
 func (r *Run) loss() float64 {
-	return float64(r.SwitchDropped+r.Lost+r.Overrun) / float64(max(r.SwitchDropped+r.Sent, 1))
+	return float64(r.SwitchDropped+r.Lost+r.Overrun+r.unstored()) / float64(max(r.SwitchDropped+r.Sent, 1))
 }
 
 // Sweep is the result of a Loss.
@@ -114,6 +119,12 @@ func (l *Loss) Check() error {
 	}
 	if l.Link == "bmv2" {
 		if err := l.checkBMv2(); err != nil {
+			return err
+		}
+	}
+	if l.Store {
+		records := min(slices.Max(l.Rates)*l.Duration.Seconds(), 1<<48)
+		if err := checkRoom(l.Dir, int64(records)*mostStoredSize); err != nil {
 			return err
 		}
 	}
@@ -225,6 +236,9 @@ func (l *Loss) passes(ctx context.Context, s *Sweep, buffer string, rate float64
 func (l *Loss) runOnce(ctx context.Context, s *Sweep, buffer string, rate float64, total int) (*Run, error) {
 	l.Progress(len(s.Runs), total, fmt.Sprintf("%s link, %s buffer, %s", l.Link, buffer, units.Rate(rate)))
 	r := &Run{Link: l.Link, TargetPPS: rate}
+	if l.Store {
+		r.Unstored = new(uint64)
+	}
 	if err := errors.Join(l.measure(ctx, r, buffer), ctx.Err()); err != nil {
 		return nil, err
 	}

@@ -44,12 +44,29 @@ func (l *Loss) newLink() demo.Link {
 	return new(lab.DMALink)
 }
 
-// measure does one run on a rig of its own.
-func (l *Loss) measure(ctx context.Context, r *Run, buffer string) (err error) {
+// measure does one run.
+func (l *Loss) measure(ctx context.Context, r *Run, buffer string) error {
 	if l.Link == "external" {
 		return l.measureExternal(ctx, r)
 	}
+	if !l.Store {
+		return l.measureOnRig(ctx, r, buffer, "")
+	}
+	historyDir, remove, err := scratch(l.Dir, 0)
+	if err != nil {
+		return err
+	}
+	defer remove()
+	if err := l.measureOnRig(ctx, r, buffer, historyDir); err != nil {
+		return err
+	}
+	return r.bookHistory(ctx, historyDir)
+}
+
+// measureOnRig does a run on a rig of its own, which keeps a history unless historyDir is empty.
+func (l *Loss) measureOnRig(ctx context.Context, r *Run, buffer, historyDir string) (err error) {
 	opts := rigOptions(l.newLink(), l.Ring)
+	opts.Collector.HistoryDir = historyDir
 	if buffer == "disk" {
 		opts.Collector.RingDir, err = os.MkdirTemp(l.Dir, tempPrefix)
 		if err != nil {
@@ -92,14 +109,21 @@ func (l *Loss) measure(ctx context.Context, r *Run, buffer string) (err error) {
 
 // play sends at a rate for the duration of a run. A generator that cannot keep the rate stops a tenth later.
 func (l *Loss) play(ctx context.Context, link demo.Link, sw *softswitch.Switch, rate float64) softswitch.Played {
+	var source softswitch.RecordSource
+	if l.Store {
+		source = everydayRecords(rate)
+	}
 	ctx, cancel := context.WithTimeout(ctx, l.Duration+l.Duration/10)
 	defer cancel()
 	count := uint64(max(rate*l.Duration.Seconds(), 1))
 	switch link := link.(type) {
 	case *lab.DMALink:
-		return link.Play(ctx, sw, rate, count)
+		return link.Play(ctx, sw, rate, count, source)
 	case *lab.BMv2Link:
 		return link.Play(ctx, rate, count)
+	}
+	if source != nil {
+		return sw.FloodWith(ctx, rate, count, source)
 	}
 	return sw.Flood(ctx, rate, count)
 }
@@ -117,6 +141,9 @@ func (r *Run) book(streams []*api.Stream, engine string) {
 	r.Lost = totals.Lost
 	r.Overrun = totals.Overrun
 	for _, s := range books.Streams {
+		if r.Unstored != nil {
+			*r.Unstored += s.Unstored
+		}
 		buffer, mode, _ := strings.Cut(s.Buffer, " ") // such as "disk (staged)"
 		r.Buffer = buffer
 		r.DiskMode = report.TextOrNil(strings.Trim(mode, "()"))

@@ -46,8 +46,16 @@ func (s *Sweep) points() (points []point) {
 
 func (s *Sweep) String() string {
 	rows := [][]string{{"LINK", "BUFFER", "RING", "TARGET", "OFFERED", "RATE MET", "LOSSLESS", "MEDIAN LOSS", "WORST", "TO DISK"}}
+	stores := len(s.Runs) > 0 && s.Runs[0].Unstored != nil
+	if stores {
+		rows[0] = append(rows[0], "ALL STORED", "BYTES EACH")
+	}
 	for _, p := range s.points() {
-		rows = append(rows, p.row(s.Link))
+		row := p.row(s.Link)
+		if stores {
+			row = append(row, p.storeCells()...)
+		}
+		rows = append(rows, row)
 	}
 	text := fmt.Sprintf("%s\nLink %s: %s. Each run takes %g s.\n\n%s", s.Machine, s.Link, Links[s.Link], s.Seconds, report.Table(rows))
 	if s.DiskSpeed != nil {
@@ -111,21 +119,26 @@ func (s *Sweep) csv() []byte {
 		"link", "engine", "buffer", "ring_bytes",
 		"target_pps", "offered_pps", "rate_met",
 		"switch_dropped", "sent", "collected", "lost", "overrun", "disk_bytes",
+		"unstored", "stored_bytes",
 	}}
 	for _, r := range s.Runs {
-		diskBytes := ""
-		if r.DiskBytes != nil {
-			diskBytes = fmt.Sprint(*r.DiskBytes)
-		}
 		rows = append(rows, []string{
 			r.Link, r.Engine, r.Buffer, fmt.Sprint(r.RingBytes),
 			fmt.Sprintf("%.0f", r.TargetPPS), fmt.Sprintf("%.0f", r.OfferedPPS), fmt.Sprint(r.RateMet),
-			fmt.Sprint(r.SwitchDropped), fmt.Sprint(r.Sent), fmt.Sprint(r.Collected), fmt.Sprint(r.Lost), fmt.Sprint(r.Overrun), diskBytes,
+			fmt.Sprint(r.SwitchDropped), fmt.Sprint(r.Sent), fmt.Sprint(r.Collected), fmt.Sprint(r.Lost), fmt.Sprint(r.Overrun),
+			orBlank(r.DiskBytes), orBlank(r.Unstored), orBlank(r.StoredBytes),
 		})
 	}
 	var text bytes.Buffer
 	_ = csv.NewWriter(&text).WriteAll(rows) // a Buffer never fails
 	return text.Bytes()
+}
+
+func orBlank[T any](value *T) string {
+	if value == nil {
+		return ""
+	}
+	return fmt.Sprint(*value)
 }
 
 // Save writes stem.json, stem.csv, stem.svg and stem.png.

@@ -48,15 +48,20 @@ func (l *DMALink) Epoch() uint32 {
 	return l.epoch
 }
 
-// Play places records at a rate, and has the switch count them as sent.
-func (l *DMALink) Play(ctx context.Context, sw *softswitch.Switch, rate float64, count uint64) softswitch.Played {
+// Play places records at a rate, and has the switch count them as sent. With a nil source it repeats a few, which is faster.
+func (l *DMALink) Play(ctx context.Context, sw *softswitch.Switch, rate float64, count uint64, source softswitch.RecordSource) softswitch.Played {
 	const batch = 4 * placerRecords
 	played, _ := softswitch.Pace(ctx, rate, count, batch, func(n int) (int, error) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if l.placer != nil {
-			first := sw.CountAsSent(uint64(n))
+		if l.placer == nil {
+			return n, nil
+		}
+		first := sw.CountAsSent(uint64(n))
+		if source == nil {
 			l.placer.Place(first, uint64(n), softswitch.Clock(time.Now()))
+		} else {
+			l.placer.PlaceFrom(source, first, uint64(n))
 		}
 		return n, nil
 	})

@@ -27,8 +27,9 @@ var zeroCRC = crc32.ChecksumIEEE(make([]byte, sealOffset))
 // Placer puts sealed records in a ring as a NIC would: whole, in order, and past the CPU's cache.
 type Placer struct {
 	ring    []byte
-	records [placerRecords * store.RecordSize]byte // numbers 0 to 255, at time 0
-	mask    [store.RecordSize]byte                 // turns those into the next ones, by XOR
+	records [placerRecords * store.RecordSize]byte     // numbers 0 to 255, at time 0
+	mask    [store.RecordSize]byte                     // turns those into the next ones, by XOR
+	sourced [placerRecords / 2 * store.RecordSize]byte // on their way from a source
 	epoch   uint32
 }
 
@@ -50,6 +51,21 @@ func (p *Placer) Place(first, count, switchTime uint64) {
 		binary.BigEndian.PutUint64(p.mask[portAndTimeOffset:], switchTime&clockMask)
 		binary.LittleEndian.PutUint32(p.mask[sealOffset:], crc32.ChecksumIEEE(p.mask[:sealOffset])^zeroCRC)
 		host.StreamXOR(p.ring[slot*store.RecordSize:], p.records[from*store.RecordSize:][:n*store.RecordSize], &p.mask)
+		first += n
+		count -= n
+	}
+}
+
+// PlaceFrom writes count records of a source, from number first on.
+func (p *Placer) PlaceFrom(source softswitch.RecordSource, first, count uint64) {
+	var unchanged [store.RecordSize]byte
+	slots := uint64(len(p.ring) / store.RecordSize)
+	for count > 0 {
+		slot := first % slots
+		n := min(count, placerRecords/2, slots-slot)
+		records := p.sourced[:n*store.RecordSize]
+		source(records, first, p.epoch)
+		host.StreamXOR(p.ring[slot*store.RecordSize:], records, &unchanged)
 		first += n
 		count -= n
 	}
