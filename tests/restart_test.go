@@ -1,20 +1,13 @@
 package tests
 
 import (
-	"flag"
 	"fmt"
-	"math/rand/v2"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/ringtap/ringtap/internal/dev/testkit"
-)
-
-var (
-	growthTime = flag.Duration("chaos", 15*time.Second, "how long TestNothingGrowsUnderChaos goes on")
-	growthSeed = flag.Uint64("seed", 1, "the seed of its random choices")
 )
 
 const (
@@ -266,91 +259,4 @@ func TestFlowsSpreadOverEightCollectors(t *testing.T) {
 			}
 		}
 	})
-}
-
-// usage is what a service holds.
-type usage struct{ heap, goroutines, descriptors float64 }
-
-func (h host) usage(port int) usage {
-	return usage{
-		heap:        h.metric(port, "go_memstats_next_gc_bytes"),
-		goroutines:  h.metric(port, "go_goroutines"),
-		descriptors: h.metric(port, "process_open_fds"),
-	}
-}
-
-// TestNothingGrowsUnderChaos kills, cuts off and reconfigures at random. The second collector and
-// the second controller live through all of it, and must not grow. Package robustness checks the books.
-func TestNothingGrowsUnderChaos(t *testing.T) {
-	s := newSite(newHost(t), "soft", 2, "collector: [c1, c2], dscp: 0",
-		"--store", "DIR", "--buffer", "disk", "--ring", "4MiB", "--store-max-size", "64MiB")
-	second := s.start("controller", "run", "--config", s.config, "--election-id", "5", "--metrics-listen", "127.0.0.1:7473")
-	random, dscp := rand.New(rand.NewPCG(*growthSeed, 0)), 0
-	pause := func() { time.Sleep(time.Duration(random.IntN(1500)) * time.Millisecond) }
-	cutOff := func(h host, matches ...string) {
-		heal := h.partition(matches...)
-		pause()
-		heal()
-	}
-	faults := []func(){
-		func() {
-			s.controller.Kill()
-			pause()
-			s.startController()
-		},
-		func() {
-			s.racks[0].process.Kill()
-			pause()
-			s.racks[0].startCollector()
-		},
-		func() {
-			s.sw.Kill()
-			pause()
-			s.sw = s.startSwitch("soft", s.ports)
-		},
-		func() { cutOff(s.host, toTheSwitch, fromTheSwitch) },
-		func() { cutOff(s.racks[random.IntN(2)].host, offLoopback) },
-		func() {
-			s.editConfig(fmt.Sprint("dscp: ", dscp), fmt.Sprint("dscp: ", 1-dscp))
-			dscp = 1 - dscp
-		},
-	}
-	// settle waits until all is well, and returns the usage of the second collector and the second controller.
-	settle := func() [2]usage {
-		s.awaitMetric(7472, `ringtap_controller_switch_failing{switch="edge1"}`, 0)
-		s.racks[0].awaitRecords()
-		s.racks[1].awaitRecords()
-		return [2]usage{s.racks[1].usage(7471), s.usage(7473)}
-	}
-	var usages [][2]usage
-	count := 0
-	for start := time.Now(); time.Since(start) < *growthTime; {
-		for _, i := range random.Perm(len(faults)) {
-			faults[i]()
-			count++
-		}
-		usages = append(usages, settle())
-	}
-	first, last := usages[len(usages)/4], settle()
-	for service := range last {
-		a, b := first[service], last[service]
-		unmeasured := min(a.heap, a.goroutines, a.descriptors) <= 0
-		if unmeasured || b.heap > a.heap+32e6 || b.goroutines > a.goroutines+16 || b.descriptors > a.descriptors+8 {
-			t.Errorf("heap, goroutines and descriptors went from %v to %v", a, b)
-		}
-	}
-	second.Stop() // it would put back what finish removes
-	b, exact := s.finish(), 0
-	for _, stream := range b.Streams {
-		if stream.State != "closed" {
-			t.Errorf("left open: %+v", stream)
-		} else if stream.Exact {
-			exact++
-		}
-	}
-	if b.Sent > s.offered.Load() || b.Collected == 0 {
-		t.Errorf("%d packets gave %d records", s.offered.Load(), b.Sent)
-	}
-	t.Logf("%d faults; %d streams listed, %d exact; collector and controller went from %.0f to %.0f",
-		count, len(b.Streams), exact, first, last)
 }

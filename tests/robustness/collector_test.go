@@ -25,6 +25,7 @@ import (
 type collector struct {
 	*site
 	name  string
+	ip    string
 	port  int
 	flags []string
 	// advertised is the address in the controller's config.
@@ -50,6 +51,7 @@ func newCollector(s *site, n int) *collector {
 	c := &collector{
 		site:    s,
 		name:    fmt.Sprint("c", n),
+		ip:      fmt.Sprint("192.0.2.", 100+n),
 		port:    2 + n,
 		address: fmt.Sprint("127.0.0.1:", 7470+n),
 		metrics: fmt.Sprint("127.0.0.1:", 7480+n),
@@ -58,7 +60,7 @@ func newCollector(s *site, n int) *collector {
 	}
 	c.advertised = c.address
 	c.service = api.NewCollectorServiceClient(s.dial(c.address))
-	check(s.T, s.ns.IP(fmt.Sprintf("address add 192.0.2.%d/24 dev %s", 100+n, c.link())))
+	c.changeAddress("add")
 	check(s.T, exec.Command("mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", c.disk).Run())
 	s.Cleanup(func() {
 		if s.Failed() { // -artifacts keeps these
@@ -73,13 +75,25 @@ func newCollector(s *site, n int) *collector {
 func (c *collector) link() string  { return fmt.Sprint("end", c.port) }
 func (c *collector) store() string { return filepath.Join(c.disk, "history") }
 
+func (c *collector) changeAddress(verb string) {
+	check(c.T, c.ns.IP(fmt.Sprintf("address %s %s/24 dev %s", verb, c.ip, c.link())))
+}
+
+// plugInto puts the collector behind another port of the switch. It must not be running.
+func (c *collector) plugInto(port int) {
+	c.changeAddress("delete")
+	c.port = port
+	c.changeAddress("add")
+}
+
 func (c *collector) has(flag string) bool { return slices.Contains(c.flags, flag) }
 
 // start uses the udp engine, whose frames pass through the firewall.
 func (c *collector) start() {
 	c.Helper()
 	args := []string{
-		"serve", "--listen", c.address, "--metrics-listen", c.metrics, "--engine", "udp", "--interface", c.link(), "--ring", "4MiB",
+		"serve", "--listen", c.address, "--metrics-listen", c.metrics, "--ring", "4MiB",
+		"--engine", "udp", "--interface", c.link(), "--address", c.ip,
 	}
 	c.process = c.site.start("collector", append(args, c.flags...)...)
 	c.runs = append(c.runs, c.process)
@@ -153,6 +167,9 @@ func (c *collector) awaitRecords() {
 	c.awaitStatus(func(status *api.GetStatusResponse) error {
 		c.offer(flows)
 		open := openStreams(status)
+		if c.reconfigured { // the judge decides which may be left open
+			open = slices.DeleteFunc(open, func(s *api.Stream) bool { return s.GetSource().GetSwitch() != c.layout.name })
+		}
 		if len(open) != 1 || open[0].GetSource().GetSwitch() != c.layout.name {
 			return fmt.Errorf("want one open stream, of %s", c.layout.name)
 		}

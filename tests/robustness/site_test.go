@@ -41,6 +41,8 @@ type site struct {
 	configPath string
 	stopLoad   func()
 	cuts       int
+	// reconfigured is for judge.Books. Only the chaos test sets it.
+	reconfigured bool
 }
 
 // layout is what the controller's config says. It lists only the collectors that it uses.

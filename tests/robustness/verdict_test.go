@@ -25,6 +25,7 @@ func (s *site) finish() (o outcome) {
 	s.Helper()
 	s.closeStreams()
 	o.truth = s.truth()
+	o.books.Reconfigured = s.reconfigured
 	o.books.Forgotten = map[string]bool{}
 	for _, c := range s.collectors() {
 		if c.running() {
@@ -95,6 +96,8 @@ func (c *collector) testify(o *outcome) {
 	}
 	if c.has("--export") {
 		admitsRemoval := strings.Contains(c.log(), "removed from the history before they were exported")
+		// The export's progress is in the history. If that has gone, the export refuses to go on.
+		admitsRemoval = admitsRemoval || c.erased && strings.Contains(c.process.Output(), "has an export of this store already")
 		c.accept("the continuous export of "+c.name, o.truth.Dataset(c.name, c.readDataset(c.export), admitsRemoval))
 	}
 }

@@ -80,6 +80,9 @@ type Books struct {
 	Kept []Ledger
 	// Forgotten is the streams that were settled, by a collector that has since lost its ledgers.
 	Forgotten map[string]bool
+	// Reconfigured means that the switch was renamed or moved. A controller then finds an older stream only by its note on the switch.
+	// So one may be left open if the switch has restarted since, or never got it.
+	Reconfigured bool
 	// Switch is the counters that were relayed last.
 	Switch Switch
 }
@@ -89,7 +92,9 @@ func (t *Truth) Books(b Books) error {
 	var v verdict
 	booked := map[string]uint64{}
 	for _, l := range b.Kept {
-		if !l.Closed() {
+		hasNoNote := t.sent(l.Epoch) == 0 || t.Streams[l.Epoch].CountGone
+		mayBeLeftOpen := b.Reconfigured && hasNoNote
+		if !l.Closed() && !mayBeLeftOpen {
 			v.lie(ErrHidden, "a stream is left open: %+v", l)
 		}
 		booked[l.Epoch] = max(booked[l.Epoch], l.Sent)
