@@ -159,7 +159,8 @@ func (f *Follower) doStep(ctx context.Context) error {
 // mayHaveChanged reports whether an earlier try of a step may have put its rows in other files: it
 // could read blocks that this one could not, or it was made by a version that kept no streams.
 func mayHaveChanged(step progress, coverage *scan.Coverage) bool {
-	return coverage.Removed > 0 || coverage.MayLackMore() || step.Streams == nil
+	endHasGone := coverage.End != step.Planned
+	return endHasGone || coverage.Removed > 0 || coverage.MayLackMore() || step.Streams == nil
 }
 
 // exportStepAfresh removes a step's files, and writes them again.

@@ -166,6 +166,35 @@ func TestACapBetweenTwoTriesOfAStepMakesNoDuplicates(t *testing.T) {
 	wantUnstored(t, out, 100)
 }
 
+func TestAStepWhoseSegmentIsDeletedBetweenTwoTriesMakesNoDuplicates(t *testing.T) {
+	dir, out := t.TempDir(), t.TempDir()
+	w, err := store.CreateHistory(dir, store.HistoryOptions{Wait: true})
+	check(t, err)
+	write := func(b *store.Batch) store.Position {
+		w.Append(b)
+		w.Flush()
+		end, _ := w.Written()
+		return end
+	}
+	first := batchOf("leaf", 1, 0, 100)
+	catchUp(t, followerOf(dir, write(first), folder(out)))
+	end := write(batchOf("leaf", 1, 100, 100))
+	check(t, w.Close())
+
+	// The first try writes all its files, and cannot note that.
+	f := followerOf(dir, end, folder(out))
+	check(t, f.resume(t.Context()))
+	check(t, f.planStep(end))
+	_, err = f.exportStep(t.Context(), *f.progress)
+	check(t, err)
+	removeSegment(t, dir, 1)
+
+	last := batchOf("leaf", 1, 200, 100)
+	catchUp(t, followerOf(dir, appendSegment(t, dir, last), folder(out)))
+	wantExported(t, out, first, last)
+	wantUnstored(t, out, 100)
+}
+
 func TestAnExportGoesOnAfterEverySegmentHasGone(t *testing.T) {
 	for _, renumbered := range []bool{false, true} {
 		dir, out := t.TempDir(), t.TempDir()
