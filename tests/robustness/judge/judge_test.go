@@ -11,10 +11,11 @@ func second(n int) time.Time { return time.Unix(int64(n), 0) }
 
 // story is what happened, and all that ringtap said of it.
 type story struct {
-	truth    Truth
-	status   Status
-	counters Switch
-	dataset  Dataset
+	reconfigured bool
+	truth        Truth
+	status       Status
+	counters     Switch
+	dataset      Dataset
 
 	whole, part, live Coverage
 	forgotten         map[string]bool
@@ -65,7 +66,7 @@ func (s *story) verdicts() map[string]error {
 	return map[string]error{
 		"history": err,
 		"status":  t.Status("c1", s.status),
-		"books":   t.Books(Books{Kept: s.status.Streams, Forgotten: s.forgotten, Switch: s.counters}),
+		"books":   t.Books(Books{Kept: s.status.Streams, Forgotten: s.forgotten, Reconfigured: s.reconfigured, Switch: s.counters}),
 		"ledger":  errors.Join(history.Ledger(s.status.Streams[0], s.erased), history.Ledger(s.status.Streams[1], s.erased)),
 		"whole":   history.Answer(Range{}, s.whole),
 		"part":    history.Answer(partRange, s.part),
@@ -92,6 +93,10 @@ func TestTheTruthIsAccepted(t *testing.T) {
 		"a stream that was settled and forgotten": func(s *story) {
 			s.truth.Streams["b"].CountGone = false
 			s.forgotten = map[string]bool{"b": true}
+		},
+		"a stream that a rename and a restart left open": func(s *story) {
+			s.reconfigured = true
+			s.status.Streams[1].State = "open"
 		},
 		"packets that the switch dropped": func(s *story) {
 			s.truth.Untapped = 5
@@ -144,6 +149,11 @@ func TestEachLieIsRejected(t *testing.T) {
 		{"ranges that overlap", "status", ErrContradiction, func(_ *story, a, _ *Ledger) { a.Missing = [][2]uint64{{20, 24}, {24, 28}} }},
 
 		{"a stream left open", "books", ErrHidden, func(_ *story, a, _ *Ledger) { a.State = "open" }},
+		{"a noted stream left open by a rename", "books", ErrHidden, func(s *story, a, _ *Ledger) {
+			s.reconfigured = true
+			a.State = "open"
+		}},
+		{"a stream left open by a restart", "books", ErrHidden, func(_ *story, _, b *Ledger) { b.State = "open" }},
 		{"a tail that the switch knows", "books", ErrHidden, func(s *story, _, _ *Ledger) { s.truth.Streams["b"].CountGone = false }},
 		{"a stream in no ledger", "books", ErrHidden, func(_ *story, a, _ *Ledger) { a.Epoch = "other" }},
 		{"booked and unaccounted", "books", ErrTwice, func(s *story, _, _ *Ledger) { s.counters.Unaccounted = 1 }},
