@@ -103,7 +103,7 @@ func (s *site) startLoad() {
 	}
 	var stopped atomic.Bool
 	var sending sync.WaitGroup
-	deadline := time.Now().Add(*growthTime + 10*time.Minute)
+	deadline := time.Now().Add(10 * time.Minute)
 	sending.Go(func() {
 		for n := 0; !stopped.Load() && time.Now().Before(deadline); n++ {
 			port := uint16(40000 + n%64)
