@@ -33,7 +33,11 @@ func (c *choice) parse(args []string) (filter.Filter, error) {
 		return filter.Filter{}, fmt.Errorf("%q is a second filter: put quotes round the whole of it", strings.Join(args, " "))
 	}
 	c.filter += strings.Join(args, " ")
-	return filter.Parse(c.filter)
+	parsed, err := filter.Parse(c.filter)
+	for _, warning := range parsed.Warnings() {
+		cli.Warn(warning)
+	}
+	return parsed, err
 }
 
 // printing is how rows are printed.

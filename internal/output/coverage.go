@@ -23,6 +23,7 @@ func Coverage(c *scan.Coverage) string {
 	note(c.UnfinishedSegments, "segments that were left unfinished or cut short: %s")
 	note(uint64(c.Inexact), "streams whose last records may be missing uncounted: %s")
 	note(c.UnknownVersion, "records of an unknown version, which are not shown: %s (upgrade ringtap)")
+	note(c.Undecided, "the filter reads bytes that were not recorded for %s records, so it cannot tell whether those match")
 	if c.BeforeOldest {
 		notes = append(notes, beforeOldest(c))
 	}

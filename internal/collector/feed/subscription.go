@@ -110,8 +110,7 @@ func (s *Subscription) takeTurn(l *backlog, runs *[]store.Batch) {
 		if gap.Gap.Missed() > 0 {
 			*runs = append(*runs, gap)
 		}
-		_, unknownInStep := filter.Select(runs, &records, math.MinInt64, math.MaxInt64, s.filter)
-		unknown += unknownInStep
+		unknown += filter.Select(runs, &records, math.MinInt64, math.MaxInt64, s.filter).UnknownVersion
 		more = s.next < l.end() && time.Since(start) < turnLength
 	}
 

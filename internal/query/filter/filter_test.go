@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"errors"
 	"math"
 	"math/rand/v2"
 	"strings"
@@ -11,7 +12,7 @@ import (
 	"github.com/ringtap/ringtap/store"
 )
 
-// The end-to-end tests compare filters with tcpdump's. These cover what it cannot.
+// tcpdump_test.go compares filters with tcpdump's. These tests cover what it cannot.
 
 // synAck goes from 203.0.113.1:443 to 198.51.100.2:40000 in VLAN 7.
 func synAck() *store.Record {
@@ -28,6 +29,8 @@ func TestWordsThatTcpdumpLacks(t *testing.T) {
 		"syn": true, "tcp-fin": false, "tcp flags syn,ack": true, "flags syn,rst": false, "syn and not ack": false,
 		"inport 1 and outport 2": true, "outport 1": false, "203.0.113.1": true, "198.51.100.0/24": true,
 		"TCP AND Port 400-500": true, "vlan 7 and\n\tipv4": true, "vlan 8": false, "net 198.51.100.77/24": true, " ": true,
+		"ttl = 64 and dscp = 4 and ecn < 1": true, "ip_id != 0x1234": false, "ttl < 0": false, "icmp_type >= 0": false, "vlan = 7": true,
+		"ether[12:4] = 0x81002007 and ether[16:2] = 0x800": true, "(port 1) or 443": true, "ether proto 0x8100": true,
 	} {
 		f, err := Parse(text)
 		testkit.Check(t, err)
@@ -39,13 +42,14 @@ func TestWordsThatTcpdumpLacks(t *testing.T) {
 
 func TestTheTreeOfAFilter(t *testing.T) {
 	for text, want := range map[string]string{
-		"tcp or udp and vlan":       "((proto = 6 or proto = 17) and vlan)",
+		"tcp or udp and vlan":       "((proto = 6 or proto = 17) and vlan >= 0)",
 		"udp dst port 53 or ntp":    "((proto = 17 and dport = 53) or (proto = 17 and dport = 123))",
-		"src and dst net 10.1":      "(src in 10.1.0.0/16 and dst in 10.1.0.0/16)",
-		"not portrange 20-10":       "not (sport in 10-20 or dport in 10-20)",
-		"icmp6 and less 90":         "((proto = 58 and ip_version = 6) and frame_len in 0-90)",
-		"flags syn,ack":             "tcp_flags has 0x12",
-		"ip[2:2] & 3 | 4 & len > 1": "((ip[2:2] & 3) | (4 & frame_len)) > 1",
+		"src and dst net 10.1":      "(src net 10.1.0.0/16 and dst net 10.1.0.0/16)",
+		"not src portrange 20-10":   "not (sport >= 10 and sport <= 20)",
+		"icmp6 and less 90":         "((proto = 58 and ip_version = 6) and frame_len <= 90)",
+		"flags syn,ack":             "tcp_flags & 0x12 = 0x12",
+		"ip[2:2] & 3 | 4 & len > 1": "(ip_version = 4 and ((ip[2:2] & 3) | (4 & frame_len)) > 1)",
+		"len-5*2>ttl":               "(frame_len - 10) > ttl",
 	} {
 		f, err := Parse(text)
 		testkit.Check(t, err)
@@ -93,14 +97,14 @@ func TestSelectKeepsTheRunsInTheRange(t *testing.T) {
 		b.Record(i).Set(&store.Fields{SwitchTime: uint64(i), InPort: uint16(i)})
 	}
 	var runs []store.Batch
-	inRange, _ := Select(&runs, &b, 1002, 1009, Compile(Not{Equal(field.InPort, 5)}))
+	inRange := Select(&runs, &b, 1002, 1009, Compile(Not{Equal(field.InPort, 5)})).InRange
 	if inRange != 7 || len(runs) != 2 || runs[0].First != 102 || runs[0].Len() != 3 || runs[1].First != 106 || runs[1].Len() != 3 {
 		t.Errorf("%d records are in range, in the runs %v", inRange, runs)
 	}
 
 	for from, want := range map[int64]int{math.MinInt64: 10, 1004: 6} {
 		runs = nil
-		inRange, _ = Select(&runs, &b, from, math.MaxInt64, Filter{})
+		inRange = Select(&runs, &b, from, math.MaxInt64, Filter{}).InRange
 		if inRange != uint64(want) || len(runs) != 1 || runs[0].Len() != want {
 			t.Errorf("from %d on, %d records are in range, in %d runs", from, inRange, len(runs))
 		}
@@ -125,6 +129,25 @@ func TestABadFilterPointsAtTheWord(t *testing.T) {
 		{"é or tcp", "é", "not a word"},
 		{"tcp[13] & 2", "", "comparison"},
 		{strings.Repeat("not ", 99) + "tcp", "not", "deeper"},
+		{"port " + strings.Repeat("(", 99), "(", "deeper"},
+		{"len > " + strings.Repeat("-", 99), "-", "deeper"},
+		{"udp[4 + 4:2] = 1", "4 + 4:2", "no payload"},
+		{"tcp and\u200b\xff", "\xff", "not a word"},
+		{"ether[0] & 1 = 1", "ether[0", "use host, multicast"},
+		{"ether src host 2:0:0:0:0:1", "ether src host", "no MAC"},
+		{"not mpls", "mpls", "no MPLS"},
+		{"sctp dst port 80", "sctp dst port", "no SCTP ports"},
+		{"icmp port 80", "icmp port", "no ports"},
+		{"igmp[0] = 1", "igmp", "not a header"},
+		{"ip host ::1", "::1", "no address of ip"},
+		{"ip6 protochain 44", "44", "use proto"},
+		{"len / (2 - 2) = 1", "(2 - 2)", "by zero"},
+		{"len << 32 = 0", "32", "at most 31"},
+		{"ip[1:3] = 0", "3", "1, 2 or 4"},
+		{"port 080", "080", "octal"},
+		{"icmp[0] = icmp-eco", "icmp-eco", `"icmp-echo"`},
+		{"port (80 or tcp)", "tcp", "not a port"},
+		{"ttl 5", "ttl", "compare it"},
 	} {
 		_, err := Parse(c.text)
 		testkit.Says(t, err, c.says)
@@ -133,8 +156,21 @@ func TestABadFilterPointsAtTheWord(t *testing.T) {
 		}
 		lines := strings.Split(err.Error(), "\n")
 		pointed := []rune(lines[1] + " ")[strings.Index(lines[2], "^"):len(lines[2])]
-		if strings.TrimSpace(string(pointed)) != c.word {
+		mistake, _ := errors.AsType[*Error](err)
+		if strings.TrimSpace(string(pointed)) != string([]rune(c.word)) || c.text[mistake.Start:mistake.End] != c.word {
 			t.Error(err)
+		}
+	}
+}
+
+func TestAskingForWhatNoRecordIsGivesAWarning(t *testing.T) {
+	for text, want := range map[string]string{
+		"arp or icmp": "arp matches none", "arp[6:2] = 1": "arp", "ether proto 0x88cc": "0x88cc", "not (tcp and not stp)": "stp",
+		"vlan 7 and tcp and vlan 8": "outer", "not arp": "", "not (arp or stp)": "", "vlan 7 or vlan 8": "", "vlan and not vlan 7": "",
+	} {
+		got := strings.Join(mustParse(t, text).Warnings(), "")
+		if !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("%q warns %q", text, got)
 		}
 	}
 }
@@ -143,6 +179,7 @@ func FuzzParse(f *testing.F) {
 	f.Add("tcp and (src host 10.0.0.1 or dst net 10.1 mask 255.255.0.0) and not port 80 or 443")
 	f.Add("(tcp[tcpflags] & (tcp-syn|2)) != 0 || len >= 5")
 	f.Add("src and dst portrange 1-2")
+	f.Add("tcp port (80 or not 443) and ip6[40 + len % 3:2] << 2 > -ether[14] / ttl or multicast")
 	f.Fuzz(func(t *testing.T, text string) {
 		plain, err := Parse(text)
 		if err != nil && err.Error() == "" {
@@ -151,9 +188,15 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
+		r := synAck()
+		passes := plain.Match(r)
 		opposite, err := Parse("not (" + text + ")")
-		if err == nil && opposite.Match(synAck()) == plain.Match(synAck()) {
-			t.Errorf("%q equals its opposite", text)
+		if err == nil && passes && opposite.Match(r) {
+			t.Errorf("%q and its opposite both pass", text)
+		}
+		verdict := plain.OnFlow(new(keyOf(r)))
+		if passes && (verdict == No || plain.CannotMatch(summaryOf(r))) || !passes && verdict == Yes {
+			t.Errorf("%q is judged wrongly without the record", text)
 		}
 	})
 }

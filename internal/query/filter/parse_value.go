@@ -1,33 +1,51 @@
 package filter
 
 import (
+	"context"
+	"encoding/binary"
 	"math"
 	"net"
 	"net/netip"
 	"strconv"
 	"strings"
+	"unicode"
 
-	"github.com/ringtap/ringtap/internal/platform/conf"
 	"github.com/ringtap/ringtap/internal/source/ipproto"
 )
 
 // This file reads single words. Each function reports whether the word is of its kind.
 
-var tcpFlags = map[string]uint64{"fin": 1, "syn": 2, "rst": 4, "push": 8, "psh": 8, "ack": 16, "urg": 32, "ece": 64, "cwr": 128}
-
-var services = map[string]uint64{
-	"ftp": 21, "ssh": 22, "telnet": 23, "smtp": 25, "domain": 53, "dns": 53, "http": 80,
-	"ntp": 123, "snmp": 161, "bgp": 179, "https": 443, "nfs": 2049, "roce": 4791,
-}
-
 func startsWithDigit(s string) bool { return strings.IndexAny(s, "0123456789") == 0 }
 
-// upTo returns a reader of numbers from 0 through most.
+// upTo returns a reader of numbers from 0 through most. As in tcpdump, 0x starts a hexadecimal one, and 0 an octal one.
 func upTo(most uint64) func(string) (uint64, bool) {
 	return func(s string) (uint64, bool) {
-		n, err := conf.ParseUint(s, 0, most)
-		return n, err == nil
+		n, err := strconv.ParseUint(s, 0, 64)
+		onlyInGo := strings.ContainsAny(s, "_o") || strings.HasPrefix(s, "0b")
+		return n, err == nil && !onlyInGo && n <= most
 	}
+}
+
+// isBadOctal reports whether a word would be a number but for its leading 0.
+func isBadOctal(s string) bool {
+	_, err := strconv.ParseUint(s, 10, 64)
+	return err == nil && s[0] == '0' && strings.ContainsAny(s, "89")
+}
+
+func parseConstant(s string) (uint64, bool) {
+	bit, isFlag := parseFlag(s)
+	if isFlag {
+		return bit, true
+	}
+	if n, named := namedNumbers[s]; named {
+		return n, true
+	}
+	return upTo(math.MaxUint32)(s)
+}
+
+func parseSize(s string) (uint64, bool) {
+	size, ok := upTo(4)(s)
+	return size, ok && size != 0 && size != 3
 }
 
 func parseFlag(s string) (bit uint64, ok bool) {
@@ -37,23 +55,52 @@ func parseFlag(s string) (bit uint64, ok bool) {
 
 // parseProto also takes tcpdump's \tcp.
 func parseProto(s string) (uint64, bool) {
-	proto, err := ipproto.Parse(strings.TrimPrefix(s, `\`))
+	if startsWithDigit(s) {
+		return upTo(math.MaxUint8)(s)
+	}
+	name := strings.TrimPrefix(s, `\`)
+	if proto, named := moreProtos[name]; named {
+		return proto, true
+	}
+	proto, err := ipproto.Parse(name)
 	return uint64(proto), err == nil
 }
 
-func parsePort(s string) (uint64, bool) {
-	if port, named := services[s]; named {
-		return port, true
+func parseEtherType(s string) (uint64, bool) {
+	if etherType, named := etherTypes[strings.TrimPrefix(s, `\`)]; named {
+		return etherType, true
 	}
 	return upTo(math.MaxUint16)(s)
 }
 
-// parsePorts reads a port or a range of them. The result has no field yet.
-func parsePorts(s string) (Between, bool) {
-	firstText, lastText, isRange := strings.Cut(s, "-")
-	if !isRange {
-		lastText = firstText
+// parsePort reads a number, or the name of a service.
+func parsePort(s string) (uint64, bool) {
+	name := strings.TrimPrefix(s, `\`)
+	if port, named := services[name]; named {
+		return port, true
 	}
+	if strings.IndexFunc(name, unicode.IsLetter) != 0 {
+		return upTo(math.MaxUint16)(s)
+	}
+	for _, network := range []string{"tcp", "udp"} {
+		port, err := serviceFile.LookupPort(context.Background(), network, name)
+		if err == nil {
+			return uint64(port), true
+		}
+	}
+	return 0, false
+}
+
+// serviceFile reads /etc/services, and asks no server.
+var serviceFile = &net.Resolver{PreferGo: true}
+
+// parsePorts reads a port or a range of them, whose ends may come in either order. The result has no field yet.
+func parsePorts(s string) (Between, bool) {
+	port, isPort := parsePort(s)
+	if isPort {
+		return Between{Low: port, High: port}, true
+	}
+	firstText, lastText, _ := strings.Cut(s, "-")
 	first, hasFirst := parsePort(firstText)
 	last, hasLast := parsePort(lastText)
 	return Between{Low: min(first, last), High: max(first, last)}, hasFirst && hasLast
@@ -85,8 +132,10 @@ func isAddress(s string) bool {
 	return ok && strings.ContainsAny(s, ".:")
 }
 
-// parseMask reads an IPv4 mask, and returns its length.
-func parseMask(s string) (int, bool) {
-	ones, bits := net.IPMask(net.ParseIP(s).To4()).Size()
-	return ones, bits == 32
+func parseMask(s string) (uint32, bool) {
+	mask, ok := parseNet(s)
+	if !ok || !mask.Addr().Is4() || strings.Contains(s, "/") {
+		return 0, false
+	}
+	return binary.BigEndian.Uint32(mask.Addr().AsSlice()), true
 }

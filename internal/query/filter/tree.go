@@ -6,15 +6,34 @@ import (
 	"net/netip"
 
 	"github.com/ringtap/ringtap/internal/query/field"
+	"github.com/ringtap/ringtap/internal/source/ipproto"
 )
 
 // Node is a condition on a record. A condition on a field that the record lacks is false.
 type Node interface {
-	// String writes the condition in the names of the fields.
+	// String writes the condition as Parse reads it.
 	fmt.Stringer
 	// compile returns the first of the condition's tests, which end by going to ifTrue or ifFalse.
 	compile(ifTrue, ifFalse *test) *test
+	// outcomes returns what the condition can come to, by what is known.
+	outcomes(k known) outcomes
 }
+
+// Conditions that the parser needs in many places.
+var (
+	isIPv4   Node = Equal(field.IPVersion, 4)
+	isIPv6   Node = Equal(field.IPVersion, 6)
+	isICMP   Node = And{Left: hasProto(ipproto.ICMP), Right: isIPv4}
+	isICMPv6 Node = And{Left: hasProto(ipproto.ICMPv6), Right: isIPv6}
+)
+
+func hasProto(proto uint64) Node { return Equal(field.Proto, proto) }
+
+// never is false for every record.
+type never struct{}
+
+func (never) String() string                 { return "0 = 1" }
+func (never) compile(_, ifFalse *test) *test { return ifFalse }
 
 // And is true if both sides are.
 type And struct{ Left, Right Node }
@@ -63,16 +82,21 @@ func Known(f *field.Field) Between { return Between{Field: f, High: math.MaxUint
 
 func (n Between) String() string {
 	switch {
-	case n == Known(n.Field):
-		return n.Field.Name
+	case n.High >= math.MaxUint32:
+		return fmt.Sprintf("%s >= %d", n.Field.Name, n.Low)
+	case n.Low == 0 && n.High > 0:
+		return fmt.Sprintf("%s <= %d", n.Field.Name, n.High)
 	case n.Low == n.High:
 		return fmt.Sprintf("%s = %d", n.Field.Name, n.Low)
 	}
-	return fmt.Sprintf("%s in %d-%d", n.Field.Name, n.Low, n.High)
+	return fmt.Sprintf("(%[1]s >= %[2]d and %[1]s <= %[3]d)", n.Field.Name, n.Low, n.High)
 }
 
 func (n Between) compile(ifTrue, ifFalse *test) *test {
-	return &test{ifTrue: ifTrue, ifFalse: ifFalse, number: n.Field.Number, mask: math.MaxUint64, low: n.Low, span: n.High - n.Low}
+	return &test{
+		ifTrue: ifTrue, ifFalse: ifFalse, field: n.Field,
+		number: n.Field.Number, carriers: carriersOf(n.Field), mask: math.MaxUint64, low: n.Low, span: n.High - n.Low,
+	}
 }
 
 // HasBits is true if all of Bits are set in a number.
@@ -81,10 +105,13 @@ type HasBits struct {
 	Bits  uint64
 }
 
-func (n HasBits) String() string { return fmt.Sprintf("%s has %#x", n.Field.Name, n.Bits) }
+func (n HasBits) String() string { return fmt.Sprintf("%[1]s & %#[2]x = %#[2]x", n.Field.Name, n.Bits) }
 
 func (n HasBits) compile(ifTrue, ifFalse *test) *test {
-	return &test{ifTrue: ifTrue, ifFalse: ifFalse, number: n.Field.Number, mask: n.Bits, low: n.Bits}
+	return &test{
+		ifTrue: ifTrue, ifFalse: ifFalse, field: n.Field,
+		number: n.Field.Number, carriers: carriersOf(n.Field), mask: n.Bits, low: n.Bits,
+	}
 }
 
 // InPrefix is true if an address lies in a prefix.
@@ -93,8 +120,8 @@ type InPrefix struct {
 	Prefix netip.Prefix
 }
 
-func (n InPrefix) String() string { return fmt.Sprintf("%s in %v", n.Field.Name, n.Prefix) }
+func (n InPrefix) String() string { return fmt.Sprintf("%s net %v", n.Field.Name, n.Prefix) }
 
 func (n InPrefix) compile(ifTrue, ifFalse *test) *test {
-	return &test{ifTrue: ifTrue, ifFalse: ifFalse, address: n.Field.Address, prefix: n.Prefix}
+	return &test{ifTrue: ifTrue, ifFalse: ifFalse, field: n.Field, address: n.Field.Address, prefix: n.Prefix}
 }

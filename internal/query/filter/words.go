@@ -2,83 +2,120 @@ package filter
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 )
 
-// This file splits a filter's text into words, and points at the one that is wrong.
+// This file reads a filter's text word by word, and points at the word that is wrong.
 
-// Error points at the word that is wrong.
+// Error is a mistake in a filter.
 type Error struct {
-	text    string
-	at      word
-	message string
+	// Text is the filter, and Text[Start:End] the word that is wrong. That is empty if the filter ends too early.
+	Text       string
+	Start, End int
+	// Message gives the cause and the remedy.
+	Message string
 }
 
 func (e *Error) Error() string {
 	const around = 40
-	before := []rune(e.text[:e.at.offset])
+	before := []rune(strings.Map(blankToSpace, e.Text[:e.Start]))
 	before = before[max(len(before)-around, 0):]
-	after := []rune(e.text[e.at.offset:])
+	after := []rune(strings.Map(blankToSpace, e.Text[e.Start:]))
 	after = after[:min(len(after), around)]
 
-	width := max(min(utf8.RuneCountInString(e.at.text), around), 1)
+	width := max(min(utf8.RuneCountInString(e.Text[e.Start:e.End]), around), 1)
 	pointer := strings.Repeat(" ", len(before)) + strings.Repeat("^", width)
-	return fmt.Sprintf("bad filter: %s\n  %s%s\n  %s", e.message, string(before), string(after), pointer)
+	return fmt.Sprintf("bad filter: %s\n  %s%s\n  %s", e.Message, string(before), string(after), pointer)
 }
+
+func isBlank(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }
+
+func blankToSpace(r rune) rune {
+	if isBlank(r) {
+		return ' '
+	}
+	return r
+}
+
+const (
+	// punctuation ends any word.
+	punctuation = "()[]&|!=<>,"
+	// arithmeticPunctuation ends a word in a comparison. Elsewhere its characters are parts of addresses, prefixes and ranges.
+	arithmeticPunctuation = punctuation + "+-*/%^:"
+)
+
+var twoCharacterWords = []string{"&&", "||", "!=", "==", "<=", ">=", "<<", ">>"}
 
 type word struct {
-	text   string // in lower case; empty at the end
-	offset int
+	text       string // in lower case; empty at the end
+	start, end int
 }
 
-// A word has the characters of addresses, prefixes and ranges. So the colon of ip[2:2] is inside one.
-var wordPattern = regexp.MustCompile(`[^\s()\[\]&|!=<>,]+|&&|\|\||[!=<>]=|\S`)
-
-// words is a filter's words, and how far they have been read.
+// words is a filter's text, and how far it has been read. A copy can read ahead.
 type words struct {
-	text string
-	list []word // the last one is the end
-	next int
-	err  *Error // the first mistake
+	text         string
+	at           int
+	inArithmetic bool
+	err          *Error // the first mistake
 }
 
-func split(text string) words {
-	blank := func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return ' '
-		}
-		return r
+// next returns the next word. It is empty at the end, and after a mistake.
+func (w *words) next() word {
+	rest := strings.TrimLeftFunc(w.text[w.at:], isBlank)
+	start := len(w.text) - len(rest)
+	if w.err != nil || rest == "" {
+		return word{start: start, end: start}
 	}
-	w := words{text: strings.Map(blank, text)}
-	for _, at := range wordPattern.FindAllStringIndex(w.text, -1) {
-		w.list = append(w.list, word{text: strings.ToLower(w.text[at[0]:at[1]]), offset: at[0]})
-	}
-	w.list = append(w.list, word{offset: len(w.text)})
-	return w
+	size := w.wordSize(rest)
+	return word{text: strings.ToLower(rest[:size]), start: start, end: start + size}
 }
 
-// peek returns the next word. It is empty at the end, and after a mistake.
-func (w *words) peek() string { return w.peekAt(0) }
-
-func (w *words) peekAt(ahead int) string {
-	if w.err != nil {
-		return ""
+func (w *words) wordSize(rest string) int {
+	if len(rest) >= 2 && slices.Contains(twoCharacterWords, rest[:2]) {
+		return 2
 	}
-	return w.list[min(w.next+ahead, len(w.list)-1)].text
+	if !w.inArithmetic {
+		return max(sizeBefore(rest, punctuation), 1)
+	}
+	size := sizeBefore(rest, arithmeticPunctuation)
+	startsName := slices.Contains(constantPrefixes, strings.ToLower(rest[:size])) && strings.HasPrefix(rest[size:], "-")
+	if startsName {
+		return size + 1 + sizeBefore(rest[size+1:], arithmeticPunctuation)
+	}
+	return max(size, 1)
 }
+
+// sizeBefore returns how many bytes come before the first blank, or the first of some characters.
+func sizeBefore(s, ends string) int {
+	size := strings.IndexFunc(s, func(r rune) bool { return isBlank(r) || strings.ContainsRune(ends, r) })
+	if size < 0 {
+		return len(s)
+	}
+	return size
+}
+
+func (w *words) peek() string { return w.next().text }
+
+// peekSecond returns the word after the next.
+func (w *words) peekSecond() string {
+	ahead := *w
+	ahead.skip()
+	return ahead.peek()
+}
+
+func (w *words) skip() { w.at = w.next().end }
 
 // take reads the next word if it is one of the choices. Otherwise it returns "".
 func (w *words) take(choices ...string) string {
-	next := w.peek()
-	if !slices.Contains(choices, next) {
+	next := w.next()
+	if !slices.Contains(choices, next.text) {
 		return ""
 	}
-	w.next++
-	return next
+	w.at = next.end
+	return next.text
 }
 
 func (w *words) expect(wanted string) {
@@ -89,21 +126,34 @@ func (w *words) expect(wanted string) {
 
 // fail notes a mistake at the next word, unless there has been one already.
 func (w *words) fail(format string, args ...any) {
+	next := w.next()
+	w.failBetween(next.start, next.end, format, args...)
+}
+
+// failSince notes a mistake in the words that have been read from one on.
+func (w *words) failSince(first word, format string, args ...any) {
+	w.failBetween(first.start, w.at, format, args...)
+}
+
+func (w *words) failBetween(start, end int, format string, args ...any) {
 	if w.err == nil {
-		w.err = &Error{text: w.text, at: w.list[min(w.next, len(w.list)-1)], message: fmt.Sprintf(format, args...)}
+		w.err = &Error{Text: w.text, Start: start, End: end, Message: fmt.Sprintf(format, args...)}
 	}
 }
 
 // value reads the next word with parse. If that refuses it, the mistake says what was expected.
 func value[T any](p *parser, expected string, parse func(string) (T, bool)) T {
-	v, ok := parse(p.peek())
+	next := p.peek()
+	v, ok := parse(next)
 	switch {
-	case p.peek() == "":
+	case next == "":
 		p.fail("it ends early: add %s", expected)
+	case !ok && isBadOctal(next):
+		p.fail("%q is not %s: a leading 0 makes a number octal", next, expected)
 	case !ok:
-		p.fail("%q is not %s", p.peek(), expected)
+		p.fail("%q is not %s", next, expected)
 	default:
-		p.next++
+		p.skip()
 	}
 	return v
 }

@@ -32,6 +32,8 @@ type Coverage struct {
 	UnfinishedSegments uint64 `json:"unfinished_segments"`
 	// UnknownVersion counts the records that are there, in a version that this program cannot show.
 	UnknownVersion uint64 `json:"unknown_version"`
+	// Undecided records lack bytes on which the filter's answer depends. Each condition on those was taken as false.
+	Undecided uint64 `json:"undecided"`
 	// Open counts the streams that are still being written. Their newest records and losses may not be in yet.
 	Open int `json:"open_streams"`
 
@@ -73,6 +75,7 @@ func (c *Coverage) RemoveMeanwhile(records uint64) {
 func (c *Coverage) add(p *Part) {
 	c.Records += p.inRange
 	c.UnknownVersion += p.unknownVersion
+	c.Undecided += p.undecided
 	for i := range p.Batches {
 		c.Matched += uint64(p.Batches[i].Len())
 	}

@@ -16,6 +16,7 @@ type Part struct {
 
 	inRange        uint64 // the records in the time range, whether or not they pass the filter
 	unknownVersion uint64 // those of them that cannot be shown
+	undecided      uint64 // those of them that lack bytes which the filter needs
 	runs           []run  // of the wanted switches, whatever their times
 	closing        *store.ClosedStream
 	vanished       bool // the block's segment went after it was listed
@@ -86,9 +87,10 @@ func (p *Part) fill(it item, scope *Scope) error {
 		}
 		p.runs = append(p.runs, runOf(batch))
 		batch.Gap = store.Gap{}
-		inRange, unknownVersion := filter.Select(&p.Batches, batch, from, to, scope.Filter)
-		p.inRange += inRange
-		p.unknownVersion += unknownVersion
+		counts := filter.Select(&p.Batches, batch, from, to, scope.Filter)
+		p.inRange += counts.InRange
+		p.unknownVersion += counts.UnknownVersion
+		p.undecided += counts.Undecided
 	}
 	return nil
 }
