@@ -14,6 +14,7 @@ import (
 	"github.com/ringtap/ringtap/internal/platform/conf"
 	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/internal/query"
+	"github.com/ringtap/ringtap/internal/query/field"
 	"github.com/ringtap/ringtap/internal/query/scan"
 )
 
@@ -24,21 +25,27 @@ type burstsQuestion struct {
 
 func burstsCommand() *cobra.Command {
 	q := new(burstsQuestion)
-	cmd := questionCommand("bursts", "Find the busiest intervals of each egress port, and the flows in them",
+	cmd := questionCommand("bursts", "Find the busiest intervals of each egress port, and who sent most in them",
 		"  collector bursts --store history --since 14:02 --until 14:03 --interval 50us", q.answer)
 	f := cmd.Flags()
 	cli.Flag(f, &q.Interval, "interval", "1ms", "the `time` that an interval lasts, from 1us up", parseInterval)
 	cli.Flag(f, &q.Top, "top", "3", "the `number` of intervals for each port", conf.Within(1, 1000))
-	cli.Flag(f, &q.Flows, "flows", "3", "the `number` of flows to name in each", conf.Within(1, 1000))
+	groupFlag(f, &q.Group, "", " (default: src in a table, and otherwise each flow)")
+	cli.Flag(f, &q.Largest, "flows", "3", "the `number` of flows or groups to name in each", conf.Within(1, 1000))
 	q.flags(cmd)
+	memoryFlag(f, &q.Memory)
 	return cmd
 }
 
 func (q *burstsQuestion) answer(ctx context.Context, source scan.Source, scope scan.Scope) (string, *scan.Coverage, error) {
+	collectGarbageEarly()
 	q.Scope = scope
+	if q.Group == nil && q.format() == output.Table {
+		q.Group = query.GroupBy(field.Src)
+	}
 	result, err := q.Run(ctx, source)
 	if err != nil {
-		return "", nil, err
+		return "", nil, explainRefusal(err)
 	}
 	found := fmt.Sprintf("%d intervals of %v, from %s records", len(result.Bursts), q.Interval, units.Count(result.Coverage.Matched))
 	return found, result.Coverage, output.Bursts(os.Stdout, q.format(), result)

@@ -1,22 +1,22 @@
 package output
 
 import (
+	"bytes"
 	"fmt"
 	"io"
-	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/internal/query"
-	"github.com/ringtap/ringtap/internal/source/ipproto"
 )
 
 type burst = query.Burst
 
-func burstColumns(interval time.Duration) []column[burst] {
+func burstColumns(interval time.Duration, g query.Grouping) []column[burst] {
 	rate := func(b *burst) float64 { return 8 * float64(b.Bytes) / interval.Seconds() }
-	return []column[burst]{
+	columns := []column[burst]{
 		{"start", "start", func(c *cells, b *burst) { c.time(b.Start) }},
 		{"switch", "switch", func(c *cells, b *burst) { c.escapedText(b.Switch) }},
 		{"out_port", "out", func(c *cells, b *burst) { c.optional(uint64(b.Number), !b.TapOnly) }},
@@ -29,61 +29,70 @@ func burstColumns(interval time.Duration) []column[burst] {
 		{"max_queue_depth", "queue", func(c *cells, b *burst) { c.number(uint64(b.MaxQueue)) }},
 		{"missing", "missing", func(c *cells, b *burst) { c.number(b.Missing) }},
 		{"flow_count", "flows", func(c *cells, b *burst) { c.number(b.FlowCount) }},
-		{"flows", "largest", printLargestFlows},
+		{"flows", "largest", func(c *cells, b *burst) { printLargest(c, g, b) }},
 	}
+	if slices.Equal(g, query.FlowGrouping) {
+		return columns
+	}
+	return append(columns, column[burst]{"group_count", "", func(c *cells, b *burst) { c.number(b.GroupCount) }})
 }
 
 // Bursts prints bursts.
 func Bursts(w io.Writer, format Format, result query.BurstsResult) error {
-	p := newPrinter(w, format, "bursts", burstColumns(result.Interval))
-	for i := range result.Bursts {
-		if err := p.Print(&result.Bursts[i]); err != nil {
-			return err
-		}
-	}
-	return p.Close(result.Coverage)
+	return printAll(newPrinter(w, format, "bursts", burstColumns(result.Interval, result.Group)), result.Bursts, result.Coverage)
 }
 
-// printLargestFlows prints a list in JSON, and otherwise text.
-func printLargestFlows(c *cells, b *burst) {
+// printLargest prints a burst's groups: as a list in JSON, and otherwise as text.
+func printLargest(c *cells, g query.Grouping, b *burst) {
 	switch c.format {
 	case Table:
 		nextLineSameColumn := "\n" + strings.Repeat("\t", c.column)
-		c.word(strings.Join(shareTexts(b), nextLineSameColumn))
+		c.word(strings.Join(shareTexts(g, b), nextLineSameColumn))
 	case CSV:
-		c.escapedText(strings.Join(shareTexts(b), "; "))
+		c.escapedText(strings.Join(shareTexts(g, b), "; "))
 	default:
-		c.json(shares(b))
+		c.text = append(c.start(), groupsJSON(g, b.Groups)...)
 	}
 }
 
-func shareTexts(b *burst) (texts []string) {
-	for i := range b.Flows {
-		f := &b.Flows[i]
-		percent := 100 * float64(f.Bytes) / float64(max(b.Bytes, 1))
-		texts = append(texts, fmt.Sprintf("%.0f%% %s > %s %s", percent, sourceOf(f), destinationOf(f), ipproto.Name(f.Proto)))
+func shareTexts(g query.Grouping, b *burst) (texts []string) {
+	name := groupText
+	if slices.Equal(g, query.FlowGrouping) {
+		name = flowText
+	}
+	for _, group := range b.Groups {
+		percent := 100 * float64(group.Bytes) / float64(max(b.Bytes, 1))
+		texts = append(texts, fmt.Sprintf("%.0f%% %s", percent, name(g, group.Values)))
 	}
 	return texts
 }
 
-// share is a flow's part in a burst.
-type share struct {
-	Src     netip.Addr `json:"src"`
-	Dst     netip.Addr `json:"dst"`
-	Proto   uint8      `json:"proto"`
-	SrcPort *uint16    `json:"sport"`
-	DstPort *uint16    `json:"dport"`
-	Packets uint64     `json:"packets"`
-	Bytes   uint64     `json:"bytes"`
+// flowText names a group of FlowGrouping.
+func flowText(g query.Grouping, values []query.Value) string {
+	const src, dst, proto, srcPort, dstPort = 0, 1, 2, 3, 4
+	end := func(address, port query.Value) string {
+		return endpoint(address.Prefix.Addr(), uint16(port.Number), port.Known)
+	}
+	return end(values[src], values[srcPort]) + " > " + end(values[dst], values[dstPort]) + " " + valueText(g[proto], values[proto])
 }
 
-func shares(b *burst) (list []share) {
-	for _, f := range b.Flows {
-		s := share{Src: f.Src(), Dst: f.Dst(), Proto: f.Proto, Packets: f.Packets, Bytes: f.Bytes}
-		if f.HasPorts() {
-			s.SrcPort, s.DstPort = &f.SrcPort, &f.DstPort
-		}
-		list = append(list, s)
+// groupsJSON returns a list of groups, each with its keys and its sums.
+func groupsJSON(g query.Grouping, groups []query.Group) []byte {
+	columns := slices.Concat(
+		keyColumns(g, func(group *query.Group) []query.Value { return group.Values }),
+		sumColumns(func(group *query.Group) *query.Sums { return &group.Sums }),
+	)
+	var names []string
+	for _, c := range columns {
+		names = append(names, c.name)
 	}
-	return list
+	c := newCells(JSON, names)
+	for i := range groups {
+		for _, column := range columns {
+			column.print(&c, &groups[i])
+		}
+		c.endRow()
+	}
+	rows := bytes.ReplaceAll(bytes.TrimSpace(c.text), []byte("\n"), []byte(","))
+	return slices.Concat([]byte("["), rows, []byte("]"))
 }

@@ -1,7 +1,6 @@
 package output
 
 import (
-	"encoding/json"
 	"net/netip"
 	"strconv"
 	"sync"
@@ -120,11 +119,6 @@ func (c *cells) duration(d time.Duration) {
 	} else {
 		c.number(uint64(d))
 	}
-}
-
-func (c *cells) json(v any) {
-	encoded, _ := json.Marshal(v) // only plain values come here
-	c.text = append(c.start(), encoded...)
 }
 
 // word prints text of our own, which needs no escaping.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/ringtap/ringtap/internal/query/field"
-	"github.com/ringtap/ringtap/internal/query/filter"
 	"github.com/ringtap/ringtap/internal/query/scan"
 	"github.com/ringtap/ringtap/store"
 )
@@ -17,13 +16,21 @@ type Bursts struct {
 	scan.Scope
 	// Interval is their length. They start at its multiples since the Unix epoch.
 	Interval time.Duration
-	// Top is how many to find for each port, and Flows how many of each one's flows to name.
-	Top, Flows int
+	// Top is how many to find for each port, and Largest how many of each one's groups to name.
+	Top, Largest int
+	// Group says what a burst's records are added up by. An empty one means FlowGrouping.
+	Group Grouping
+	// Memory caps the tables, in bytes. Zero means DefaultMemory.
+	Memory int64
 }
+
+// FlowGrouping makes a group of each flow.
+var FlowGrouping = GroupBy(field.Src, field.Dst, field.Proto, field.SrcPort, field.DstPort, field.VLAN)
 
 // BurstsResult is the bursts, the largest first.
 type BurstsResult struct {
 	Interval time.Duration
+	Group    Grouping
 	Bursts   []Burst
 	Coverage *scan.Coverage
 }
@@ -31,14 +38,13 @@ type BurstsResult struct {
 // Burst is one interval on one port.
 type Burst struct {
 	Port
-	Start                int64
-	Packets, Bytes       uint64
-	MaxLatency, MaxQueue uint32
+	Start int64
+	Sums
 	// Missing counts the switch's records that may belong here and are absent.
 	Missing uint64
-	// Flows are the largest of FlowCount.
-	Flows     []Flow
-	FlowCount uint64
+	// Groups are the largest of GroupCount.
+	Groups                []Group
+	GroupCount, FlowCount uint64
 }
 
 // Port is an egress port. Packets that are only tapped have none, and go by their ingress port.
@@ -56,35 +62,26 @@ func portOf(switchName string, r *store.Record) Port {
 	return Port{Switch: switchName, Number: r.InPort(), TapOnly: true}
 }
 
-// condition is true for the port's records, among those of its switch.
-func (p Port) condition() filter.Node {
-	if p.TapOnly {
-		notForwarded := filter.Not{Operand: filter.Known(field.OutPort)}
-		return filter.And{Left: notForwarded, Right: filter.Equal(field.InPort, uint64(p.Number))}
-	}
-	return filter.Equal(field.OutPort, uint64(p.Number))
-}
-
-// Run finds the busiest intervals in one pass, and then reads the blocks of each again for its flows.
+// Run finds the busiest intervals in one pass, and reads the blocks of all of them in another for their groups.
 func (q Bursts) Run(ctx context.Context, source scan.Source) (BurstsResult, error) {
-	ports := map[Port]*intervals{}
-	coverage, err := scan.Batches(ctx, source, q.Scope, func(b *store.Batch) error {
-		q.addBatch(ports, b)
-		return nil
-	})
-	result := BurstsResult{Interval: q.Interval, Coverage: coverage}
+	q.Memory = cmp.Or(q.Memory, DefaultMemory)
+	if len(q.Group) == 0 {
+		q.Group = FlowGrouping
+	}
+	ports := &portIntervals{byPort: map[Port]*intervals{}, top: q.Top, open: maxOpenIntervals, memory: q.Memory}
+	coverage, err := scan.Batches(ctx, source, q.Scope, func(b *store.Batch) error { return q.addBatch(ports, b) })
+	result := BurstsResult{Interval: q.Interval, Group: q.Group, Coverage: coverage}
 	if err != nil {
 		return result, err
 	}
 
-	for port, intervals := range ports {
+	for port, intervals := range ports.byPort {
 		for _, start := range intervals.busiest() {
-			burst, err := q.examine(ctx, source.Again(coverage), port, start)
-			if err != nil {
-				return result, err
-			}
-			result.Bursts = append(result.Bursts, burst)
+			result.Bursts = append(result.Bursts, Burst{Port: port, Start: start})
 		}
+	}
+	if err := q.examine(ctx, source.Again(coverage), result.Bursts); err != nil {
+		return result, err
 	}
 	slices.SortFunc(result.Bursts, func(a, b Burst) int {
 		return cmp.Or(
@@ -98,54 +95,30 @@ func (q Bursts) Run(ctx context.Context, source scan.Source) (BurstsResult, erro
 }
 
 // addBatch adds each record's bytes to its interval on its port.
-func (q Bursts) addBatch(ports map[Port]*intervals, b *store.Batch) {
+func (q Bursts) addBatch(ports *portIntervals, b *store.Batch) (err error) {
 	var recent [4]struct { // saves a lookup for most records
 		port      Port
 		intervals *intervals
 	}
 	length := int64(q.Interval)
+	var start int64
 	for i := range b.Len() {
 		r := b.Record(i)
 		port := portOf(b.Switch, r)
 		cached := &recent[port.Number%4]
 		samePort := cached.port.Number == port.Number && cached.port.TapOnly == port.TapOnly
 		if cached.intervals == nil || !samePort {
-			if ports[port] == nil {
-				ports[port] = newIntervals(q.Top)
-			}
 			cached.port = port
-			cached.intervals = ports[port]
+			cached.intervals, err = ports.find(port)
+			if err != nil {
+				return err
+			}
 		}
 		t := b.Clock.UnixNano(r)
-		sinceStart := (t%length + length) % length // never negative, even before 1970
-		cached.intervals.add(t-sinceStart, uint64(r.FrameLen()))
+		if uint64(t-start) >= uint64(length) {
+			start = intervalStart(t, length)
+		}
+		cached.intervals.add(start, uint64(r.FrameLen()), ports.open)
 	}
-}
-
-// examine adds up the flows of one interval on one port.
-func (q Bursts) examine(ctx context.Context, source scan.Source, port Port, start int64) (Burst, error) {
-	from, to := q.Bounds()
-	scope := scan.Scope{
-		From:     time.Unix(0, max(from, start)),
-		To:       time.Unix(0, min(to, start+int64(q.Interval))),
-		Switches: []string{port.Switch},
-		Filter:   q.Filter.Narrowed(port.condition()),
-	}
-	burst := Burst{Port: port, Start: start}
-	largest := ranking[Flow]{size: q.Flows, compare: func(a, b *Flow) int { return cmp.Compare(b.Bytes, a.Bytes) }}
-	flows, err := Flows{Scope: scope}.Run(ctx, source, func(f *Flow) error {
-		burst.Packets += f.Packets
-		burst.Bytes += f.Bytes
-		burst.MaxLatency = max(burst.MaxLatency, f.MaxLatency)
-		burst.MaxQueue = max(burst.MaxQueue, f.MaxQueue)
-		largest.offer(f)
-		return nil
-	})
-
-	for _, f := range largest.best() {
-		burst.Flows = append(burst.Flows, *f)
-	}
-	burst.Missing = flows.Coverage.Missing()
-	burst.FlowCount = flows.Flows
-	return burst, err
+	return nil
 }

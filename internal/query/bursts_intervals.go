@@ -3,11 +3,44 @@ package query
 import (
 	"cmp"
 	"slices"
+	"unsafe"
 )
 
-// openIntervals is how many of a port's latest intervals can still get records. A record
-// that comes later than that counts in the answer, but not towards the ranking.
-const openIntervals = 4096
+// Only a port's latest intervals are open, and can still get records. A record that comes later counts
+// in the answer, but not towards the ranking. There are as many as the memory allows, between these bounds.
+const minOpenIntervals, maxOpenIntervals = 64, 4096
+
+// portIntervals finds the busiest intervals of every port.
+type portIntervals struct {
+	byPort    map[Port]*intervals
+	top, open int
+	memory    int64
+}
+
+// find returns a port's intervals, which it adds if need be.
+func (p *portIntervals) find(port Port) (*intervals, error) {
+	if found, ok := p.byPort[port]; ok {
+		return found, nil
+	}
+	for p.bytes(len(p.byPort)+1) > p.memory {
+		if p.open == minOpenIntervals {
+			return nil, &TooManyError{What: CountedPorts, Limit: int64(len(p.byPort)), Memory: p.memory}
+		}
+		p.open /= 2
+		for _, v := range p.byPort {
+			v.rankOldest(max(len(v.open)-p.open, 0))
+			v.open = slices.Clone(v.open)
+		}
+	}
+	p.byPort[port] = newIntervals(p.top)
+	return p.byPort[port], nil
+}
+
+// bytes returns the most memory that some ports take: their open intervals in a list that has just grown, and their bursts.
+func (p *portIntervals) bytes(ports int) int64 {
+	const burstBytes = 256
+	return int64(ports) * int64(3*p.open*int(unsafe.Sizeof(interval{}))+p.top*burstBytes)
+}
 
 type interval struct {
 	start int64
@@ -25,14 +58,14 @@ func newIntervals(top int) *intervals {
 	return &intervals{top: ranking[interval]{size: top, compare: busiestFirst}}
 }
 
-func (v *intervals) add(start int64, bytes uint64) {
+func (v *intervals) add(start int64, bytes uint64, keptOpen int) {
 	last := len(v.open) - 1
 	if last >= 0 && v.open[last].start == start {
 		v.open[last].bytes += bytes
 		return
 	}
-	if len(v.open) == 2*openIntervals {
-		v.rankOldest(openIntervals)
+	if len(v.open) >= 2*keptOpen {
+		v.rankOldest(keptOpen)
 	}
 
 	i, found := len(v.open), false

@@ -37,6 +37,9 @@ type Gap struct {
 	atMost bool
 }
 
+// AtMost reports whether some of the records may lie outside the time range, or may never have been stored.
+func (g *Gap) AtMost() bool { return g.atMost }
+
 // run is the numbers that a batch accounts for.
 type run struct {
 	store.Run

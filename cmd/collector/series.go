@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ringtap/ringtap/internal/output"
+	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/conf"
+	"github.com/ringtap/ringtap/internal/platform/units"
+	"github.com/ringtap/ringtap/internal/query"
+	"github.com/ringtap/ringtap/internal/query/scan"
+)
+
+type seriesQuestion struct {
+	query.Series
+	printing
+}
+
+func seriesCommand() *cobra.Command {
+	q := new(seriesQuestion)
+	cmd := questionCommand("series", "Add up the records of each interval, and chart them",
+		`  collector series --store history --since 10m --step 10s
+  collector series --store history --since 14:02 --until 14:03 --step 1s --group out_port --by queue`, q.answer)
+	f := cmd.Flags()
+	cli.Flag(f, &q.Step, "step", "", "the `time` that an interval lasts, from 1us up (default: one that makes up to 60)", parseStep)
+	groupFlag(f, &q.Group, "", "")
+	sumFlags(f, &q.By, &q.Peaks, "chart, and to rank groups by")
+	cli.Flag(f, &q.Top, "top", "", "show only this `number` of groups, the highest over the whole range", conf.Within(1, query.MaxTop))
+	q.flags(cmd)
+	refusingMemoryFlag(f, &q.Memory)
+	return cmd
+}
+
+func (q *seriesQuestion) answer(ctx context.Context, source scan.Source, scope scan.Scope) (string, *scan.Coverage, error) {
+	collectGarbageEarly()
+	q.Scope = scope
+	result, err := q.Run(ctx, source)
+	if err != nil {
+		return "", nil, explainRefusal(err)
+	}
+	found := fmt.Sprintf("%s intervals of %s", units.Count(uint64(len(result.Intervals))), stepText(result.Step))
+	if len(q.Group) > 0 {
+		found += " and " + someOf(len(result.Groups), result.GroupCount, "groups")
+	}
+	found += fmt.Sprintf(", from %s records", units.Count(result.Coverage.Matched))
+	return found, result.Coverage, output.Series(os.Stdout, q.format(), result)
+}

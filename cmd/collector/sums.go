@@ -1,0 +1,100 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/units"
+	"github.com/ringtap/ringtap/internal/query"
+)
+
+// This file has the flags and the words that the questions with groups or intervals share.
+
+const day = 24 * time.Hour
+
+func groupFlag(f *pflag.FlagSet, to *query.Grouping, initial, remark string) {
+	const usage = "the `columns` of query to group by, such as src/24,dport; src/24 takes IPv6's /64, and src/24/48 sets both"
+	cli.Flag(f, to, "group", initial, usage+remark, query.ParseGrouping)
+}
+
+func sumFlags(f *pflag.FlagSet, by *query.Measure, peaks *bool, use string) {
+	cli.Flag(f, by, "by", "bytes", "the `figure` to "+use+": bytes, packets, latency or queue", parseSumMeasure)
+	f.BoolVar(peaks, "peaks", false, "show the highest latency and queue depth too, which can take longer")
+}
+
+func parseSumMeasure(text string) (query.Measure, error) {
+	measure, err := parseMeasure(text)
+	if err != nil || !slices.Contains(query.SumMeasures, measure) {
+		return "", fmt.Errorf("%q is no figure of a group: use bytes, packets, latency or queue", text)
+	}
+	return measure, nil
+}
+
+func refusingMemoryFlag(f *pflag.FlagSet, to *int64) {
+	cli.Flag(f, to, "max-memory", "1GiB", "the `size` of the tables; a question that needs more is refused", parseMemory)
+}
+
+func parseStep(text string) (time.Duration, error) {
+	d, err := units.ParseDuration(text)
+	if err == nil && (d < time.Microsecond || d > 366*day) {
+		return 0, errors.New("it is out of range: use 1us to 366d")
+	}
+	return d, err
+}
+
+// stepText writes a step as it would be typed.
+func stepText(d time.Duration) string {
+	switch {
+	case d%day == 0:
+		return fmt.Sprintf("%dd", d/day)
+	case d%time.Hour == 0:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	case d%time.Minute == 0:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	}
+	return strings.Replace(d.String(), "µ", "u", 1)
+}
+
+// someOf counts things, of which only the highest may be shown.
+func someOf(shown int, all uint64, things string) string {
+	if uint64(shown) < all {
+		return fmt.Sprintf("the top %s of %s %s", units.Count(uint64(shown)), units.Count(all), things)
+	}
+	return units.Count(all) + " " + things
+}
+
+// explainRefusal words a question's refusal with the flags of a coarser one. It returns any other error as it is.
+func explainRefusal(err error) error {
+	tooMany, refused := errors.AsType[*query.TooManyError](err)
+	if !refused {
+		return err
+	}
+	problem := fmt.Sprintf("the answer needs more than %s %s", units.Count(uint64(tooMany.Limit)), tooMany.What)
+	var remedies []string
+	if tooMany.Step > 0 {
+		remedies = append(remedies, "--step "+stepText(tooMany.Step))
+	}
+	if tooMany.Regroup && len(tooMany.Group) > 0 {
+		remedies = append(remedies, "--group "+tooMany.Group.String())
+	} else if tooMany.Regroup {
+		remedies = append(remedies, "a --group with fewer values")
+	}
+	if tooMany.What == query.CountedPorts {
+		remedies = append(remedies, "--switch", "a lower --top")
+	}
+	if tooMany.What != query.CountedIntervals {
+		remedies = append(remedies, "a filter")
+	}
+	remedies = append(remedies, "a shorter range (--since, --until)")
+	if tooMany.Memory > 0 {
+		problem += ", which is all that --max-memory " + units.Size(tooMany.Memory) + " holds"
+		remedies = append(remedies, "more memory")
+	}
+	return fmt.Errorf("%s: ask with %s", problem, strings.Join(remedies, ", or "))
+}

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ringtap/ringtap/internal/output"
+	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/conf"
+	"github.com/ringtap/ringtap/internal/platform/units"
+	"github.com/ringtap/ringtap/internal/query"
+	"github.com/ringtap/ringtap/internal/query/scan"
+)
+
+type topQuestion struct {
+	query.Top
+	printing
+}
+
+func topCommand() *cobra.Command {
+	q := new(topQuestion)
+	cmd := questionCommand("top", "Add up the records by any columns, and show the highest groups",
+		`  collector top --store history --since 5m --group src/24,dport
+  collector top --store history --group dst --by packets --top 5 syn and not ack`, q.answer)
+	f := cmd.Flags()
+	groupFlag(f, &q.Group, "src", "")
+	sumFlags(f, &q.By, &q.Peaks, "rank by")
+	cli.Flag(f, &q.Count, "top", "20", "the `number` of groups to show", conf.Within(1, query.MaxTop))
+	q.flags(cmd)
+	refusingMemoryFlag(f, &q.Memory)
+	return cmd
+}
+
+func (q *topQuestion) answer(ctx context.Context, source scan.Source, scope scan.Scope) (string, *scan.Coverage, error) {
+	collectGarbageEarly()
+	q.Scope = scope
+	result, err := q.Run(ctx, source)
+	if err != nil {
+		return "", nil, explainRefusal(err)
+	}
+	found := fmt.Sprintf("%s in %s records", someOf(len(result.Groups), result.GroupCount, "groups"), units.Count(result.Coverage.Matched))
+	return found, result.Coverage, output.Top(os.Stdout, q.format(), result)
+}

@@ -1,0 +1,85 @@
+package query
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+
+	"github.com/ringtap/ringtap/store"
+)
+
+// Sums adds up some records.
+type Sums struct {
+	Packets, Bytes uint64
+	// MaxLatency and MaxQueue are the peaks. They are 0 unless the question asks for them.
+	MaxLatency, MaxQueue uint32
+}
+
+// Add adds other records.
+func (s *Sums) Add(other Sums) {
+	s.Packets += other.Packets
+	s.Bytes += other.Bytes
+	s.MaxLatency = max(s.MaxLatency, other.MaxLatency)
+	s.MaxQueue = max(s.MaxQueue, other.MaxQueue)
+}
+
+func (s *Sums) addRecord(r *store.Record, peaks bool) {
+	s.Packets++
+	s.Bytes += uint64(r.FrameLen())
+	if peaks {
+		s.MaxLatency = max(s.MaxLatency, uint32(r.Latency()))
+		s.MaxQueue = max(s.MaxQueue, r.QueueDepth())
+	}
+}
+
+// SumMeasures are the measures that Sums has.
+var SumMeasures = []Measure{ByBytes, ByPackets, ByLatency, ByQueueDepth}
+
+// Of returns one of SumMeasures. For any other it returns the bytes.
+func (s *Sums) Of(m Measure) uint64 {
+	switch m {
+	case ByPackets:
+		return s.Packets
+	case ByLatency:
+		return uint64(s.MaxLatency)
+	case ByQueueDepth:
+		return uint64(s.MaxQueue)
+	}
+	return s.Bytes
+}
+
+func (m Measure) isPeak() bool { return m == ByLatency || m == ByQueueDepth }
+
+// Group is the records that have the same values in a grouping's columns.
+type Group struct {
+	// Values has one for each key.
+	Values []Value
+	Sums
+}
+
+// Value is what a group has in one column. The column's type says which field is set.
+type Value struct {
+	// Known is false if the records have no value.
+	Known  bool
+	Number uint64
+	// Prefix has all of an address's bits unless the key is a prefix.
+	Prefix netip.Prefix
+	Text   string
+}
+
+func compareValues(a, b []Value) int {
+	return slices.CompareFunc(a, b, func(a, b Value) int {
+		if a.Known != b.Known {
+			return trueFirst(a.Known)
+		}
+		return cmp.Or(cmp.Compare(a.Number, b.Number), a.Prefix.Addr().Compare(b.Prefix.Addr()), cmp.Compare(a.Text, b.Text))
+	})
+}
+
+// trueFirst orders two things of which just one has some property, which is given for the first.
+func trueFirst(firstHasIt bool) int {
+	if firstHasIt {
+		return -1
+	}
+	return 1
+}

@@ -1,0 +1,258 @@
+package query
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ringtap/ringtap/internal/dev/testkit"
+	"github.com/ringtap/ringtap/internal/query/filter"
+	"github.com/ringtap/ringtap/internal/query/scan"
+	"github.com/ringtap/ringtap/store"
+)
+
+// This file writes histories of random packets, and keeps its own account of them.
+
+var sentStart = time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)
+
+// sentPacket is a packet that a switch made a record of.
+type sentPacket struct {
+	switchName     string
+	time           int64
+	src, dst       netip.Addr
+	proto          uint8
+	dport, outPort uint16
+	vlan           uint16 // 0 for none
+	size           int
+	latency, queue uint32
+	lost           bool
+}
+
+func randomPacket(random *rand.Rand) sentPacket {
+	format := []string{"10.%d.%d.%d", "2001:db8:%d:%d::%d", "::ffff:10.%d.%d.%d"}[random.IntN(5)/2]
+	address := func() netip.Addr {
+		return netip.MustParseAddr(fmt.Sprintf(format, random.IntN(2), 127*random.IntN(3), random.IntN(3)))
+	}
+	return sentPacket{
+		src: address(), dst: address(), proto: []uint8{6, 17, 47}[random.IntN(3)], dport: uint16(443 * random.IntN(3)),
+		outPort: uint16(random.IntN(3)), vlan: uint16(7 * random.IntN(2)),
+		size: 60 + random.IntN(1400), latency: random.Uint32N(1e6), queue: random.Uint32N(1000),
+	}
+}
+
+func (p *sentPacket) fields() *store.Fields {
+	ip := slices.Concat(testkit.IPv6(0, 0, p.proto, nil)[:8], p.src.AsSlice(), p.dst.AsSlice())
+	if p.src.Is4() {
+		ip = slices.Concat(testkit.IPv4(0, 0, p.proto, 0, nil)[:12], p.src.AsSlice(), p.dst.AsSlice())
+	}
+	f := &store.Fields{
+		Proto: p.proto, FrameLen: p.size, OutPort: p.outPort, Tagged: p.vlan != 0, TCI: p.vlan, Latency: p.latency, QueueDepth: p.queue,
+		SwitchTime: uint64(p.time - sentStart.UnixNano()), IPHeader: ip, TransportOffset: len(ip),
+	}
+	if p.proto != 47 {
+		f.TransportHeader = testkit.TCP(40000, p.dport, 1, 1, flagACK, nil, 0)
+	}
+	return f
+}
+
+// column returns a column's value as text, which is "-" if there is none.
+func (p *sentPacket) column(key string) string {
+	name, lengths, _ := strings.Cut(key, "/")
+	prefix := func(a netip.Addr) string {
+		bits4, bits6 := 32, 128
+		count, _ := fmt.Sscanf(lengths, "%d/%d", &bits4, &bits6)
+		if count == 1 {
+			bits6 = 64
+		}
+		if a.Is4() {
+			return netip.PrefixFrom(a, bits4).Masked().String()
+		}
+		return netip.PrefixFrom(a, bits6).Masked().String()
+	}
+	switch {
+	case name == "src":
+		return prefix(p.src)
+	case name == "dst":
+		return prefix(p.dst)
+	case name == "switch":
+		return p.switchName
+	case name == "dport" && p.proto == 47, name == "vlan" && p.vlan == 0:
+		return "-"
+	}
+	numbers := map[string]any{"proto": p.proto, "dport": p.dport, "vlan": p.vlan, "out_port": p.outPort, "frame_len": p.size}
+	return fmt.Sprint(numbers[name])
+}
+
+func (p *sentPacket) group(grouping string) (text string) {
+	for key := range strings.FieldsFuncSeq(grouping, func(r rune) bool { return r == ',' }) {
+		text += p.column(key) + " "
+	}
+	return text
+}
+
+// addTo adds the packet without the code under test.
+func (p *sentPacket) addTo(s Sums, peaks bool) Sums {
+	s.Packets++
+	s.Bytes += uint64(p.size)
+	if peaks {
+		s.MaxLatency = max(s.MaxLatency, p.latency)
+		s.MaxQueue = max(s.MaxQueue, p.queue)
+	}
+	return s
+}
+
+// textOf writes a group's values as sentPacket.group does.
+func textOf(values []Value) (text string) {
+	for _, v := range values {
+		switch {
+		case !v.Known:
+			text += "- "
+		case v.Prefix.IsValid():
+			text += v.Prefix.String() + " "
+		case v.Text != "":
+			text += v.Text + " "
+		default:
+			text += fmt.Sprint(v.Number, " ")
+		}
+	}
+	return text
+}
+
+// sentStream numbers one switch's records.
+type sentStream struct {
+	next, lost uint64
+	last       int64
+}
+
+// storeSent writes packets to a history, in blocks of up to blockSize. The streams end with exact ledgers, or else with inexact ones.
+func storeSent(t testing.TB, packets []sentPacket, blockSize int, exact bool) scan.Source {
+	dir := t.TempDir()
+	w, err := store.CreateHistory(dir, store.HistoryOptions{Wait: true})
+	testkit.Check(t, err)
+	var names []string
+	streams := map[string]*sentStream{}
+	for i := range packets {
+		p := &packets[i]
+		if streams[p.switchName] == nil {
+			names = append(names, p.switchName)
+			streams[p.switchName] = &sentStream{last: sentStart.UnixNano()}
+		}
+		s := streams[p.switchName]
+		s.next++
+		if p.lost {
+			s.lost++
+			continue
+		}
+		b := store.Batch{
+			Switch: p.switchName, Epoch: uint32(1 + slices.Index(names, p.switchName)), First: s.next - 1,
+			Records: make([]byte, store.RecordSize), Clock: store.Clock{Wall: sentStart.UnixNano()}, Gap: store.Gap{Lost: s.lost}, GapStart: s.last,
+		}
+		f := p.fields()
+		f.Seq = uint32(b.First)
+		b.Record(0).Set(f)
+		b.Record(0).Seal(b.Epoch)
+		w.Append(&b)
+		s.lost = 0
+		s.last = p.time
+		if i%blockSize == blockSize-1 {
+			w.Flush()
+		}
+	}
+	for i, name := range names {
+		s := streams[name]
+		ledger := store.Ledger{Sent: s.next - s.lost}
+		w.CloseStream(&store.ClosedStream{
+			Switch: name, Epoch: uint32(1 + i), Opened: sentStart, Closed: time.Unix(0, s.last), Exact: exact, Ledger: ledger,
+		})
+	}
+	testkit.Check(t, w.Close())
+	source, err := scan.Open(dir)
+	testkit.Check(t, err)
+	return source
+}
+
+// randomTraffic returns the packets of two switches over about 10 s, with pauses and runs of loss. The last ones are not lost.
+func randomTraffic(random *rand.Rand) (packets []sentPacket) {
+	const count = 2000
+	now := sentStart.UnixNano()
+	toLose := 0
+	for i := range count {
+		now += random.Int64N(5e6)
+		if random.IntN(400) == 0 {
+			now += random.Int64N(2e9)
+		}
+		if random.IntN(150) == 0 {
+			toLose = 1 + random.IntN(1+random.IntN(60))
+		}
+		p := randomPacket(random)
+		p.switchName = []string{"leaf", "spine"}[random.IntN(2)]
+		p.time = now
+		p.lost = toLose > 0 && i < count-100
+		toLose--
+		packets = append(packets, p)
+	}
+	return packets
+}
+
+// sentQuestion is a random scope and grouping, with the test's own reading of them.
+type sentQuestion struct {
+	scope    scan.Scope
+	grouping string
+	group    Grouping
+	passes   func(*sentPacket) bool
+}
+
+func randomQuestion(t testing.TB, random *rand.Rand) (q sentQuestion) {
+	groupings := []string{
+		"", "src", "dst/16", "src/17/57,dport", "dst/0/0,vlan", "src/31/127,dst,proto", "switch", "out_port,switch", "frame_len",
+	}
+	q.grouping = groupings[random.IntN(len(groupings))]
+	var err error
+	if q.grouping != "" {
+		q.group, err = ParseGrouping(q.grouping)
+		testkit.Check(t, err)
+	}
+	q.passes = func(*sentPacket) bool { return true }
+	switch random.IntN(5) {
+	case 0:
+		q.scope.Filter, err = filter.Parse("dst port 443")
+		q.passes = func(p *sentPacket) bool { return p.proto != 47 && p.dport == 443 }
+	case 1:
+		q.scope.Filter, err = filter.Parse("greater 700")
+		q.passes = func(p *sentPacket) bool { return p.size >= 700 }
+	}
+	testkit.Check(t, err)
+	if random.IntN(3) == 0 {
+		q.scope.From = sentStart.Add(time.Duration(random.Int64N(3e9)))
+		q.scope.To = q.scope.From.Add(time.Duration(1 + random.Int64N(6e9)))
+	}
+	if random.IntN(4) == 0 {
+		q.scope.Switches = []string{"leaf"}
+	}
+	return q
+}
+
+// inRange ignores the filter, and whether the record was lost.
+func (q *sentQuestion) inRange(p *sentPacket) bool {
+	at := time.Unix(0, p.time)
+	inTime := q.scope.To.IsZero() || !at.Before(q.scope.From) && at.Before(q.scope.To)
+	return inTime && (q.scope.Switches == nil || p.switchName == "leaf")
+}
+
+func (q *sentQuestion) counts(p *sentPacket) bool { return !p.lost && q.inRange(p) && q.passes(p) }
+
+// eachQuestion asks random questions of random histories.
+func eachQuestion(t *testing.T, ask func(random *rand.Rand, packets []sentPacket, source scan.Source, q sentQuestion)) {
+	for seed := range uint64(4) {
+		random := rand.New(rand.NewPCG(seed, 13))
+		packets := randomTraffic(random)
+		source := storeSent(t, packets, 50+random.IntN(300), true)
+		for range 30 {
+			ask(random, packets, source, randomQuestion(t, random))
+		}
+	}
+}

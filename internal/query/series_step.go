@@ -1,0 +1,105 @@
+package query
+
+import (
+	"context"
+	"errors"
+	"time"
+	"unsafe"
+
+	"github.com/ringtap/ringtap/internal/query/scan"
+)
+
+// MaxIntervals is the most that a series can have.
+const MaxIntervals = 1_000_000
+
+const (
+	// defaultIntervals is the most that a series has if it picks its own step, and suggestedIntervals with the step that a refusal names.
+	defaultIntervals   = 60
+	suggestedIntervals = 1000
+
+	intervalBytes = int64(unsafe.Sizeof(Interval{}))
+	day           = 24 * time.Hour
+)
+
+// settleStep picks a step if there is none, and refuses one that is much too short before any record is read.
+func (q *Series) settleStep(ctx context.Context, source scan.Source) error {
+	if q.Step < 0 {
+		return errors.New("a step is negative")
+	}
+	if q.Step == 0 {
+		q.Step = roundStep(q.extent(ctx, source), defaultIntervals)
+		return nil
+	}
+	// To look at the extent costs a reading of every index. With a longer step the scan itself soon finds out.
+	if q.Step >= time.Second || q.checkIntervals(q.Span()) == nil {
+		return nil
+	}
+	extent := q.extent(ctx, source)
+	tooMany := q.checkIntervals(extent)
+	if tooMany == nil {
+		return nil
+	}
+	tooMany.Step = roundStep(extent, suggestedIntervals)
+	return tooMany
+}
+
+// extent returns the part of the time range in which the source has records.
+func (q *Series) extent(ctx context.Context, source scan.Source) scan.Span {
+	all := source.Extent(ctx, false)
+	if all.Records == 0 {
+		return scan.Span{}
+	}
+	return scan.Through(all.First.UnixNano(), all.Last.UnixNano()).Within(q.Span())
+}
+
+func (q *Series) checkIntervals(span scan.Span) *TooManyError {
+	tooMany := TooManyError{What: CountedIntervals, Limit: MaxIntervals}
+	if q.Memory/intervalBytes < MaxIntervals {
+		tooMany.Limit = q.Memory / intervalBytes
+		tooMany.Memory = q.Memory
+	}
+	if countIntervals(span, q.Step) <= uint64(tooMany.Limit) {
+		return nil
+	}
+	return new(tooMany)
+}
+
+// countIntervals returns how many intervals a span reaches into.
+func countIntervals(span scan.Span, step time.Duration) uint64 {
+	if span.Empty() {
+		return 0
+	}
+	length := uint64(span.To - 1 - span.From)
+	sinceStart := uint64(span.From - intervalStart(span.From, int64(step)))
+	return length/uint64(step) + (length%uint64(step)+sinceStart)/uint64(step) + 1
+}
+
+// roundStep returns the shortest round step with which a span has at most so many intervals.
+func roundStep(span scan.Span, intervals uint64) time.Duration {
+	step := time.Microsecond
+	for countIntervals(span, step) > intervals {
+		step = roundUp(step + 1)
+	}
+	return step
+}
+
+// roundUp returns the shortest round step that is no shorter than d.
+func roundUp(d time.Duration) time.Duration {
+	for _, unit := range []struct {
+		length    time.Duration
+		multiples []time.Duration
+	}{
+		{time.Microsecond, []time.Duration{1, 2, 5, 10, 20, 50, 100, 200, 500}},
+		{time.Millisecond, []time.Duration{1, 2, 5, 10, 20, 50, 100, 200, 500}},
+		{time.Second, []time.Duration{1, 2, 5, 10, 30}},
+		{time.Minute, []time.Duration{1, 2, 5, 10, 30}},
+		{time.Hour, []time.Duration{1, 2, 6, 12}},
+	} {
+		for _, multiple := range unit.multiples {
+			if multiple*unit.length >= d {
+				return multiple * unit.length
+			}
+		}
+	}
+	return (d + day - 1) / day * day
+}
