@@ -56,6 +56,7 @@ func (w *HistoryWriter) finish() {
 	w.checkFiles()
 	w.writeBooks()
 	w.segments.close()
+	w.releaseUnwritten()
 }
 
 // checkFiles notices that the lock file or the current segment has been deleted, and starts afresh.

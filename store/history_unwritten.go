@@ -245,14 +245,23 @@ func (w *HistoryWriter) saveUnwritten() {
 	}
 	path := filepath.Join(w.segments.dir, unwrittenName)
 	err := statefile.Replace(path, text)
-	if err != nil && len(text) > statefile.Reserved {
-		file.cutTo(statefile.Reserved)
-		shorter, _ := json.Marshal(file)
-		err = statefile.Replace(path, shorter)
+	for _, room := range []int{statefile.Reserved, statefile.Kept} {
+		if err != nil && len(text) > room {
+			file.cutTo(room)
+			shorter, _ := json.Marshal(file)
+			err = statefile.Replace(path, shorter)
+		}
 	}
 	// If that failed, so has the segment, and that failure is the one to report.
 	if err == nil {
 		u.saved = text
+	}
+}
+
+// releaseUnwritten frees the file's reserve, unless the next writer may need it at once.
+func (w *HistoryWriter) releaseUnwritten() {
+	if w.unwritten.empty() && w.health.err() == nil && w.segments.lockedOut == nil {
+		statefile.Release(filepath.Join(w.segments.dir, unwrittenName))
 	}
 }
 

@@ -152,7 +152,7 @@ func TestComparisonsGiveTheirFigures(t *testing.T) {
 	for command, names := range map[string]string{
 		"cpu --duration 100ms":                             "icrc icrc-naive responder responder-naive reader reader-naive copy icrc-isal",
 		"scale --duration 100ms --ring 128MiB --streams 4": "reader-1x128MiB responder-4x64MiB",
-		"disk --size 4MiB --runs 1":                        "disk history history-raw verify tshark",
+		"disk --size 4MiB --runs 1":                        "disk history history-raw history-flood verify tshark",
 		"peers --duration 100ms --runs 1 --rate 50k":       "udp-socket ringtap-packet ringtap-xdp ringtap-probe tcpdump dpdk",
 		"query --records 20k --tshark-records 5k":          "scan tshark scan-20000 second-20000 flows-20000",
 	} {

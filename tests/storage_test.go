@@ -82,3 +82,27 @@ func TestCollectorConfigAsPeopleTypeIt(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestEverydayCapturesTakeAtMost12BytesARecord(t *testing.T) {
+	paths, _ := filepath.Glob(filepath.Join(filepath.Dir(testkit.PublicCaptures(t)[0]), "..", "corpus", "*.pcap"))
+	if len(paths) == 0 {
+		t.Skip("there are no public captures in the corpus")
+	}
+	for _, path := range paths {
+		dir := t.TempDir()
+		h := host{T: t}
+		h.run("collector", "demo", "--pcap", path, "--link", "memory", "--store", dir)
+		records := strings.Count(h.run("collector", "query", "--store", dir, "--format", "jsonl").stdout, "\n")
+		files, err := os.ReadDir(dir)
+		check(t, err)
+		var size int64
+		for _, file := range files {
+			info, err := file.Info()
+			check(t, err)
+			size += info.Size()
+		}
+		if size > 12*int64(records) {
+			t.Errorf("the %d records of %s take %d bytes", records, path, size)
+		}
+	}
+}

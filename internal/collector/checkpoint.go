@@ -79,3 +79,11 @@ func (c *Collector) saveCheckpoint() {
 	// A failure leaves the last checkpoint, from which recovery only has more to read. The history reports a failing disk.
 	_ = c.checkpointFile.Save(checkpoint)
 }
+
+// releaseCheckpoint frees the disk space that is reserved for checkpoints, unless the disk is failing and the next collector needs it.
+func (c *Collector) releaseCheckpoint() {
+	failing := c.history != nil && c.history.Err() != nil
+	if c.checkpointFile != nil && !failing {
+		c.checkpointFile.Release()
+	}
+}

@@ -197,5 +197,6 @@ func (c *Collector) Close() error {
 		c.finish(s, books.AwaitingCount, nil)
 	}
 	c.saveCheckpoint()
+	c.releaseCheckpoint()
 	return c.closeDirectories()
 }

@@ -48,7 +48,7 @@ type build struct {
 }
 
 // releases returns the released commits.
-func releases(t *testing.T) (commits []string) {
+func releases(t testing.TB) (commits []string) {
 	t.Helper()
 	folders, err := os.ReadDir("testdata")
 	check(t, err)
@@ -72,7 +72,7 @@ func subject(t *testing.T) *build {
 }
 
 // buildOf builds a commit or the working tree, once for all tests. It skips the test if git lacks the commit.
-func buildOf(t *testing.T, name string) *build {
+func buildOf(t testing.TB, name string) *build {
 	t.Helper()
 	if b, ok := builds[name]; ok {
 		return b
@@ -94,7 +94,7 @@ func buildOf(t *testing.T, name string) *build {
 }
 
 // dependOn lists every directory of a tree. go test notes that, and does not reuse a cached result once a file changes.
-func dependOn(t *testing.T, tree string) {
+func dependOn(t testing.TB, tree string) {
 	t.Helper()
 	check(t, filepath.WalkDir(tree, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && entry.Name() == ".git" {
@@ -112,7 +112,7 @@ func findCommit(commit string) error {
 	return nil
 }
 
-func unpack(t *testing.T, commit, dir string) {
+func unpack(t testing.TB, commit, dir string) {
 	t.Helper()
 	check(t, os.MkdirAll(dir, 0o755))
 	archive := output(t, exec.Command("git", "-C", testkit.Root(), "archive", commit))
@@ -146,7 +146,7 @@ func try(cmd *exec.Cmd) (string, error) {
 }
 
 // output returns the standard output of a command that must succeed.
-func output(t *testing.T, cmd *exec.Cmd) string {
+func output(t testing.TB, cmd *exec.Cmd) string {
 	t.Helper()
 	stdout, err := try(cmd)
 	check(t, err)

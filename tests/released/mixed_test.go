@@ -65,7 +65,11 @@ func (s *site) losesNothing(collector, controller *build, clients []*build) {
 	}
 	serving.Stop()
 	for _, client := range clients {
-		s.checkHistory(client, ports)
+		if client == collector || client.name == workingTree {
+			s.checkHistory(client, ports)
+		} else {
+			s.checkHistoryOrRefusal(client, ports)
+		}
 	}
 }
 
@@ -185,6 +189,17 @@ func (s *site) checkBooks(client *build, want ...ledger) {
 func (s *site) checkHistory(reader *build, want []int) {
 	s.Helper()
 	records := output(s.T, s.collector(reader, "query", "--store", s.history, "--format", "jsonl"))
+	s.samePorts("the query of "+reader.name, s.portsOf(records), want)
+}
+
+// checkHistoryOrRefusal lets a release refuse a history in a later format, if it says what to do and shows no part of it.
+func (s *site) checkHistoryOrRefusal(reader *build, want []int) {
+	s.Helper()
+	records, err := try(s.collector(reader, "query", "--store", s.history, "--format", "jsonl"))
+	if err != nil {
+		testkit.Says(s.T, err, "upgrade ringtap")
+		want = nil
+	}
 	s.samePorts("the query of "+reader.name, s.portsOf(records), want)
 }
 

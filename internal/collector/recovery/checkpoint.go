@@ -131,3 +131,6 @@ func (f *CheckpointFile) Save(c Checkpoint) error {
 	f.content = text
 	return nil
 }
+
+// Release frees the disk space that is reserved for the file, until the next Save that changes it.
+func (f *CheckpointFile) Release() { statefile.Release(f.path) }

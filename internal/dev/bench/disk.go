@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/ringtap/ringtap/internal/dev/traffic"
 	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/store"
 )
@@ -21,12 +22,14 @@ func Disk(ctx context.Context, dir string, size int64, rounds int) (*Comparison,
 	}
 	defer remove()
 	count := uint64(size / store.RecordSize)
-	records := generated(min(count, maxGenerated))
+	everyday := generated(traffic.Everyday, min(count, maxGenerated))
+	flood := generated(traffic.Flood, min(count, maxGenerated))
 	history := filepath.Join(dir, "history")
 	contenders := []func() (Result, error){
 		func() (Result, error) { return timeDisk(dir, size) },
-		func() (Result, error) { return timeHistory(ctx, history, records, count, false) },
-		func() (Result, error) { return timeHistory(ctx, history, records, count, true) },
+		func() (Result, error) { return timeHistory(ctx, "history", history, everyday, count, false) },
+		func() (Result, error) { return timeHistory(ctx, "history-raw", history, everyday, count, true) },
+		func() (Result, error) { return timeHistory(ctx, "history-flood", history, flood, count, false) },
 	}
 	results := make([][]Result, len(contenders))
 	for range rounds {
@@ -44,6 +47,7 @@ func Disk(ctx context.Context, dir string, size int64, rounds int) (*Comparison,
 	}
 	c.faster("history", "disk", 0.8)
 	c.faster("history", "history-raw", 1)
+	c.cheaper("history-flood", "history", 0.5)
 	return c, c.addVerify(ctx, filepath.Join(dir, "frames.pcap"), size)
 }
 
@@ -57,11 +61,7 @@ func timeDisk(dir string, size int64) (Result, error) {
 }
 
 // timeHistory writes a history, checks it, and removes it.
-func timeHistory(ctx context.Context, dir string, records []byte, count uint64, raw bool) (Result, error) {
-	name := "history"
-	if raw {
-		name = "history-raw"
-	}
+func timeHistory(ctx context.Context, name, dir string, records []byte, count uint64, raw bool) (Result, error) {
 	r, err := timed(name, count, func() error { return writeHistory(ctx, dir, records, count, raw) })
 	if err != nil {
 		return Result{}, err

@@ -7,24 +7,24 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/softswitch"
+	"github.com/ringtap/ringtap/internal/dev/traffic"
 	"github.com/ringtap/ringtap/store"
 )
 
-// historyStart is when the first record of a benchmark's history was sent. One follows each recordInterval.
+// historyStart is when the first record of a benchmark's history was sent.
 var historyStart = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 const (
-	recordInterval = time.Microsecond
-	historyEpoch   = 1
-	// maxGenerated is how many different records a history has. A longer one repeats them.
+	historyRate  = 1_000_000
+	historyEpoch = 1
+	// maxGenerated is how many different records a history that is timed has. A longer one repeats them.
 	maxGenerated = 1 << 20
 )
 
 // generated returns count records of generated traffic.
-func generated(count uint64) []byte {
+func generated(mix traffic.Mix, count uint64) []byte {
 	records := make([]byte, count*store.RecordSize)
-	softswitch.NewGenerator(1).Records(records, 0, uint64(recordInterval), historyEpoch)
+	traffic.NewGenerator(mix, historyRate, 1).Records(records, 0, historyEpoch)
 	return records
 }
 
@@ -36,7 +36,7 @@ func writeHistory(ctx context.Context, dir string, records []byte, count uint64,
 	}
 	b := store.Batch{Switch: "bench", Epoch: historyEpoch}
 	for b.First < count && ctx.Err() == nil {
-		b.Clock.Wall = historyStart.UnixNano() + int64(b.First)*int64(recordInterval)
+		b.Clock.Wall = historyStart.UnixNano() + int64(b.First)*int64(time.Second/historyRate)
 		size := min(uint64(len(records)), (count-b.First)*store.RecordSize)
 		for part := range slices.Chunk(records[:size], batchRecords*store.RecordSize) {
 			b.Records = part

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ringtap/ringtap/internal/dev/traffic"
 	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/output/export"
 	"github.com/ringtap/ringtap/internal/platform/host"
@@ -76,7 +77,7 @@ func generateHistory(ctx context.Context, dir string, count uint64) (scan.Source
 	if err := os.RemoveAll(path); err != nil {
 		return scan.Source{}, err
 	}
-	if err := writeHistory(ctx, path, generated(min(count, 1<<20)), count, false); err != nil {
+	if err := writeHistory(ctx, path, generated(traffic.Everyday, min(count, 1<<20)), count, false); err != nil {
 		return scan.Source{}, err
 	}
 	return scan.Open(path)

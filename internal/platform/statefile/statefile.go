@@ -15,6 +15,8 @@ import (
 const (
 	// Reserved is the disk space that a file holds on to, and its spare too.
 	Reserved = 192 << 10
+	// Kept is what each still holds after Release.
+	Kept = 4 << 10
 
 	spareSuffix = ".spare"
 )
@@ -27,6 +29,7 @@ func Replace(path string, content []byte) error {
 	}
 	if swap(spare, path) == nil {
 		syncDir(filepath.Dir(path))
+		reserveFor(spare) // it may have been released
 		return nil
 	}
 
@@ -36,6 +39,28 @@ func Replace(path string, content []byte) error {
 	}
 	_ = overwrite(spare, nil) // without a spare, only a full disk makes the next Replace fail
 	return nil
+}
+
+// Release gives back the disk space that a file holds on to, but for one block of the file and one
+// of its spare. The next Replace reserves it again, if the disk has it then.
+func Release(path string) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return
+	}
+	// If any of this fails, the space stays reserved.
+	_ = os.Truncate(path, int64(len(bytes.TrimRight(content, " "))))
+	_ = overwrite(path+spareSuffix, []byte(" "))
+	_ = os.Truncate(path+spareSuffix, 1)
+}
+
+func reserveFor(path string) {
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return
+	}
+	reserve(f)
+	_ = f.Close() // nothing was written through it
 }
 
 // syncDir makes a swap last through a crash, before the next Replace writes over what was the file.

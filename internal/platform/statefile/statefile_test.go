@@ -77,3 +77,24 @@ func TestAReaderThatIsOvertakenReadsAgain(t *testing.T) {
 		t.Errorf("got %q and %v", got, err)
 	}
 }
+
+func TestAReleasedFileTakesLittleRoomUntilItIsUsedAgain(t *testing.T) {
+	disk := testkit.SmallDisk(t)
+	path := filepath.Join(disk, "state.json")
+	check(t, Replace(path, []byte("a")))
+	Release(path)
+	wantContent(t, path, "a")
+	free := testkit.FillDisk(t, disk)
+	testkit.Says(t, Replace(path, make([]byte, Kept+1)), "no space")
+	for _, letter := range []string{"b", "c"} {
+		check(t, Replace(path, bytes.Repeat([]byte(letter), Kept)))
+		wantContent(t, path, strings.Repeat(letter, Kept))
+	}
+
+	free()
+	check(t, Replace(path, []byte("d")))
+	testkit.FillDisk(t, disk)
+	for range 2 {
+		check(t, Replace(path, make([]byte, Reserved)))
+	}
+}
