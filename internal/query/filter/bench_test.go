@@ -1,15 +1,17 @@
 package filter
 
 import (
+	"math"
 	"testing"
 
 	"github.com/ringtap/ringtap/internal/dev/testkit"
 	"github.com/ringtap/ringtap/store"
 )
 
-func BenchmarkMatch(b *testing.B) {
-	records := make([]store.Record, 1024)
-	for i := range records {
+// plainTraffic is mostly TCP over IPv4.
+func plainTraffic() store.Batch {
+	batch := store.Batch{Records: make([]byte, 1024*store.RecordSize)}
+	for i := range batch.Len() {
 		fields := store.Fields{Proto: 6, FrameLen: 60 + i, TransportOffset: 20}
 		fields.TransportHeader = testkit.TCP(uint16(i), 443, 1, 2, 0x10, nil, 0)
 		if i%4 == 0 {
@@ -21,8 +23,13 @@ func BenchmarkMatch(b *testing.B) {
 			fields.TransportOffset = 40
 			fields.IPHeader = testkit.IPv6(byte(i), 2, fields.Proto, nil)
 		}
-		records[i].Set(&fields)
+		batch.Record(i).Set(&fields)
 	}
+	return batch
+}
+
+func BenchmarkSelect(b *testing.B) {
+	batch := plainTraffic()
 	for _, text := range []string{
 		"tcp", "port 80", "syn", "host 203.0.113.9", "net 2001:db8:1::/64", "tcp and host 203.0.113.9 and port 443", "vlan 7", "proto 47",
 		"len > 100", "ip[8] < 5", "tcp[tcpflags] & (tcp-syn|tcp-fin) != 0", "tcp[0:2] > tcp[2:2]", "tcp[20:4] = 1", "icmp[0] = 8",
@@ -30,9 +37,12 @@ func BenchmarkMatch(b *testing.B) {
 		f, err := Parse(text)
 		testkit.Check(b, err)
 		b.Run(text, func(b *testing.B) {
-			for i := range b.N {
-				f.Match(&records[i%1024])
+			var runs []store.Batch
+			for b.Loop() {
+				runs = runs[:0]
+				Select(&runs, &batch, math.MinInt64, math.MaxInt64-1, f)
 			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*batch.Len()), "ns/record")
 		})
 	}
 }

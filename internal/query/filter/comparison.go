@@ -60,6 +60,9 @@ func compare(left operand, symbol string, right operand) Node {
 	if isColumn && isConstant && related != below|above {
 		return between(column.field, related, int64(number))
 	}
+	if isColumn && isConstant && !column.field.Optional {
+		return Not{Operand: Equal(column.field, uint64(number))}
+	}
 	return &comparison{
 		left: left, right: right, symbol: symbol, relation: related,
 		rightConstant: uint32(number), rightIsConstant: isConstant,
@@ -68,7 +71,16 @@ func compare(left operand, symbol string, right operand) Node {
 }
 
 func between(f *field.Field, related relation, number int64) Node {
-	low, high := number+1, number-1
+	low, high := rangeOf(related, number)
+	if low > high {
+		return never{}
+	}
+	return Between{Field: f, Low: uint64(low), High: uint64(high)}
+}
+
+// rangeOf returns the lowest and the highest value that stand in a relation to a number. If there is none, low is above high.
+func rangeOf(related relation, number int64) (low, high int64) {
+	low, high = number+1, number-1
 	if related&equal != 0 {
 		low, high = number, number
 	}
@@ -78,16 +90,13 @@ func between(f *field.Field, related relation, number int64) Node {
 	if related&above != 0 {
 		high = math.MaxUint32
 	}
-	if low > high {
-		return never{}
-	}
-	return Between{Field: f, Low: uint64(low), High: uint64(high)}
+	return low, high
 }
 
 func (n *comparison) String() string { return fmt.Sprintf("%v %s %v", n.left, n.symbol, n.right) }
 
 func (n *comparison) compile(ifTrue, ifFalse *test) *test {
-	return &test{ifTrue: ifTrue, ifFalse: ifFalse, comparison: n}
+	return comparisonTest(n, ifTrue, ifFalse)
 }
 
 // holds is false if there is a fault.

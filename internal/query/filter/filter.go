@@ -7,39 +7,17 @@ package filter
 import (
 	"fmt"
 	"math"
-	"net/netip"
 
-	"github.com/ringtap/ringtap/internal/query/field"
 	"github.com/ringtap/ringtap/store"
 )
 
 // Filter is a compiled tree. The zero value passes every record. It is safe for concurrent use.
-//
-// As in BPF, each leaf of the tree becomes a test that names the test to go to
-// next. So and, or and not take no time of their own.
 type Filter struct {
 	tree     Node
 	first    *test
 	text     string
 	warnings []string
 }
-
-// test is one leaf. It reads a number or an address, or else it makes a comparison.
-type test struct {
-	ifTrue, ifFalse *test        // nil passes the record, and reject refuses it
-	field           *field.Field // nil for a comparison
-
-	number          func(*store.Record) (uint64, bool)
-	mask, low, span uint64 // true if the masked number lies from low through low+span
-	carriers        carriers
-
-	address func(*store.Record) netip.Addr
-	prefix  netip.Prefix
-
-	comparison *comparison
-}
-
-var reject = new(test)
 
 // Compile returns the filter of a tree. A nil tree passes every record.
 func Compile(tree Node) Filter {
@@ -78,36 +56,6 @@ func (f Filter) Match(r *store.Record) bool {
 	return passes
 }
 
-// run follows the tests from t on. One that reads bytes which were not recorded is taken as false, and sets guessed.
-func (t *test) run(r *store.Record) (passes, guessed bool) {
-	for t != nil && t != reject {
-		var holds bool
-		switch {
-		case t.number != nil:
-			value, known := t.number(r)
-			holds = known && value&t.mask-t.low <= t.span
-			if !known && t.carriers.include(r.Proto()) && transportIsUnrecorded(r) {
-				guessed = true
-			}
-		case t.address != nil:
-			holds = t.prefix.Contains(t.address(r))
-		default:
-			var why fault
-			holds, why = t.comparison.holds(r)
-			if why.aborts() {
-				return false, guessed
-			}
-			guessed = guessed || why&unrecorded != 0
-		}
-		if holds {
-			t = t.ifTrue
-		} else {
-			t = t.ifFalse
-		}
-	}
-	return t == nil, guessed
-}
-
 // Counts is what Select saw of a batch.
 type Counts struct {
 	// InRange records lie in the time range.
@@ -127,36 +75,54 @@ func Select(runs *[]store.Batch, b *store.Batch, from, to int64, wanted Filter) 
 		return Counts{InRange: uint64(b.Len())}
 	}
 
-	start := 0
-	for i := range b.Len() {
-		r := b.Record(i)
+	// Most records fare as the one before did, so the loop only notes where that changes.
+	counts.InRange = uint64(b.Len())
+	clock := b.Clock
+	start, inRun := 0, false
+	for i, rest := 0, b.Records; len(rest) >= store.RecordSize; i, rest = i+1, rest[store.RecordSize:] {
+		r := (*store.Record)(rest)
+		passes := false
 		switch {
-		case !allInRange && !inRange(b.Clock.UnixNano(r), from, to):
+		case !allInRange && !inRange(clock.UnixNano(r), from, to):
+			counts.InRange--
 		case !r.Known():
-			counts.InRange++
 			counts.UnknownVersion++
 		default:
-			counts.InRange++
-			passes, guessed := wanted.first.run(r)
-			if guessed && wanted.tree.outcomes(known{record: r}).verdict() == Maybe {
+			var guess *test
+			passes, guess = wanted.first.run(r)
+			if guess != nil && isUndecided(wanted.tree, r, passes, guess) {
 				counts.Undecided++
 			}
-			if passes {
-				continue
-			}
 		}
-		if start < i {
+		if passes == inRun {
+			continue
+		}
+		if inRun {
 			*runs = append(*runs, b.Slice(start, i))
 		}
-		start = i + 1
+		start, inRun = i, passes
 	}
-	if start < b.Len() {
+	if inRun {
 		*runs = append(*runs, b.Slice(start, b.Len()))
 	}
 	return counts
 }
 
 func inRange(t, from, to int64) bool { return t >= from && t < to }
+
+// isUndecided reports whether the bytes that a record lacks could change an answer that rests on a guess.
+func isUndecided(tree Node, r *store.Record, passes bool, guess *test) bool {
+	if guess.ifTrue == nil && guess != severalGuesses {
+		return !passes
+	}
+	if guess != severalGuesses {
+		passesOtherwise, another := guess.ifTrue.run(r)
+		if another == nil {
+			return passesOtherwise != passes
+		}
+	}
+	return tree.outcomes(known{record: r}).verdict() == Maybe
+}
 
 func allKnown(b *store.Batch) bool {
 	for i := range b.Len() {

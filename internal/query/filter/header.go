@@ -23,6 +23,8 @@ const (
 
 const (
 	macsSize, tagSize, etherTypeSize = 12, 4, 2
+	// longestLink is the most bytes before the IP header that a filter reckons with.
+	longestLink = macsSize + tagSize + etherTypeSize
 	// longestTransport is the most bytes of a transport header that a record holds.
 	longestTransport = 56
 	// furthestTransport is the transport offset that a record gives for any further one too.
@@ -41,7 +43,7 @@ type header struct {
 	keyFrom, keyTo uint64
 }
 
-var ethernet = &header{name: "ether", layer: linkLayer, keptFrom: macsSize, keptTo: 18 + furthestTransport + longestTransport}
+var ethernet = &header{name: "ether", layer: linkLayer, keptFrom: macsSize, keptTo: longestLink + furthestTransport + longestTransport}
 
 var headers = map[string]*header{
 	"ether": ethernet,

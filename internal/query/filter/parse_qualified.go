@@ -120,14 +120,10 @@ func (p *parser) etherType() Node {
 func (p *parser) protocolNumber(q *qualifiers) Node {
 	first := p.next()
 	proto := value(p, "a protocol, such as tcp or 6", parseProto)
-	if !slices.Contains(extensionHeaders, proto) {
-		return hasProto(proto)
-	}
-	if q.kind == "protochain" && q.protocol.name != "ip" {
+	if q.kind == "protochain" && q.protocol.name != "ip" && slices.Contains(extensionHeaders, proto) {
 		p.failSince(first, "a record names only the first of IPv6's extension headers: use proto")
 	}
-	nextHeader := &headerBytes{header: headers["ip6"], offset: constant(6), size: 1}
-	return Or{Left: hasProto(proto), Right: And{Left: isIPv6, Right: compare(nextHeader, "=", constant(proto))}}
+	return hasProto(proto)
 }
 
 func (p *parser) ports(q *qualifiers) Node {

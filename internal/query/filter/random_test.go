@@ -115,6 +115,9 @@ func (d dice) condition() string {
 		return d.word(";tcp ") + direction + "portrange " + d.values(1, "20-80;443-54;9-1;80")
 	case 6:
 		return d.word("icmp[icmptype];icmp6[icmp6type]") + " = " + d.word("icmp-echo;icmp-unreach;icmp6-echo;icmp6-neighborsolicit")
+	case 7:
+		left := d.word("tcp[13];tcp[13] & 0x12;tcp[2:2];tcp[12:2] & 0x1f000;tcp[22:2];tcp[20:4];udp[2:2];udp[5];icmp[7]")
+		return fmt.Sprintf("(ip and %s %s %s)", left, d.word("=;!=;<;<=;>;>="), d.word("0;1;2;8;80;0x5b4;0xffffffff"))
 	}
 	return d.comparison()
 }

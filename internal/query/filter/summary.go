@@ -75,12 +75,12 @@ func (s *search) settle(at step) (step, bool) {
 	}
 
 	switch {
-	case t.address != nil && e.address.IsValid():
+	case t.prefix.IsValid() && e.address.IsValid():
 		return at, t.prefix.Contains(e.address)
-	case t.address != nil && t.prefix.IsSingleIP():
+	case t.prefix.IsValid() && t.prefix.IsSingleIP():
 		e.address = t.prefix.Addr()
 		return at, s.summary.MayHaveAddress(e.address) && s.mayHaveEnd(at, *e)
-	case t.address != nil:
+	case t.prefix.IsValid():
 		return at, s.mayHavePrefix(t.prefix)
 	case t.field == field.Proto && t.isEquality():
 		at.isSCTP = t.low == protoSCTP

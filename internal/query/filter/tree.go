@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
+	"slices"
 
 	"github.com/ringtap/ringtap/internal/query/field"
 	"github.com/ringtap/ringtap/internal/source/ipproto"
+	"github.com/ringtap/ringtap/store"
 )
 
 // Node is a condition on a record. A condition on a field that the record lacks is false.
@@ -27,7 +29,25 @@ var (
 	isICMPv6 Node = And{Left: hasProto(ipproto.ICMPv6), Right: isIPv6}
 )
 
-func hasProto(proto uint64) Node { return Equal(field.Proto, proto) }
+func hasProto(proto uint64) Node {
+	if slices.Contains(extensionHeaders, proto) {
+		return extension(proto)
+	}
+	return Equal(field.Proto, proto)
+}
+
+// extension is true for a packet of a protocol that can be an extension header of IPv6, and for one whose first extension header it is.
+type extension uint8
+
+func (n extension) String() string { return fmt.Sprintf("proto %d", uint8(n)) }
+
+func (n extension) compile(ifTrue, ifFalse *test) *test {
+	return &test{ifTrue: ifTrue, ifFalse: ifFalse, kind: ofExtension, low: uint64(n)}
+}
+
+func (n extension) isIn(r *store.Record) bool {
+	return r.Proto() == uint8(n) || r.IsIPv6() && r.IPHeader()[6] == uint8(n)
+}
 
 // never is false for every record.
 type never struct{}
@@ -93,10 +113,11 @@ func (n Between) String() string {
 }
 
 func (n Between) compile(ifTrue, ifFalse *test) *test {
-	return &test{
-		ifTrue: ifTrue, ifFalse: ifFalse, field: n.Field,
-		number: n.Field.Number, carriers: carriersOf(n.Field), mask: math.MaxUint64, low: n.Low, span: n.High - n.Low,
-	}
+	t := numberTest(n.Field, ifTrue, ifFalse)
+	t.mask = math.MaxUint64
+	t.low = n.Low
+	t.span = n.High - n.Low
+	return t
 }
 
 // HasBits is true if all of Bits are set in a number.
@@ -108,10 +129,10 @@ type HasBits struct {
 func (n HasBits) String() string { return fmt.Sprintf("%[1]s & %#[2]x = %#[2]x", n.Field.Name, n.Bits) }
 
 func (n HasBits) compile(ifTrue, ifFalse *test) *test {
-	return &test{
-		ifTrue: ifTrue, ifFalse: ifFalse, field: n.Field,
-		number: n.Field.Number, carriers: carriersOf(n.Field), mask: n.Bits, low: n.Bits,
-	}
+	t := numberTest(n.Field, ifTrue, ifFalse)
+	t.mask = n.Bits
+	t.low = n.Bits
+	return t
 }
 
 // InPrefix is true if an address lies in a prefix.
@@ -123,5 +144,5 @@ type InPrefix struct {
 func (n InPrefix) String() string { return fmt.Sprintf("%s net %v", n.Field.Name, n.Prefix) }
 
 func (n InPrefix) compile(ifTrue, ifFalse *test) *test {
-	return &test{ifTrue: ifTrue, ifFalse: ifFalse, field: n.Field, address: n.Field.Address, prefix: n.Prefix}
+	return addressTest(n.Field, n.Prefix, ifTrue, ifFalse)
 }

@@ -88,6 +88,13 @@ func (n Not) outcomes(k known) outcomes {
 	return o
 }
 
+func (n extension) outcomes(k known) outcomes {
+	if k.onlyKey && k.record.IsIPv6() && k.record.Proto() != uint8(n) {
+		return either
+	}
+	return outcomeOf(n.isIn(k.record))
+}
+
 func (n InPrefix) outcomes(k known) outcomes {
 	return outcomeOf(n.Prefix.Contains(n.Field.Address(k.record)))
 }

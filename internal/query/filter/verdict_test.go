@@ -14,7 +14,8 @@ import (
 )
 
 var ownConditions = strings.Split("syn;flags syn,ack;vlan;vlan 100;inport 1;outport 1;ttl < 40;sport + 1 = 81;dport != 53;icmp_type = 3;"+
-	"tcp[13] & 2 = 0;udp[2:2] = 53;tcp[20] = 2;100 / (sport - 80) > 0;payload_len > 0;ip6 proto 44;ether[14:2] & 0xfff = 100;ip[60] = 1", ";")
+	"tcp[13] & 2 = 0;udp[2:2] = 53;tcp[20] = 2;100 / (sport - 80) > 0;payload_len > 0;ip6 proto 44;ether[14:2] & 0xfff = 100;ip[60] = 1;"+
+	"ah;len != 54;100 / tcp[21] > 1;net 2001:db8::/47;net ::/0;tcp[16:4] != 0", ";")
 
 // oddRecords has tags, fragments, extension headers and cut headers beside plain packets.
 func oddRecords(d dice) (records []*store.Record) {
@@ -228,5 +229,21 @@ func TestSelectAddsUpTheUndecided(t *testing.T) {
 	got := Select(new([]store.Batch), &b, math.MinInt64, math.MaxInt64, mustParse(t, "udp and ip[28] = 1"))
 	if got != (Counts{InRange: 4, UnknownVersion: 1, Undecided: 2}) {
 		t.Errorf("%+v", got)
+	}
+}
+
+// The compiled tests have shortcuts, and the tree has none.
+func TestTheCompiledTestsAgreeWithTheTree(t *testing.T) {
+	d := newDice(5)
+	records := oddRecords(d)
+	for range *randomFilters {
+		f := randomFilter(d, ownConditions...)
+		for _, r := range records {
+			passes, undecided := judge(f, r)
+			verdict := f.tree.outcomes(known{record: r}).verdict()
+			if undecided != (verdict == Maybe) || !undecided && passes != (verdict == Yes) {
+				t.Fatalf("%v: the tree gives %v, but passes is %v and undecided %v for %x", f, verdict, passes, undecided, r)
+			}
+		}
 	}
 }
