@@ -106,6 +106,11 @@ done:
 	VSHUFI64X2 $0xdd, b, a, a  \
 	VPXORQ     Z8, a, a
 
+// PREFETCH starts to load the record that lies 32 records past offset, as far as the second-level cache. A prefetch never faults.
+#define PREFETCH(offset) \
+	PREFETCHT2 (4096+offset)(SI) \
+	PREFETCHT2 (4096+64+offset)(SI)
+
 // func sealsAVX512(sums []uint32, dst, src []byte, c *constants)
 TEXT ·sealsAVX512(SB), NOSPLIT, $0-80
 	MOVQ            sums_base+0(FP), DI
@@ -122,6 +127,10 @@ TEXT ·sealsAVX512(SB), NOSPLIT, $0-80
 	VPBROADCASTD    constants_sealZero(R9), X10
 
 four:
+	PREFETCH(0)
+	PREFETCH(128)
+	PREFETCH(256)
+	PREFETCH(384)
 	VMOVDQU64 0(SI), Z0
 	VMOVDQU64 64(SI), Z1
 	VMOVDQU64 128(SI), Z2

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sort"
 	"time"
+	"unsafe"
 
 	"github.com/ringtap/ringtap/icrc"
 )
@@ -67,20 +68,22 @@ type Reader struct {
 	estimate   clockEstimate
 	now        instant // of the call under way, unless the clock is known
 
-	copied []byte   // the slots that are being examined
-	sums   []uint32 // for each of them, its seal XOR its CRC: the epoch, if the seal is good
+	copiedSlots *[batchSlots]Record // the slots that are being examined
+	copied      []byte              // the same memory
+	sums        []uint32            // for each of them, its seal XOR its CRC: the epoch, if the seal is good
 }
 
 // NewReader returns the reader of ring. On a ring from OpenRing it starts at
 // the oldest record there, and counts all earlier numbers as overrun.
 func NewReader(ring *Ring, opts ReaderOptions) *Reader {
 	r := &Reader{
-		ring:   ring,
-		grace:  opts.Grace,
-		batch:  Batch{Switch: ring.Switch(), Epoch: ring.Epoch()},
-		copied: make([]byte, batchSlots*RecordSize),
-		sums:   make([]uint32, batchSlots),
+		ring:        ring,
+		grace:       opts.Grace,
+		batch:       Batch{Switch: ring.Switch(), Epoch: ring.Epoch()},
+		copiedSlots: new([batchSlots]Record),
+		sums:        make([]uint32, batchSlots),
 	}
+	r.copied = unsafe.Slice(&r.copiedSlots[0][0], batchSlots*RecordSize)
 	if r.grace == 0 {
 		r.grace = DefaultGrace
 	}
@@ -237,11 +240,14 @@ func (r *Reader) Ledger(maxMissing int) Ledger {
 
 // read examines one batch of slots, and reports whether more may be waiting.
 func (r *Reader) read(now time.Time, deliver func(*Batch)) bool {
+	if r.skipAbsent() {
+		return true
+	}
 	n, full := r.batchSize()
 	sums := r.sums[:n]
 	icrc.CopySeals(sums, r.copied, r.ring.slotsFrom(r.next))
 	r.skipped.outageKnown = false
-	overrunBefore := r.ledger.Overrun
+	r.overload.lapped = false
 
 	for i := 0; i < n; {
 		run := r.runLength(i, sums)
@@ -257,7 +263,7 @@ func (r *Reader) read(now time.Time, deliver func(*Batch)) bool {
 		i++
 	}
 	r.skipLaps()
-	if r.ledger.Overrun > overrunBefore {
+	if r.overload.lapped {
 		r.escapeWriter()
 		return true
 	}
@@ -288,14 +294,20 @@ func (r *Reader) runLength(i int, sums []uint32) int {
 	if r.seqIsAmbiguous() {
 		return 0
 	}
-	epoch, seq := r.ring.epoch, uint32(r.next) // as two statements, they put the function over the budget for inlining
-	rest := r.copied[i*RecordSize:]
-	for j, sum := range sums[i:] {
-		if sum != epoch || recordAt(rest, j).Seq() != seq+uint32(j) {
-			return j
+	return dueRecords(r.copiedSlots[i:len(sums)], sums[i:], r.ring.epoch, uint32(r.next))
+}
+
+// dueRecords returns how many leading slots are sealed with epoch, and numbered from seq on.
+func dueRecords(slots []Record, sums []uint32, epoch, seq uint32) int {
+	sums = sums[:len(slots)] // so that the loop checks no bounds
+	for i := range slots {
+		wrongBits := (sums[i] ^ epoch) | (slots[i].Seq() ^ seq)
+		if wrongBits != 0 {
+			return i
 		}
+		seq++
 	}
-	return len(sums) - i
+	return len(slots)
 }
 
 // collect counts a run of records as collected, and hands it on.

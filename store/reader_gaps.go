@@ -15,6 +15,48 @@ type skippedSlots struct {
 	outage      bool
 }
 
+// skipAbsent counts as lost the next records whose grace is over, for as long as their slots are blank or
+// have an older number. It reports whether that was a whole batch. No seal needs checking, so
+// a loss costs less than a record, and a reader that shares a core does not deepen an overload.
+func (r *Reader) skipAbsent() bool {
+	if r.next >= r.final || r.seqIsAmbiguous() {
+		return false
+	}
+	slots := r.ring.recordsFrom(r.next)
+	slots = slots[:min(uint64(len(slots)), r.final-r.next, batchSlots)]
+	count := uint64(olderSlots(slots, uint32(r.next)))
+	if count == 0 {
+		return false
+	}
+
+	// A pass of its own, since each erasure would otherwise make the next slot's cache miss wait.
+	for i := range count {
+		if !slots[i].blank() {
+			r.ring.eraseOlder(r.next + i)
+		}
+	}
+	r.skipLost(count)
+	r.skipped.count += count
+	r.skipLaps()
+	return count == uint64(len(slots))
+}
+
+// olderSlots returns how many leading slots are blank, or have a lower number than is due in them, which is seq in the first.
+func olderSlots(slots []Record, seq uint32) int {
+	for i := range slots {
+		// A choice without a branch, since blank slots and old ones may alternate in any way.
+		ahead := int32(slots[i].Seq() - seq)
+		if slots[i].blank() {
+			ahead = -1
+		}
+		if ahead >= 0 {
+			return i
+		}
+		seq++
+	}
+	return len(slots)
+}
+
 // skipSlot counts the number r.next, whose slot was copied to slot, as lost or
 // overrun. It returns false if the record may still come.
 func (r *Reader) skipSlot(slot *Record, sealed bool) bool {
@@ -71,6 +113,7 @@ func (r *Reader) skipLost(count uint64) {
 // skipOverwritten counts count numbers from r.next, whose slots later records
 // have taken: as lost in an outage, and otherwise as overrun.
 func (r *Reader) skipOverwritten(count uint64) {
+	r.overload.lapped = true
 	if r.inOutage() {
 		r.skipLost(count)
 		return

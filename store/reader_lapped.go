@@ -15,13 +15,15 @@ const (
 
 // overloadState lasts from when the reader is lapped until it has emptied the ring.
 type overloadState struct {
+	// lapped says that the batch being examined had a slot that was written over.
+	lapped bool
 	// newest is the count that the writer had reached when the reader was last lapped, or 0.
 	newest uint64
 	// lead is how many whole records the next jump gives up.
 	lead uint64
 }
 
-// escapeWriter is called after a batch in which records were overrun. It jumps only while the
+// escapeWriter is called after a batch in which slots were found written over. It jumps only while the
 // writer moves. One that stands still leaves time to look in every slot, so no record is given up.
 func (r *Reader) escapeWriter() {
 	r.bisectToWriter()
@@ -33,10 +35,27 @@ func (r *Reader) escapeWriter() {
 	}
 
 	slots := r.ring.slots
-	target := r.newest + o.lead - min(slots, r.newest+o.lead)
-	if target > r.next {
-		r.skipOverrun(target - r.next)
-		r.skipped = skippedSlots{}
+	oldest := r.newest - min(r.newest, slots)
+	if oldest > r.next {
+		r.skipOverwritten(oldest - r.next)
 	}
+	r.giveUpLead(oldest + o.lead)
+	r.skipped = skippedSlots{}
 	o.lead = min(max(leadGrowth*o.lead, batchSlots), slots/maxLeadShare)
+}
+
+// giveUpLead counts the records before number end as overrun. If much has
+// been lost on the way to the ring, it looks at each slot's number to tell which.
+func (r *Reader) giveUpLead(end uint64) {
+	if r.next < end && !r.inOutage() {
+		r.skipOverrun(end - r.next)
+	}
+	for r.next < end {
+		if r.ring.ahead(r.next) < 0 {
+			r.ring.eraseOlder(r.next)
+			r.skipLost(1)
+		} else {
+			r.skipOverrun(1)
+		}
+	}
 }

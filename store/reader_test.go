@@ -35,6 +35,8 @@ type bench struct {
 	next   uint64  // what the next batch must account for
 	got    uint64  // how many records were handed on
 	lost   []Range // what the writer never placed whole
+
+	dropped func(n uint64) bool // chooses the records that race leaves out
 }
 
 func newBench(t testing.TB, opts RingOptions, start uint64) *bench {
@@ -286,9 +288,12 @@ func (b *bench) race(n, records uint64, speed float64) (end uint64, polls int, r
 	}
 	for end = n + records; n < end; polls++ {
 		for range min(uint64(speed*batchSlots), end-n) {
-			b.place(n)
+			if b.dropped == nil || !b.dropped(n) {
+				b.place(n)
+			}
 			n++
 		}
+		b.now = b.now.Add(5 * time.Microsecond)
 		b.reader.Poll(b.now, deliver)
 	}
 	return end, polls, runs
@@ -313,6 +318,29 @@ func TestAnOverloadedReaderCollectsLongRuns(t *testing.T) {
 		l := b.finish(sent)
 		if l.Lost != 0 {
 			t.Errorf("at %v times its capacity it calls %d records lost", speed, l.Lost)
+		}
+	}
+}
+
+func TestOverloadOnALossyLinkDoesNotCollapse(t *testing.T) {
+	b := newBench(t, RingOptions{Size: 4 << 20}, 0)
+	b.dropped = func(n uint64) bool { return n/100%3 == 0 }
+	sent, polls, _ := b.race(0, 30*b.ring.Slots(), 3)
+	arrivedOfCapacity := uint64(polls*batchSlots) * 2 / 3
+	if b.got < arrivedOfCapacity*7/10 {
+		t.Errorf("it collects %d records, and had time for %d", b.got, arrivedOfCapacity)
+	}
+	b.finish(sent)
+}
+
+func TestAnOutageBehindAMovingWriterIsNoOverrun(t *testing.T) {
+	for _, outage := range []uint64{1 << 15, 1<<15 + 300, 5<<15 - 100, 7<<15 + 9000} {
+		b := newBench(t, RingOptions{Size: 4 << 20}, 0)
+		b.race(0, 1000, 0.2)
+		sent, _, _ := b.race(1000+outage, 2*b.ring.Slots(), 0.2)
+		l := b.finish(sent)
+		if l.Overrun != 0 || l.Lost != outage {
+			t.Errorf("an outage of %d gives %+v", outage, l)
 		}
 	}
 }

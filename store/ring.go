@@ -168,6 +168,9 @@ func (r *Ring) release() error {
 // slotsFrom returns the slots from that of record n to the end of the ring.
 func (r *Ring) slotsFrom(n uint64) []byte { return r.data[(n&r.mask)*RecordSize:] }
 
+// recordsFrom is slotsFrom, as records.
+func (r *Ring) recordsFrom(n uint64) []Record { return unsafe.Slice(r.slot(n), r.slots-n&r.mask) }
+
 // slot returns the slot that record n belongs in.
 func (r *Ring) slot(n uint64) *Record { return (*Record)(r.slotsFrom(n)) }
 
@@ -188,8 +191,21 @@ func (r *Ring) erase(n uint64, old *Record) {
 	if r.readOnly {
 		return
 	}
-	firstWord := (*uint64)(unsafe.Pointer(&r.slotsFrom(n)[0]))
-	atomic.CompareAndSwapUint64(firstWord, binary.NativeEndian.Uint64(old[:]), 0)
+	atomic.CompareAndSwapUint64(r.firstWord(n), binary.NativeEndian.Uint64(old[:]), 0)
+}
+
+// firstWord returns the start of record n's slot, which holds the number and the flags.
+func (r *Ring) firstWord(n uint64) *uint64 { return (*uint64)(unsafe.Pointer(r.slot(n))) }
+
+// eraseOlder blanks record n's slot if it holds an earlier record. Left alone for 2^32 numbers, that would be taken for a new one.
+func (r *Ring) eraseOlder(n uint64) {
+	old := atomic.LoadUint64(r.firstWord(n))
+	var start [8]byte
+	binary.NativeEndian.PutUint64(start[:], old)
+	ahead := int32(binary.BigEndian.Uint32(start[offSeq:]) - uint32(n))
+	if old != 0 && ahead < 0 && !r.readOnly {
+		atomic.CompareAndSwapUint64(r.firstWord(n), old, 0)
+	}
 }
 
 // setCheckpoint remembers the reader's position and clock for the next Sync.

@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,6 +21,9 @@ const (
 	maxNap     = 20 * time.Millisecond
 	minIdleNap = 5 * time.Millisecond
 	maxIdleNap = 100 * time.Millisecond
+
+	// cachedRecords is about how many of the records that an engine has just written are still in the CPU's cache.
+	cachedRecords = 8192
 
 	// idleAfter is how long a loop goes without records before it is idle.
 	idleAfter = time.Second
@@ -55,7 +59,7 @@ func newReadLoop(slots uint64, notified bool) *readLoop {
 		nap:        min(max(nap, minNap), maxNap),
 		idleNap:    min(max(idleNap, minIdleNap), maxIdleNap),
 		woken:      make(chan struct{}, 1),
-		fullCredit: int64(slots / 8),
+		fullCredit: int64(min(slots/8, cachedRecords)),
 	}
 	l.streams.Store(new([]*stream))
 	return l
@@ -63,8 +67,14 @@ func newReadLoop(slots uint64, notified bool) *readLoop {
 
 // written tells the loop of frames that an engine has handled.
 func (l *readLoop) written(frames int) {
-	if l.credit.Add(-int64(frames)) < 0 {
+	credit := l.credit.Add(-int64(frames))
+	if credit < 0 {
 		l.wake()
+	}
+	if credit < -l.fullCredit {
+		// The loop has not started, so no core is free. Go would take the engine off this one only after 10 ms.
+		l.credit.Store(0)
+		runtime.Gosched()
 	}
 }
 

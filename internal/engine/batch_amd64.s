@@ -76,9 +76,11 @@ done:
 	MOVQ BX, ret+64(FP)
 	RET
 
+// MOVE stores past the cache, as a NIC does, so that no slot has to be fetched before it is written over.
+// Such stores are complete after the next locked instruction, which is where Handle releases its lock.
 #define MOVE(offset) \
-	MOVOU (offset-const_backRecord)(AX), X0 \
-	MOVOU X0, offset(DI)
+	MOVOU  (offset-const_backRecord)(AX), X0 \
+	MOVNTO X0, offset(DI)
 
 // func writeRecords(b *fastBatch, i, n int) int
 TEXT ·writeRecords(SB), NOSPLIT, $0-32
@@ -108,17 +110,22 @@ record:
 	JNE     done
 	MOVQ    (-const_backVA)(AX), DI
 	BSWAPQ  DI
-	SUBQ    (softQP_endpoint+Endpoint_VA)(DX), DI
+	SUBQ    softQP_va(DX), DI
 	MOVQ    (softQP_region+8)(DX), SI
 	SUBQ    $const_recordSize, SI
 	CMPQ    DI, SI
 	JHI     done
+	ADDQ    softQP_region(DX), DI
+	TESTQ   $15, DI // MOVE needs an aligned address
+	JNE     done
 
-	// The slots that come next are fetched early. A prefetch never faults.
-	MOVQ       BX, fastBatch_writing(R8)
-	ADDQ       softQP_region(DX), DI
-	PREFETCHT0 512(DI)
-	PREFETCHT0 576(DI)
+	// At the start of a page, have the CPU look up the next one. A prefetch never faults.
+	TESTQ      $4095, DI
+	JNE        write
+	PREFETCHT2 4096(DI)
+
+write:
+	MOVQ BX, fastBatch_writing(R8)
 	MOVE(0)
 	MOVE(16)
 	MOVE(32)

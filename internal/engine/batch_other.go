@@ -60,7 +60,7 @@ func writeRecords(b *fastBatch, i, n int) int {
 		if roce.PSN(binary.BigEndian.Uint32(tail[:])) != q.nextPSN {
 			break
 		}
-		offset := binary.BigEndian.Uint64(tail[backPSN-backVA:]) - q.endpoint.VA
+		offset := binary.BigEndian.Uint64(tail[backPSN-backVA:]) - q.va
 		if offset > uint64(len(q.region)-recordSize) {
 			break
 		}

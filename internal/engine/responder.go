@@ -42,7 +42,15 @@ func (r *Responder) Open(peer Peer, region []byte, mac roce.MAC, addr netip.Addr
 			VA:       ChooseVA(len(region)),
 			FirstPSN: randomPSN(),
 		}
-		q := &softQP{responder: r, peer: peer, region: region, endpoint: endpoint, nextPSN: endpoint.FirstPSN}
+		q := &softQP{
+			region:    region,
+			va:        endpoint.VA,
+			nextPSN:   endpoint.FirstPSN,
+			responder: r,
+			endpoint:  endpoint,
+			peer:      peer,
+			gaps:      new(recentGaps),
+		}
 		r.qps[i] = q
 		return q, nil
 	}

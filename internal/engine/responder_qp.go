@@ -18,21 +18,23 @@ var (
 
 // softQP is a queue pair of the software responder.
 type softQP struct {
-	owner    *Receiver
+	// What every frame needs comes first and close together, so that many queue pairs fit the first-level cache.
 	template template
+	owner    *Receiver
 	region   []byte
+	va       uint64   // of the region's first byte
 	nextPSN  roce.PSN // one past the highest PSN taken
-	awaiting bool     // RC has sent a sequence NAK, and stays silent until nextPSN comes
 	messages uint32
-	endpoint Endpoint
-
-	responder *Responder
-	peer      Peer
-	gaps      recentGaps
+	awaiting bool // RC has sent a sequence NAK, and stays silent until nextPSN comes
 
 	// These are read with no lock, since a batch that waits for a ring's disk holds the responder's.
 	failure                                atomic.Pointer[error]
 	badICRC, duplicate, reordered, refused atomic.Uint64
+
+	responder *Responder
+	endpoint  Endpoint
+	peer      Peer
+	gaps      *recentGaps
 }
 
 func (q *softQP) Endpoint() Endpoint { return q.endpoint }
@@ -163,7 +165,7 @@ func (q *softQP) locate(f *roce.Frame) (target []byte, refusal roce.Syndrome) {
 		return nil, roce.NAKInvalidRequest
 	}
 	length := uint64(f.RETH.Length())
-	offset := f.RETH.VA() - q.endpoint.VA
+	offset := f.RETH.VA() - q.va
 	size := uint64(len(q.region))
 	pad := -len(f.Payload) & 3
 	switch {
@@ -208,7 +210,7 @@ func (q *softQP) advance(psn roce.PSN) {
 	case ahead > 0:
 		q.gaps.add(q.nextPSN, ahead)
 	case ahead < -maxBehind:
-		q.gaps = recentGaps{}
+		*q.gaps = recentGaps{}
 	case ahead < 0 && q.gaps.fill(psn):
 		q.reordered.Add(1)
 		return

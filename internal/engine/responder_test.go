@@ -196,6 +196,7 @@ func FuzzResponder(f *testing.F) {
 		slow := newPair(t, form, transport, 4*recordSize)
 		twin := slow.qp.(*softQP)
 		twin.endpoint = fast.qp.Endpoint()
+		twin.va = fast.qp.Endpoint().VA
 		twin.nextPSN = fast.write.PSN
 		slow.write = fast.write
 

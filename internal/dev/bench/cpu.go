@@ -63,7 +63,7 @@ func CPU(ctx context.Context, duration time.Duration) (c *Comparison, err error)
 	c.faster("icrc", "icrc-naive", 2.5)
 	c.faster("responder", "responder-naive", 2.5)
 	c.faster("reader", "reader-naive", 3)
-	c.faster("reader", "copy", 0.5)
+	c.faster("reader", "copy", 0.7)
 	return c, nil
 }
 

@@ -60,10 +60,11 @@ func Scale(ctx context.Context, duration time.Duration, largeRing int64, streams
 			return nil, err
 		}
 		c.Results = append(c.Results, results...)
-		for _, scaled := range stages[1:] {
-			c.faster(scaled.name, stages[0].name, 0.8)
-		}
 	}
+	c.faster(readers[1].name, readers[0].name, 0.8)
+	c.faster(readers[2].name, readers[0].name, 0.8)
+	c.faster(responders[1].name, responders[0].name, 0.8)
+	c.faster(responders[2].name, responders[0].name, 0.9)
 
 	memory := engine.NewMemory(0, false)
 	defer func() { err = errors.Join(err, memory.Close()) }()
