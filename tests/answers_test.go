@@ -257,3 +257,26 @@ func TestASlowTailLosesOnlyItsOwnRecords(t *testing.T) {
 		t.Errorf("the quick tail has %d of %d records", got, want)
 	}
 }
+
+func TestAFilterSaysWhatItCannotSee(t *testing.T) {
+	h := host{T: t}
+	dir := h.stored(writeFrames(t, [][]byte{segment(1, 1, ack, 9), segment(2, 1, ack, 9), segment(2, 1, ack, 0)}, everySecond))
+	r := h.run("collector", "query", "--store", dir, "--json", "arp or tcp[20:4] = 0xeeeeeeee")
+	if !strings.Contains(r.stderr, "not recorded for 2 records") || !strings.Contains(r.stderr, "arp matches none") ||
+		!strings.Contains(r.stdout, `"undecided":2`) {
+		t.Errorf("%+v", r)
+	}
+}
+
+func TestTheZoneIsReadAndPrinted(t *testing.T) {
+	h := host{T: t}
+	dir := h.stored(writeFrames(t, segments(0, 5), every(time.Minute)))
+	for _, question := range []string{"query", "query --format csv", "flows --json", "bursts", "series --step 1m"} {
+		args := append(strings.Fields(question), "--store", dir, "--since", "2026-01-01 5:31am", "--until", "5:32", "--tz", "Asia/Kolkata")
+		r := h.run("collector", args...)
+		if !strings.Contains(r.stdout, "2026-01-01T05:31:00") || !strings.Contains(r.stdout, "+05:30") || strings.Contains(r.stdout, "T05:33") {
+			t.Errorf("%s: %+v", question, r)
+		}
+	}
+	h.refuses([]string{"collector", "query", "--store", dir, "--tz", "Berlin"}, "--tz", "Europe/Berlin")
+}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/platform/cli"
-	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/internal/query/filter"
 	"github.com/ringtap/ringtap/internal/query/scan"
 )
@@ -20,11 +19,13 @@ import (
 type choice struct {
 	switches []string
 	filter   string
+	zone     *time.Location // nil without --tz
 }
 
 func (c *choice) flags(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&c.switches, "switch", nil, "take only the switch with this `name`; repeat it for more")
 	cmd.Flags().StringVar(&c.filter, "filter", "", "the `filter`, which can also follow the flags")
+	zoneFlag(cmd.Flags(), &c.zone)
 }
 
 // parse takes the filter from the flag, or from the arguments as tcpdump does.
@@ -65,6 +66,7 @@ type answerFunc func(context.Context, scan.Source, scan.Scope) (found string, co
 type question struct {
 	choice
 	path   string
+	times  timeRange
 	scope  scan.Scope
 	answer answerFunc
 }
@@ -78,20 +80,21 @@ func questionCommand(name, short, example string, answer answerFunc) *cobra.Comm
 		Example: example,
 		RunE:    func(cmd *cobra.Command, args []string) error { return q.run(cmd.Context(), args) },
 	}
-	now := time.Now()
-	parseTime := func(s string) (time.Time, error) { return units.ParseTime(s, now) }
 
 	f := cmd.Flags()
 	f.SortFlags = false
 	cli.Flag(f, &q.path, "store", "", "the `path` of a history's directory, or of a .ring file", cli.Path)
-	cli.Flag(f, &q.scope.From, "since", "", "start at this `time`: 5m (ago), 14:02, or RFC 3339", parseTime)
-	cli.Flag(f, &q.scope.To, "until", "", "end before this `time`", parseTime)
+	q.times.flags(f)
 	q.flags(cmd)
 	return cmd
 }
 
 func (q *question) run(ctx context.Context, args []string) (err error) {
 	q.scope.Switches = q.switches
+	q.scope.From, q.scope.To, err = q.times.bounds(q.zone)
+	if err != nil {
+		return err
+	}
 	q.scope.Filter, err = q.parse(args)
 	if err != nil {
 		return err

@@ -18,9 +18,9 @@ type cells struct {
 	decimals *[1 << 16]decimal
 
 	// The last user's text and the last time are likely to come again.
-	userText, escaped string
-	second            int64
-	secondText        []byte
+	userText, escaped    string
+	second               int64
+	secondText, zoneText []byte
 }
 
 // prefix is a short text, padded to a fixed size. Copying a fixed size takes no call, and the padding is cut off afterwards.
@@ -134,12 +134,13 @@ func (c *cells) address(a netip.Addr) {
 	c.text = c.quote(text)
 }
 
-// time prints RFC 3339 in UTC, always with nine digits after the point.
+// time prints RFC 3339 in Zone, always with nine digits after the point.
 func (c *cells) time(unixNano int64) {
-	t := time.Unix(0, unixNano).UTC()
+	t := time.Unix(0, unixNano).In(Zone)
 	if c.secondText == nil || t.Unix() != c.second {
 		c.second = t.Unix()
 		c.secondText = t.AppendFormat(c.secondText[:0], "2006-01-02T15:04:05")
+		c.zoneText = t.AppendFormat(c.zoneText[:0], "Z07:00")
 	}
 	text := c.quote(c.start())
 	text = append(text, c.secondText...)
@@ -148,7 +149,7 @@ func (c *cells) time(unixNano int64) {
 	point := len(text)
 	text = strconv.AppendInt(text, 1e9+int64(t.Nanosecond()), 10)
 	text[point] = '.'
-	c.text = c.quote(append(text, 'Z'))
+	c.text = c.quote(append(text, c.zoneText...))
 }
 
 // escapedText prints text that a user chose.

@@ -53,7 +53,7 @@ func beforeOldest(c *scan.Coverage) string {
 	if c.Oldest == nil {
 		return "all records have been removed"
 	}
-	text := "the range starts before the oldest kept record, of " + c.Oldest.Format(time.RFC3339Nano)
+	text := "the range starts before the oldest kept record, of " + c.Oldest.In(Zone).Format(time.RFC3339Nano)
 	if c.OlderRemoved {
 		text += ", and older ones were removed"
 	}
@@ -65,8 +65,8 @@ func Extent(path string, e scan.Extent) string {
 	if e.Records == 0 {
 		return path + " holds no records yet"
 	}
-	first := e.First.UTC().Format(time.RFC3339Nano)
-	last := e.Last.UTC().Format(time.RFC3339Nano)
+	first := e.First.In(Zone).Format(time.RFC3339Nano)
+	last := e.Last.In(Zone).Format(time.RFC3339Nano)
 	text := fmt.Sprintf("%s covers %s to %s, with %s records", path, first, last, units.Count(e.Records))
 	if e.Switches != nil {
 		text += "; its latest are from " + strings.Trim(fmt.Sprintf("%q", e.Switches), "[]")

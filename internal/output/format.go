@@ -6,7 +6,11 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 )
+
+// Zone is the zone in which times are printed. A program that changes it does so before it prints anything.
+var Zone = time.UTC
 
 // Format is a way to print rows.
 type Format string

@@ -75,18 +75,34 @@ func ParseSize(s string) (int64, error) {
 	return int64(v), nil
 }
 
-// ParseDuration reads what time.ParseDuration does, and days: 90s, 36h, 7d.
+var durationPart = regexp.MustCompile(`([0-9.]+)([a-z]+)`)
+
+// shortUnits gives the units that time.ParseDuration knows, for other spellings of them.
+var shortUnits = map[string]string{"sec": "s", "second": "s", "min": "m", "minute": "m", "hr": "h", "hour": "h"}
+
+var hoursIn = map[string]float64{"d": 24, "day": 24, "w": 7 * 24, "week": 7 * 24}
+
+// inGoUnits rewrites a number with its unit as time.ParseDuration reads it.
+func inGoUnits(part string) string {
+	m := durationPart.FindStringSubmatch(part)
+	number, unit := m[1], m[2]
+	if len(unit) > 2 {
+		unit = strings.TrimSuffix(unit, "s")
+	}
+	if short, known := shortUnits[unit]; known {
+		return number + short
+	}
+	n, err := strconv.ParseFloat(number, 64)
+	if err != nil || hoursIn[unit] == 0 {
+		return part
+	}
+	return strconv.FormatFloat(n*hoursIn[unit], 'f', -1, 64) + "h"
+}
+
+// ParseDuration reads what time.ParseDuration does, days, weeks, and units in words: 90s, 1d12h, 1w, 5min, 2 hours.
 func ParseDuration(s string) (time.Duration, error) {
 	text := strings.ToLower(strings.ReplaceAll(s, " ", ""))
-	d, err := time.ParseDuration(text)
-	days, ok := strings.CutSuffix(text, "d")
-	if ok {
-		n, e := strconv.ParseFloat(days, 64)
-		if e == nil && n >= 0 && n < 100_000 {
-			d = time.Duration(n * float64(24*time.Hour))
-			err = nil
-		}
-	}
+	d, err := time.ParseDuration(durationPart.ReplaceAllStringFunc(text, inGoUnits))
 	if err != nil || d < 0 {
 		return 0, fmt.Errorf("%q is not a duration: use a number and a unit, such as 500ms, 90s, 36h or 7d", s)
 	}
