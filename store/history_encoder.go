@@ -10,6 +10,15 @@ import (
 // maxEncoders bounds the goroutines that encode blocks, and so their memory.
 const maxEncoders = 16
 
+// encoderCount leaves a core to the callers of Append, unless those wait for the encoders anyway.
+func encoderCount(opts HistoryOptions) int {
+	cores := runtime.GOMAXPROCS(0)
+	if !opts.Wait {
+		cores--
+	}
+	return min(max(cores, 1), maxEncoders)
+}
+
 // encodedBlock is a block that is ready for the disk, but for the gaps that earlier blocks may leave.
 type encodedBlock struct {
 	header blockHeader
@@ -88,6 +97,7 @@ func (w *HistoryWriter) encode(pending *pendingBlock) *encodedBlock {
 
 	e := w.memory.takeEncoder()
 	e.runs.set(b.runs)
+	e.codec.Hurried = !w.opts.Wait && w.memory.encodersLag()
 	e.codec.Encode(&b.Block, records, e.runs.runs)
 	b.switches = append(b.switches[:0], e.runs.switches...)
 	h.encoding = encodingFlows

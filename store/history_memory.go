@@ -3,6 +3,8 @@ package store
 import (
 	"sync"
 	"unsafe"
+
+	"github.com/ringtap/ringtap/store/internal/huge"
 )
 
 // This file bounds the memory between the readers and the disk. A block gives its room back as
@@ -50,13 +52,17 @@ func (s *spares[T]) take() *T {
 }
 
 // init chooses the size of a block, so that even records that do not compress fit a segment.
-func (m *blockMemory) init(plain bool, segmentSize int64) {
+func (m *blockMemory) init(opts HistoryOptions, encoders int, segmentSize int64) {
 	m.freed.L = &m.mu
 	m.roomRecords = int(min(blockRecords, segmentSize/2/RecordSize))
-	if plain {
+	if opts.Raw {
 		m.roomRecords = plainRecords
 	}
 	m.maxRooms = roomMemory / (m.roomRecords*RecordSize + blockRuns*int(unsafe.Sizeof(Batch{})))
+	if opts.Wait && !opts.Raw {
+		// Callers that wait gain nothing by running far ahead, and their records would leave the CPU's cache.
+		m.maxRooms = min(m.maxRooms, encoders+1)
+	}
 }
 
 // takeRoom returns the room for a new block. If there is none, it waits for one or returns nil.
@@ -73,7 +79,7 @@ func (m *blockMemory) takeRoom(wait bool) *blockRoom {
 	m.blocks++
 	room := m.spareRooms.take()
 	if room.records == nil {
-		room.records = make([]byte, m.roomRecords*RecordSize)
+		room.records = huge.Make[byte](m.roomRecords * RecordSize)
 		room.batches = make([]Batch, blockRuns)
 	}
 	return room
@@ -86,6 +92,13 @@ func (m *blockMemory) awaitDisk() {
 	for m.encodedSize >= encodedMemory {
 		m.freed.Wait()
 	}
+}
+
+// encodersLag reports whether blocks pile up before the encoders, while the disk could take more.
+func (m *blockMemory) encodersLag() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.rooms > m.maxRooms/3 && m.encodedSize < encodedMemory/2
 }
 
 func (m *blockMemory) takeEncoded() *encodedBlock {

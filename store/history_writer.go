@@ -2,7 +2,6 @@ package store
 
 import (
 	"errors"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -113,8 +112,9 @@ func CreateHistory(dir string, opts HistoryOptions) (*HistoryWriter, error) {
 		return nil, errors.Join(err, lock.file.Close())
 	}
 
-	w.memory.init(opts.Raw, w.segments.sizeLimit())
-	for range min(max(runtime.GOMAXPROCS(0)-1, 1), maxEncoders) {
+	encoders := encoderCount(opts)
+	w.memory.init(opts, encoders, w.segments.sizeLimit())
+	for range encoders {
 		go w.encodeQueued()
 	}
 	go w.run()

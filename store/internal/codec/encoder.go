@@ -7,9 +7,6 @@ import (
 	"github.com/ringtap/ringtap/store/internal/column"
 )
 
-// recordsPerSavedByte sets how hard small columns are packed: one must promise to save a byte for so many of the block's records.
-const recordsPerSavedByte = 128
-
 // Block is an encoded block, and what it adds to its segment's summary.
 type Block struct {
 	// Table is the flows, which can be read alone. Data is all the rest.
@@ -25,6 +22,9 @@ type Block struct {
 
 // Encoder encodes one block at a time, and keeps its memory for the next. The zero value is ready for use.
 type Encoder struct {
+	// Hurried leaves out the Huffman codes, which saves time and costs room.
+	Hurried bool
+
 	columns     columns
 	keys, forms rowSet
 	states      []flowState
@@ -61,7 +61,7 @@ func (e *Encoder) Encode(b *Block, records []byte, runs []Run) {
 	e.changes = resized(e.changes, n)
 	e.changes = e.changes[:predict(e.states, &all, e.columns.words[arrivals], e.changes)]
 
-	e.packer.LeastSaving = n / recordsPerSavedByte
+	e.packer.LeastSaving = e.leastSaving(n)
 	b.Table = e.table.appendTo(b.Table[:0], &e.packer, e.states)
 	b.Data = binary.AppendUvarint(b.Data[:0], start)
 	b.Data = binary.AppendUvarint(b.Data, uint64(unit))
@@ -69,6 +69,15 @@ func (e *Encoder) Encode(b *Block, records []byte, runs []Run) {
 	for _, words := range e.columns.words {
 		b.Data = e.packer.AppendWords(b.Data, words)
 	}
+}
+
+// leastSaving returns the bytes that coding must save on a column in a block of n records. A small
+// block comes from a slow stream, which leaves time to code even the shortest columns.
+func (e *Encoder) leastSaving(n int) int {
+	if e.Hurried {
+		return column.MaxLen
+	}
+	return n / 32 * n / (32 << 10)
 }
 
 // takeApart fills the columns from from up to to.

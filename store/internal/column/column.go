@@ -68,7 +68,7 @@ func isConstant(column []byte) bool {
 
 // worthCoding judges a long column by a sample. The time that coding takes grows with the length, and so must the saving.
 func (p *Packer) worthCoding(column []byte) bool {
-	if len(column) < max(leastHuffman, p.LeastSaving) {
+	if len(column) < leastHuffman || len(column) <= p.LeastSaving {
 		return false
 	}
 	if len(column) < 2*sampleSize {
@@ -85,7 +85,7 @@ func (p *Packer) worthCoding(column []byte) bool {
 	}
 	bitsEach := (countBits[sampleSize] - sum) / sampleSize
 	saving := int((8 - bitsEach) * float32(len(column)) / 8)
-	return saving > p.LeastSaving+len(column)/8
+	return saving > p.LeastSaving+len(column)/5
 }
 
 // countBits holds n log2 n, of which entropy is made.
