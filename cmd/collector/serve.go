@@ -99,7 +99,7 @@ func (s *daemon) flags(f *pflag.FlagSet) {
 	f.StringArrayVar(&s.config.KeepSwitches, "store-switch", nil,
 		"keep only the records of the switch with this `name`; repeat it for more")
 	cli.Flag(f, &s.config.KeepFlows, "store-one-in", "1", "keep one flow in this `number`, whole and in both directions", units.ParseCount)
-	f.BoolVar(&s.config.History.Raw, "store-raw", false, "store records uncompressed, for a disk that is faster than the CPU")
+	f.BoolVar(&s.config.History.Raw, "store-raw", false, "store records uncompressed and unindexed, for a disk that is faster than the CPU")
 	cli.Flag(f, &s.exportTo, "export", "", "keep exporting the history as Parquet to this `place`: a folder or s3:// URL", cli.Path)
 	cli.Flag(f, &s.follower.Every, "export-every", "1m", "the `time` between exports", units.ParseDuration)
 	endpointFlag(f, &s.endpoint)
