@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/ringtap/ringtap/internal/dev/testkit"
 )
@@ -77,15 +76,11 @@ func TestAnExportIsNotOverwrittenUnasked(t *testing.T) {
 func TestNfcapdTakesTheFlows(t *testing.T) {
 	testkit.Need(t, testkit.Program("nfcapd"))
 	h := newHost(t)
-	dir, received := t.TempDir(), t.TempDir()
+	dir := t.TempDir()
 	h.demo("--count 5000 --rate max", "--store", dir)
 	send := []string{"collector", "flows", "--store", dir, "--ipfix", "127.0.0.1:4739"}
 	h.refuses(send, "nothing takes IPFIX at 127.0.0.1:4739")
-	nfcapd := h.launch("nfcapd", h.ns.Command("nfcapd", "-b", "127.0.0.1", "-p", "4739", "-B", "4000000", "-w", received))
-	h.await(nfcapd, "Startup")
-	h.run("collector", send[1:]...)
-	time.Sleep(300 * time.Millisecond)
-	nfcapd.Stop()
+	received := h.capturedByNfcapd("--store", dir)
 	var got, want []string
 	dump := elsewhere(t, nil, "nfdump", "-R", received, "-q", "-N", "-6", "-o", "fmt:%sa %da %pr %sp %dp %pkt %byt")
 	for line := range strings.Lines(dump) {

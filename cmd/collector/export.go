@@ -11,15 +11,19 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"github.com/ringtap/ringtap/internal/output"
+	"github.com/ringtap/ringtap/internal/output/anonymize"
 	"github.com/ringtap/ringtap/internal/output/export"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/units"
+	"github.com/ringtap/ringtap/internal/query"
 	"github.com/ringtap/ringtap/internal/query/scan"
 )
 
 type exportQuestion struct {
 	format, out, endpoint string
 	force                 bool
+	options               export.Options
 }
 
 func exportCommand() *cobra.Command {
@@ -32,7 +36,13 @@ func exportCommand() *cobra.Command {
 	cli.Flag(f, &q.out, "out", "", "the `path` of the file (- for standard output), or for Parquet a folder or s3:// URL", cli.Path)
 	f.BoolVar(&q.force, "force", false, "replace the file, or this store's earlier Parquet files")
 	endpointFlag(f, &q.endpoint)
+	anonymizeFlag(f, &q.options.Anonymizer, "anonymize")
 	return cmd
+}
+
+func anonymizeFlag(f *pflag.FlagSet, to **anonymize.Anonymizer, name string) {
+	cli.Flag(f, to, name, "",
+		"replace the addresses, keeping their prefixes, by the key in this `file`: 32 bytes, or 64 hex digits", anonymize.Open)
 }
 
 func endpointFlag(f *pflag.FlagSet, to *string) {
@@ -43,15 +53,24 @@ func (q *exportQuestion) answer(ctx context.Context, source scan.Source, scope s
 	if q.out == "" {
 		return "", nil, errors.New("--out is missing: name a file or - for pcapng, and a folder or s3:// URL for Parquet")
 	}
-	write := q.writeParquet
+	write, effect := q.writeParquet, output.TwiceInSums
 	if q.format == "pcapng" {
-		write = q.writePcapng
+		write, effect = q.writePcapng, output.TwiceInCapture
 	}
+	q.options.Overlap = new(query.Overlap)
 	coverage, err := write(ctx, source, scope)
 	if err != nil {
 		return "", nil, err
 	}
+	warnOfOverlap(q.options.Overlap, effect)
 	return units.Count(coverage.Matched) + " records exported", coverage, nil
+}
+
+func warnOfOverlap(o *query.Overlap, effect string) {
+	warning := output.Overlap(o, effect)
+	if warning != "" {
+		cli.Warn(warning)
+	}
 }
 
 func (q *exportQuestion) writeParquet(ctx context.Context, source scan.Source, scope scan.Scope) (*scan.Coverage, error) {
@@ -59,7 +78,7 @@ func (q *exportQuestion) writeParquet(ctx context.Context, source scan.Source, s
 	if err != nil {
 		return nil, err
 	}
-	return export.Parquet(ctx, source, scope, place, q.force)
+	return export.Parquet(ctx, source, scope, place, q.force, q.options)
 }
 
 // writePcapng gives a file its name only once it is whole.
@@ -68,14 +87,14 @@ func (q *exportQuestion) writePcapng(ctx context.Context, source scan.Source, sc
 		if term.IsTerminal(int(os.Stdout.Fd())) {
 			return nil, errors.New("a capture is not for a terminal: pipe it to `wireshark -k -i -`, or name a file")
 		}
-		return export.Pcapng(ctx, source, scope, os.Stdout)
+		return export.Pcapng(ctx, source, scope, os.Stdout, q.options)
 	}
 
 	f, err := q.openOut()
 	if err != nil {
 		return nil, err
 	}
-	coverage, err := export.Pcapng(ctx, source, scope, f)
+	coverage, err := export.Pcapng(ctx, source, scope, f, q.options)
 	err = errors.Join(err, f.Close())
 	if f.Name() == q.out {
 		return coverage, err

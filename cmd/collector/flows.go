@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ringtap/ringtap/internal/output"
+	"github.com/ringtap/ringtap/internal/output/anonymize"
 	"github.com/ringtap/ringtap/internal/output/export"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/conf"
@@ -24,8 +25,9 @@ import (
 type flowsQuestion struct {
 	query.Flows
 	printing
-	ipfix   string
-	flagSet *pflag.FlagSet
+	ipfix      string
+	anonymizer *anonymize.Anonymizer
+	flagSet    *pflag.FlagSet
 }
 
 func flowsCommand() *cobra.Command {
@@ -41,6 +43,7 @@ func flowsCommand() *cobra.Command {
 		parseMeasure)
 	q.flags(cmd)
 	f.StringVar(&q.ipfix, "ipfix", "", "send the flows to this `HOST:PORT` as IPFIX over UDP, in place of printing them")
+	anonymizeFlag(f, &q.anonymizer, "anonymize")
 	memoryFlag(f, &q.Memory)
 	return cmd
 }
@@ -72,7 +75,7 @@ func (q *flowsQuestion) answer(ctx context.Context, source scan.Source, scope sc
 
 func (q *flowsQuestion) print(ctx context.Context, source scan.Source) (query.FlowsResult, error) {
 	printer := output.NewFlowPrinter(os.Stdout, q.format())
-	result, err := q.Run(ctx, source, printer.Print)
+	result, err := q.Run(ctx, source, q.anonymous(printer.Print))
 	if err != nil {
 		return result, err
 	}
@@ -84,11 +87,19 @@ func (q *flowsQuestion) send(ctx context.Context, source scan.Source) (query.Flo
 	if err != nil {
 		return query.FlowsResult{}, err
 	}
-	result, err := q.Run(ctx, source, sender.Send)
+	result, err := q.Run(ctx, source, q.anonymous(sender.Send))
 	if err != nil {
 		return result, err
 	}
 	return result, sender.Close()
+}
+
+// anonymous returns emit, or with --anonymize what gives it each flow's twin.
+func (q *flowsQuestion) anonymous(emit func(*query.Flow) error) func(*query.Flow) error {
+	if q.anonymizer == nil {
+		return emit
+	}
+	return func(f *query.Flow) error { return emit(q.anonymizer.Flow(f)) }
 }
 
 // parseMeasure takes a column's name, or any part of it that no other measure has.

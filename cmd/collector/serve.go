@@ -102,6 +102,7 @@ func (s *daemon) flags(f *pflag.FlagSet) {
 	f.BoolVar(&s.config.History.Raw, "store-raw", false, "store records uncompressed and unindexed, for a disk that is faster than the CPU")
 	cli.Flag(f, &s.exportTo, "export", "", "keep exporting the history as Parquet to this `place`: a folder or s3:// URL", cli.Path)
 	cli.Flag(f, &s.follower.Every, "export-every", "1m", "the `time` between exports", units.ParseDuration)
+	anonymizeFlag(f, &s.follower.Options.Anonymizer, "export-anonymize")
 	endpointFlag(f, &s.endpoint)
 	cli.Flag(f, &s.config.MaxMemory, "max-memory", "", "refuse a stream that would take all rings past this `size`", units.ParseSize)
 	cli.Flag(f, &s.config.ReapAfter, "reap-after", "1d",

@@ -74,6 +74,12 @@ func (k *FlowKey) Src() netip.Addr { return k.addr(k.src) }
 // Dst returns the receiver's address.
 func (k *FlowKey) Dst() netip.Addr { return k.addr(k.dst) }
 
+// SetAddresses replaces the addresses with others of the same version.
+func (k *FlowKey) SetAddresses(src, dst netip.Addr) {
+	copy(k.src[:], src.AsSlice())
+	copy(k.dst[:], dst.AsSlice())
+}
+
 // VLAN returns the id in the outer tag, if there is one.
 func (k *FlowKey) VLAN() (id uint16, tagged bool) { return k.vlan, k.kind&kindTagged != 0 }
 

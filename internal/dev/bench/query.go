@@ -151,7 +151,7 @@ func (c *Comparison) addBesideTshark(ctx context.Context, source scan.Source, sc
 	if err != nil {
 		return err
 	}
-	_, err = export.Pcapng(ctx, source, scan.Scope{}, f)
+	_, err = export.Pcapng(ctx, source, scan.Scope{}, f, export.Options{})
 	if err := errors.Join(err, f.Close()); err != nil {
 		return err
 	}

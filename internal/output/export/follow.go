@@ -39,10 +39,11 @@ type Follower struct {
 	Dir string
 	End func() store.Position
 	// Start is what End said when the writer started.
-	Start store.Position
-	Place Place
-	Every time.Duration
-	Log   *slog.Logger
+	Start   store.Position
+	Place   Place
+	Options Options
+	Every   time.Duration
+	Log     *slog.Logger
 
 	progress       *progress // nil until it is loaded
 	tried          bool      // the current step may have written files before
@@ -193,7 +194,7 @@ func (f *Follower) exportStep(ctx context.Context, step progress) (*scan.Coverag
 	}
 
 	source = source.Between(step.Done, step.Planned, step.Streams)
-	coverage, err := newDataset(f.Place, step.stem(storeID(f.Dir))).export(ctx, source, scan.Scope{}, !step.Seeded)
+	coverage, err := newDataset(f.Place, step.stem(storeID(f.Dir)), f.Options).export(ctx, source, scan.Scope{}, !step.Seeded)
 	if ioError != nil {
 		f.ioErrors++
 		return nil, ioError

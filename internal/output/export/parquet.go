@@ -11,7 +11,7 @@ import (
 )
 
 // Parquet exports a scope once. With replace, it takes away this store's earlier files, and no others.
-func Parquet(ctx context.Context, source scan.Source, scope scan.Scope, place Place, replace bool) (*scan.Coverage, error) {
+func Parquet(ctx context.Context, source scan.Source, scope scan.Scope, place Place, replace bool, options Options) (*scan.Coverage, error) {
 	_, err := os.Stat(progressPath(source.Path(), place))
 	if err == nil {
 		return nil, fmt.Errorf("`collector serve` exports this store to %v: name another place", place)
@@ -28,19 +28,21 @@ func Parquet(ctx context.Context, source scan.Source, scope scan.Scope, place Pl
 	if err := claim(ctx, place, id); err != nil {
 		return nil, err
 	}
-	return newDataset(place, id+"-all").export(ctx, source, scope, true)
+	return newDataset(place, id+"-all", options).export(ctx, source, scope, true)
 }
 
 // dataset writes the three tables, in files whose names start with one stem.
 type dataset struct {
+	options Options
 	records *table[store.Batch]
 	gaps    *table[gapRow]
 	ledgers *table[ledgerRow]
 	first   *partition // of the first record
 }
 
-func newDataset(place Place, stem string) *dataset {
+func newDataset(place Place, stem string, options Options) *dataset {
 	return &dataset{
+		options: options,
 		records: newTable(place, "records", stem, recordFormat{}),
 		gaps:    newTable(place, "gaps", stem, structFormat[gapRow]{}),
 		ledgers: newTable(place, "ledgers", stem, structFormat[ledgerRow]{}),
@@ -55,8 +57,7 @@ func (d *dataset) export(ctx context.Context, source scan.Source, scope scan.Sco
 	defer d.gaps.discard()
 	defer d.ledgers.discard()
 
-	write := func(part *scan.Part, _ *struct{}) error { return d.write(ctx, part) }
-	coverage, err := scan.Parts(ctx, source, scope, nil, write)
+	coverage, err := d.options.read(ctx, source, scope, func(part content) error { return d.write(ctx, part) })
 	if err != nil {
 		return coverage, err
 	}
@@ -78,19 +79,19 @@ func (d *dataset) export(ctx context.Context, source scan.Source, scope scan.Sco
 	return coverage, d.records.finishAll(ctx)
 }
 
-func (d *dataset) write(ctx context.Context, part *scan.Part) error {
-	if err := d.writeRecords(ctx, part.Batches); err != nil {
+func (d *dataset) write(ctx context.Context, part content) error {
+	if err := d.writeRecords(ctx, part.batches); err != nil {
 		return err
 	}
-	for _, gap := range gapRows(part.Gaps) {
+	for _, gap := range gapRows(part.gaps) {
 		if err := d.gaps.write(ctx, partitionOf(gap.To, gap.Switch), gap); err != nil {
 			return err
 		}
 	}
-	if part.Ledger == nil {
+	if part.ledger == nil {
 		return nil
 	}
-	ledger := newLedgerRow(part.Ledger)
+	ledger := newLedgerRow(part.ledger)
 	return d.ledgers.write(ctx, partitionOf(ledger.Opened, ledger.Switch), ledger)
 }
 

@@ -73,7 +73,7 @@ func TestSpooledRecordsKeepTheirValuesAndOrder(t *testing.T) {
 	source := sourceOf(t, batches...)
 	spooled, direct := t.TempDir(), t.TempDir()
 	check(t, exportOnce(t, source, spooled, false))
-	_, err := Parquet(t.Context(), source, scan.Scope{Switches: []string{last}}, folder(direct), false)
+	_, err := Parquet(t.Context(), source, scan.Scope{Switches: []string{last}}, folder(direct), false, Options{})
 	check(t, err)
 
 	wantFiles(t, direct, "records", 2)
@@ -92,7 +92,7 @@ func TestSpooledRecordsKeepTheirValuesAndOrder(t *testing.T) {
 func TestTheBooksOfManySwitchesGetOneFileEach(t *testing.T) {
 	const switches, turns = 3 * openFiles, 3
 	out := t.TempDir()
-	ledgers := newDataset(folder(out), "stem").ledgers
+	ledgers := newDataset(folder(out), "stem", Options{}).ledgers
 	want := map[string][]ledgerRow{}
 	for turn := range int64(turns) {
 		for number := range switches {
@@ -117,7 +117,7 @@ func TestAFailedExportOfManySwitchesIsDoneAgainUnderTheSameNames(t *testing.T) {
 	batches := interleaved(openFiles, 4, 2)
 	source := sourceOf(t, batches...)
 	export := func(place Place) error {
-		_, err := newDataset(place, "stem").export(t.Context(), source, scan.Scope{}, false)
+		_, err := newDataset(place, "stem", Options{}).export(t.Context(), source, scan.Scope{}, false)
 		return err
 	}
 	whole := t.TempDir()

@@ -14,7 +14,7 @@ import (
 
 func exportOnce(t *testing.T, source scan.Source, out string, replace bool) error {
 	t.Helper()
-	_, err := Parquet(t.Context(), source, scan.Scope{}, folder(out), replace)
+	_, err := Parquet(t.Context(), source, scan.Scope{}, folder(out), replace, Options{})
 	return err
 }
 

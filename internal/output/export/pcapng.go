@@ -17,9 +17,9 @@ import (
 
 // Pcapng writes a scope's records as packets that a snap length has cut after their headers.
 // Each ingress port of each switch is an interface.
-func Pcapng(ctx context.Context, source scan.Source, scope scan.Scope, out io.Writer) (*scan.Coverage, error) {
+func Pcapng(ctx context.Context, source scan.Source, scope scan.Scope, out io.Writer, options Options) (*scan.Coverage, error) {
 	w := &pcapngWriter{out: out, interfaces: map[ingress]int{}}
-	coverage, err := scan.Batches(ctx, source, scope, w.write)
+	coverage, err := options.readBatches(ctx, source, scope, w.write)
 	if err != nil {
 		return coverage, err
 	}
