@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/dev/bench"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/conf"
@@ -28,7 +29,7 @@ func lossCommand() *cobra.Command {
 		Example: `  bench loss
   bench loss --link memory --rates 5M,10M,15M --runs 3 --buffer memory
   bench loss --store --rates 15M --buffer memory
-  bench loss --find-max --rates 100M --runs 3
+  bench loss --find-max --rates 200M --runs 3 --lanes 2
   bench loss --link external --config lab.yaml --set-rate 'ssh generator set-rate {rate}'`,
 		Args: cli.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runLoss(cmd.Context(), &loss, out, asJSON) },
@@ -42,6 +43,8 @@ func lossCommand() *cobra.Command {
 	cli.Flag(f, &loss.Buffers, "buffer", "memory,disk", "the `kinds` of ring", cli.List(cli.OneOf("memory", "disk")))
 	durationFlag(cmd, &loss.Duration, "2s", "the `time` that each run sends for")
 	cli.Flag(f, &loss.Ring, "ring", "", "the ring's `size` (default: up to 1GiB, so that every run laps it three times)", cli.RingSize)
+	cli.Flag(f, &loss.Lanes, "lanes", "", "the `number` of queue pairs and rings that share the records (default: 1, or as in --config)",
+		conf.Within(1, config.MaxSpread))
 	f.BoolVar(&loss.Store, "store", false, "keep a history of everyday traffic, and count what is not stored as loss")
 	dirFlag(cmd, &loss.Dir)
 	cli.Flag(f, &loss.Engine, "engine", "auto", "the veth link's `engine`: auto, xdp or packet", cli.OneOf("auto", "xdp", "packet"))

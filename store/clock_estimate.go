@@ -2,7 +2,7 @@ package store
 
 import (
 	"fmt"
-	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -31,7 +31,7 @@ type EstimateOptions struct {
 	// Opened is when the stream was opened. None of its records is older.
 	Opened time.Time
 
-	// Shared is common to the readers of one switch. It dates a stream's first records if they have waited.
+	// Shared is common to the readers of one switch. It keeps them to one clock, and dates first records that have waited.
 	Shared *SwitchClock
 
 	// Now reads the clock that Poll's argument comes from. With it, the times stay
@@ -45,8 +45,7 @@ type EstimateOptions struct {
 // SwitchClock carries the estimate of one switch's clock from one Reader to
 // another. The zero value knows nothing yet. It is safe for concurrent use.
 type SwitchClock struct {
-	mu     sync.Mutex
-	latest offsetSample
+	latest atomic.Pointer[offsetSample]
 }
 
 // offsetSample is an offset, and when it was seen.
@@ -108,6 +107,7 @@ type correction struct {
 
 // observe takes a record read at now and returns a clock anchored at now.
 func (e *clockEstimate) observe(now instant, r *Record) Clock {
+	e.followOtherLanes()
 	sample := now.sample(r)
 	lowers := !e.best.valid || sample.above(e.best) < 0
 	if lowers && e.Now != nil {
@@ -128,6 +128,21 @@ func (e *clockEstimate) observe(now instant, r *Record) Clock {
 	return Clock{Wall: now.wall, Switch: (uint64(now.elapsed) - e.best.offset) & clockMask}
 }
 
+// followOtherLanes takes a newer offset that another reader of the switch has found. So a switch's lanes
+// keep one clock, and records of one burst lie as close together as they did at the switch.
+func (e *clockEstimate) followOtherLanes() {
+	other := e.Shared.load()
+	if !e.best.valid || !other.valid || other.at < e.best.at || other == e.best {
+		return
+	}
+	// Any other step comes from a record that waited, or from a restart of the switch between the two streams.
+	step := other.above(e.best)
+	if step > -clockTolerance && step <= e.best.driftUntil(other.at) {
+		e.best = other
+		e.candidate = offsetSample{}
+	}
+}
+
 // sentAt returns when a sample's record left the switch, by the best offset.
 func (e *clockEstimate) sentAt(sample offsetSample, r *Record) time.Duration {
 	return sample.at - sample.above(e.best) + r.Latency()
@@ -135,14 +150,19 @@ func (e *clockEstimate) sentAt(sample offsetSample, r *Record) time.Duration {
 
 // start takes a stream's first sample.
 func (e *clockEstimate) start(sample offsetSample) {
+	other := e.Shared.load()
+	waitByOther := sample.above(other)
+	otherIsInUse := other.valid && sample.at-other.at < 2*offsetWindow
+	if e.prompt() && otherIsInUse && waitByOther > 0 && waitByOther < clockTolerance {
+		e.best = other
+		return
+	}
 	if e.prompt() {
 		e.adopt(sample)
 		return
 	}
 
 	wait := e.longestWait()
-	other := e.Shared.load()
-	waitByOther := sample.above(other)
 	slack := other.driftUntil(sample.at) + clockTolerance
 	fits := other.valid && waitByOther >= 0 && waitByOther <= wait+slack
 	if !fits {
@@ -250,18 +270,17 @@ func (c *SwitchClock) load() offsetSample {
 	if c == nil {
 		return offsetSample{}
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.latest
+	latest := c.latest.Load()
+	if latest == nil {
+		return offsetSample{}
+	}
+	return *latest
 }
 
 func (c *SwitchClock) store(sample offsetSample) {
-	if c == nil {
-		return
+	if c != nil {
+		c.latest.Store(new(sample))
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.latest = sample
 }
 
 // attention follows a reader's polls, to tell how long a record can have waited for it.

@@ -264,3 +264,33 @@ func TestARingFileWithNoClockIsDatedByItsLastWrite(t *testing.T) {
 		t.Errorf("the newest record is of %v, not %v, and the warning is %q", newest, written, warning)
 	}
 }
+
+func TestTheLanesOfASwitchKeepOneClock(t *testing.T) {
+	now := time.Now()
+	shared := new(SwitchClock)
+	quick := openTimeline(t, now, now.Add(-time.Hour), shared)
+	slow := openTimeline(t, now, now.Add(-time.Hour), shared)
+	for i := range 300 { // the slow lane's records always wait for a tick, and the quick one's after the first 100 not at all
+		slow.send()
+		slow.arrive(1)
+		slow.now = slow.now.Add(tick)
+		slow.poll(slow.now)
+
+		quick.now = slow.now
+		quick.poll(quick.now)
+		quick.send()
+		quick.arrive(1)
+		if i >= 100 {
+			quick.poll(quick.now)
+		}
+	}
+	quick.want(101, time.Microsecond)
+	slow.want(101, time.Microsecond)
+
+	late := openTimeline(t, slow.now, slow.boot, shared)
+	late.send()
+	late.arrive(1)
+	late.now = late.now.Add(tick)
+	late.poll(late.now)
+	late.want(0, time.Microsecond)
+}

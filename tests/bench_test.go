@@ -25,7 +25,8 @@ type sweep struct {
 		Offered                        float64 `json:"offered_pps"`
 		RateMet                        bool    `json:"rate_met"`
 		Sent, Collected, Lost, Overrun uint64
-		Unstored                       *uint64
+		Unstored, Gaps                 *uint64
+		Lanes                          int
 		StoredBytes                    *uint64 `json:"stored_bytes"`
 	}
 }
@@ -73,6 +74,17 @@ func TestLossOnEveryLink(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// The benchmark itself fails unless the ledgers of all lanes add up to what was generated.
+func TestLossWithLanes(t *testing.T) {
+	for _, flags := range []string{"--link dma", "--link memory --store", "--link udp"} {
+		s, _ := host{T: t}.sweep("--lanes 3 --runs 1 --duration 300ms --rates 100k --buffer memory " + flags)
+		r := s.Runs[0]
+		if r.Lanes != 3 || r.Gaps == nil || (*r.Gaps == 0) != (r.Collected == r.Sent) {
+			t.Errorf("%s: %+v", flags, r)
+		}
 	}
 }
 
@@ -126,10 +138,10 @@ func TestLossOnAnExternalSwitch(t *testing.T) {
 	h, rate := newHost(t), testkit.WriteFile(t, "rate", "0\n")
 	h.serve("collector", "serve", "--ring", "2MiB")
 	h.serve("softswitch", "--generate", "--rate-file", rate)
-	s, _ := h.sweep("--link external --rates 20k,40k --runs 1 --duration 500ms",
+	s, _ := h.sweep("--link external --lanes 2 --rates 20k,40k --runs 1 --duration 500ms",
 		"--config", testkit.Root("examples", "loopback.yaml"), "--set-rate", "echo {rate} >"+rate)
 	if len(s.Runs) != 2 || s.Runs[0].Engine != "udp" || s.Runs[0].Buffer != "memory" ||
-		s.Runs[0].RingBytes != 2<<20 || s.Runs[1].Sent <= s.Runs[0].Sent {
+		s.Runs[0].RingBytes != 2<<20 || s.Runs[0].Lanes != 2 || s.Runs[1].Sent <= s.Runs[0].Sent {
 		t.Errorf("%+v", s)
 	}
 }

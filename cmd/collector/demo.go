@@ -8,10 +8,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/demo"
 	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/output/report"
 	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/conf"
 	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/roce"
 
@@ -71,6 +73,7 @@ func demoFlags(f *pflag.FlagSet, setup *demo.Demo, buffer *string) {
 		"the `link` to the collector: udp (on loopback; the default where it can serve) or memory", cli.OneOf("udp", "memory"))
 	cli.Flag(f, &setup.Form, "roce", "v2", "the `form` of RoCE: v1, v2 or v2-ipv6", roce.ParseForm)
 	cli.Flag(f, &setup.Transport, "transport", "uc", "the RDMA `transport`: uc or rc", roce.ParseTransport)
+	cli.Flag(f, &setup.Lanes, "lanes", "1", "the `number` of queue pairs and rings that share the flows", conf.Within(1, config.MaxSpread))
 	storageFlags(f, &setup.Collector, buffer)
 	cli.Flag(f, &setup.Wire, "wire", "", "write the frames as the switch sent them to this pcap `file`", cli.Path)
 	cli.Flag(f, &setup.Faults.Drop, "drop", "",

@@ -107,7 +107,8 @@ func (s *daemon) flags(f *pflag.FlagSet) {
 	cli.Flag(f, &s.config.MaxMemory, "max-memory", "", "refuse a stream that would take all rings past this `size`", units.ParseSize)
 	cli.Flag(f, &s.config.ReapAfter, "reap-after", "1d",
 		"close a stream that is idle, and that no controller renews, for this `time`", units.ParseDuration)
-	cli.Flag(f, &s.config.Readers, "readers", "1", "the `number` of threads that share the rings", conf.Within(1, 256))
+	cli.Flag(f, &s.config.Readers, "readers", "1", "the `number` of threads that share the rings; a switch's lanes add more",
+		conf.Within(1, 256))
 	cli.Flag(f, &s.config.ReaderCPUs, "reader-cpus", "", "pin a reader to each of these `CPUs`, such as 2,4-7", host.ParseCPUs)
 	cli.Flag(f, &s.engine.CPUs, "engine-cpus", "", "pin a software engine's queues to these `CPUs` in turn", host.ParseCPUs)
 	cli.Flag(f, &s.config.Node, "numa-node", "auto", "the NUMA `node` for the rings, or auto for the interface's", parseNode)

@@ -36,7 +36,7 @@ type Collector struct {
 	config    Config
 	log       *slog.Logger
 	engine    engine.Engine
-	readLoops []*readLoop
+	readLoops atomic.Pointer[[]*readLoop] // replaced, never changed, and only under openMu
 	feed      *feed.Feed
 
 	// Each of these is nil if the config has no directory for it.
@@ -97,26 +97,6 @@ func Start(config Config, eng engine.Engine) (*Collector, error) {
 	c.background.Go(func() { c.feed.Run(c.stop) })
 	c.background.Go(func() { c.repeat(min(syncInterval, config.ReapAfter), c.maintain) })
 	return c, nil
-}
-
-func (c *Collector) startReadLoops() {
-	slots := uint64(c.config.RingSize) / store.RecordSize
-	notifier, notified := c.engine.(engine.Notifier)
-	for i := range max(c.config.Readers, len(c.config.ReaderCPUs), 1) {
-		loop := newReadLoop(slots, notified)
-		c.readLoops = append(c.readLoops, loop)
-		c.background.Go(func() {
-			c.config.ReaderCPUs.Pin(i)
-			loop.run(c.stop)
-		})
-	}
-	if notified {
-		notifier.Notify(func(frames int) {
-			for _, loop := range c.readLoops {
-				loop.written(frames)
-			}
-		})
-	}
 }
 
 // repeat calls work at each interval, until the collector stops.
@@ -188,10 +168,10 @@ func (c *Collector) ReadUpTo(sent map[uint32]uint64) {
 // The error is ErrHistoryIncomplete.
 func (c *Collector) Close() error {
 	c.stopOnce.Do(func() { close(c.stop) })
+	c.openMu.Lock() // first, since a stream that is being opened may start a read loop
+	defer c.openMu.Unlock()
 	c.background.Wait()
 
-	c.openMu.Lock()
-	defer c.openMu.Unlock()
 	c.engine.Flush()
 	for _, s := range c.openStreams() {
 		c.finish(s, books.AwaitingCount, nil)

@@ -32,7 +32,7 @@ type Config struct {
 	KeepFlows    uint64
 	// ReapAfter is how long a stream may be both idle and unrenewed.
 	ReapAfter time.Duration
-	// Readers is how many goroutines share the rings. Zero means one.
+	// Readers is how many goroutines share the rings. Zero means one. A switch with more lanes than that adds some.
 	Readers int
 	// ReaderCPUs are for those goroutines, one each in turn.
 	ReaderCPUs host.CPUs

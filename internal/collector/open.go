@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/ringtap/ringtap/internal/collector/books"
@@ -158,7 +157,7 @@ func (c *Collector) newStream(req OpenRequest, peer engine.Peer) (*stream, error
 	}
 	s.reader = store.NewReader(s.ring, readerOpts)
 	s.lastUsed = s.opened
-	s.loop = slices.MinFunc(c.readLoops, func(a, b *readLoop) int { return a.streamCount() - b.streamCount() })
+	s.loop = c.readLoopFor(s.source)
 	return s, nil
 }
 

@@ -26,6 +26,9 @@ func Describe(s *config.Switch) (lines [][2]string) {
 	if t.MaxRate > 0 {
 		add("max_rate", "%s", units.Rate(t.MaxRate))
 	}
+	if t.LanesEach() > 1 {
+		add("lanes", "%d for each collector", t.LanesEach())
+	}
 	for number, lane := range t.InOrder() {
 		topic := "collector"
 		if number == config.StandbyLane {

@@ -130,18 +130,28 @@ func (d *Driver) examineRecords(ctx context.Context, s *switchWorker, r *doctor.
 	if err := s.examineWatchlist(ctx, r, after.state.Counters.Totals); err != nil {
 		return err
 	}
-	for number, lane := range d.config.Telemetry.InOrder() {
-		c := d.collector(lane.Collector)
+	for _, collector := range d.config.Telemetry.Collectors() {
+		c := d.collector(collector)
 		if !r.Judge("collector", c.state.Err, "%s answers", c.config.Name) {
 			continue
 		}
-		if c.state.Live(after.state.Streams[number].Epoch()) == nil {
+		if d.lacksStream(c, after.state.Streams) {
 			r.Add("records", doctor.Fault, "it has no stream that collector %s knows: %s", c.config.Name, applyRemedy)
 			continue
 		}
 		r.Arrival(before.statuses[c], after.statuses[c])
 	}
 	return nil
+}
+
+// lacksStream reports whether any of a collector's lanes has no stream that the collector knows.
+func (d *Driver) lacksStream(c *collectorWorker, streams plan.StreamEntries) bool {
+	for number, lane := range d.config.Telemetry.InOrder() {
+		if lane.Collector.Address == c.config.Address && c.state.Live(streams[number].Epoch()) == nil {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *switchWorker) examineWatchlist(ctx context.Context, r *doctor.Report, totals *api.SwitchCounters) error {

@@ -31,8 +31,8 @@ type Report struct {
 func (d *Driver) Inspect(ctx context.Context) (*Report, error) {
 	r := new(Report)
 	failures := d.named(d.inspectSwitch(ctx, r))
-	for _, lane := range d.config.Telemetry.InOrder() {
-		status, err := d.collector(lane.Collector).status(ctx, nil)
+	for _, collector := range d.config.Telemetry.Collectors() {
+		status, err := d.collector(collector).status(ctx, nil)
 		failures = errors.Join(failures, d.named(err))
 		r.Engine = status.GetDevice().GetEngine()
 		for _, stream := range status.GetStreams() {

@@ -134,8 +134,8 @@ func (d *Driver) closeStream(action plan.CloseStream) *call {
 // relayAgain relays fresh counters. It returns the errors of the switch and of the lanes' collectors.
 func (d *Driver) relayAgain(ctx context.Context, sw *switchWorker, wanted plan.Wanted) error {
 	_, err := d.observe(ctx, sw, wanted)
-	for _, lane := range d.config.Telemetry.InOrder() {
-		err = errors.Join(err, d.collector(lane.Collector).state.Err)
+	for _, collector := range d.config.Telemetry.Collectors() {
+		err = errors.Join(err, d.collector(collector).state.Err)
 	}
 	return err
 }
@@ -144,11 +144,12 @@ func (d *Driver) logServing(change plan.ChangeServing) {
 	for i, lane := range d.config.Telemetry.Lanes {
 		wasStandby := change.From[i] == config.StandbyLane
 		isStandby := change.To[i] == config.StandbyLane
+		about := []any{"switch", d.config.Name, "collector", lane.Collector.Name, "lane", i}
 		switch {
 		case isStandby && !wasStandby:
-			d.opts.Log.Warn("the standby takes a collector's flows", "switch", d.config.Name, "collector", lane.Collector.Name)
+			d.opts.Log.Warn("the standby takes a collector's flows", about...)
 		case wasStandby && !isStandby:
-			d.opts.Log.Info("a collector takes its flows back", "switch", d.config.Name, "collector", lane.Collector.Name)
+			d.opts.Log.Info("a collector takes its flows back", about...)
 		}
 	}
 }

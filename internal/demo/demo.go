@@ -43,6 +43,8 @@ type Demo struct {
 	Form      roce.Form
 	Transport roce.Transport
 	Faults    Faults
+	// Lanes is how many rings the flows are spread over.
+	Lanes int
 	// Wire names a file for the frames as sent.
 	Wire string
 
@@ -66,13 +68,13 @@ type Result struct {
 	// Sample holds the first few records.
 	Sample []store.Batch
 
-	sampleMu sync.Mutex // two streams can deliver at once while one replaces the other
+	sampleMu sync.Mutex // several streams can deliver at once
 }
 
 // Run runs the demo. If ctx ends, it stops sending and closes the books.
 func (d *Demo) Run(ctx context.Context) (result *Result, err error) {
 	result = new(Result)
-	opts := RigOptions{Name: "demo", Form: d.Form, Transport: d.Transport, Faults: d.Faults, Collector: d.Collector}
+	opts := RigOptions{Name: "demo", Form: d.Form, Transport: d.Transport, Faults: d.Faults, Lanes: d.Lanes, Collector: d.Collector}
 	opts.Collector.Observe = result.sample
 	opts.Collector.History.Wait = d.Rate == 0
 	result.Link, err = d.chooseLink()

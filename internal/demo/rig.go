@@ -37,6 +37,8 @@ type RigOptions struct {
 	Form      roce.Form
 	Transport roce.Transport
 	Faults    Faults
+	// Lanes is how many lanes lead to the collector. Zero means one.
+	Lanes int
 	// Wire, if set, gets each frame as the switch sends it, before the faults.
 	Wire *capture.Writer
 
@@ -92,6 +94,9 @@ func (r *Rig) start(ctx context.Context) error {
 	}
 	if own, ok := r.opts.Link.(LinkWithSwitch); ok {
 		cfg.Target, cfg.Address = own.Switch()
+	}
+	if err := cfg.Telemetry.SetLanesEach(max(r.opts.Lanes, 1)); err != nil {
+		return err
 	}
 	return r.startController(ctx, cfg)
 }

@@ -40,7 +40,7 @@ type frameQueue struct {
 
 type chunk struct {
 	data []byte
-	ends []int32 // where each frame ends in data
+	ends []int32       // where each frame ends in data
 	done chan struct{} // set in an empty chunk that flush waits for
 }
 

@@ -11,14 +11,19 @@ import (
 )
 
 // This file lets a benchmark send faster than the pipeline parses, as a chip would.
-// CountAsSent and Flood both use the first lane's stream, and count as the pipeline does.
+// CountAsSent and Flood both count as the pipeline does.
 
-// CountAsSent counts n packets as recorded, for a caller that places the records
-// itself. It returns the first one's number.
-func (s *Switch) CountAsSent(n uint64) (first uint64) {
+// CountAsSent counts n packets as recorded in the stream with an epoch, for a caller that
+// places the records itself. It returns the first one's number, or false if the switch has no such stream.
+func (s *Switch) CountAsSent(epoch uint32, n uint64) (first uint64, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.count(s.tables.Load().lanes[0].stream, n).seq
+	for _, to := range s.tables.Load().streams {
+		if to.epoch == epoch {
+			return s.count(to, n).seq, true
+		}
+	}
+	return 0, false
 }
 
 // count books n records, and returns the registers as they were before.
@@ -33,77 +38,93 @@ func (s *Switch) count(to *stream, n uint64) (before cell) {
 	return before
 }
 
-// Flood sends one batch of frames of generated records over and over, each time with new numbers,
-// times, PSNs, addresses, seals and ICRCs. The stream and its port must not change meanwhile.
-func (s *Switch) Flood(ctx context.Context, rate float64, count uint64) Played {
-	const timeAt, timeEnd = 10, 16 // the switch's time in a record
-	l := s.tables.Load().lanes[0]
-	to := l.stream
+// RecordSource fills records with the sealed records of a stream that are numbered from first.
+type RecordSource func(records []byte, first uint64, epoch uint32)
 
+// Flood sends one batch of frames of generated records over and over, each time with new numbers,
+// times, PSNs, addresses, seals and ICRCs. The lanes take turns. Their streams and ports must not change meanwhile.
+func (s *Switch) Flood(ctx context.Context, rate float64, count uint64) Played {
+	return s.flood(ctx, rate, count, (*floodLane).renumber)
+}
+
+// FloodWith is Flood with the records of a source.
+func (s *Switch) FloodWith(ctx context.Context, rate float64, count uint64, source RecordSource) Played {
 	records := make([]byte, BatchSize*store.RecordSize)
-	NewGenerator(1).Records(records, 0, 0, to.epoch)
-	var frames [BatchSize][]byte
-	var seals [BatchSize]uint32 // what each record's seal would be with number 0 and time 0
-	for i := range frames {
-		r := records[i*store.RecordSize:][:store.RecordSize]
-		frames[i] = slices.Concat(to.head[:to.headLen], r, make([]byte, icrcSize))
-		seals[i] = le.Uint32(r[sealAt:]) ^ crcsum.Seq(uint32(i))
+	return s.flood(ctx, rate, count, func(l *floodLane, first uint64, n int) {
+		source(records[:n*store.RecordSize], first, l.stream.epoch)
+		for i := range n {
+			*(*store.Record)(l.tails[i][tailRecord:]) = store.Record(records[i*store.RecordSize:])
+		}
+	})
+}
+
+// flood has fill put the records numbered from first in a lane's first n frames, and sends them.
+func (s *Switch) flood(ctx context.Context, rate float64, count uint64, fill func(l *floodLane, first uint64, n int)) Played {
+	buckets := slices.Clone(s.tables.Load().lanes[:])
+	var lanes []*floodLane
+	for _, l := range slices.Compact(buckets) {
+		lanes = append(lanes, newFloodLane(l))
 	}
 
+	turn := 0
 	played, _ := Pace(ctx, rate, count, BatchSize, func(n int) (int, error) {
+		l := lanes[turn%len(lanes)]
+		turn++
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		clock := be.AppendUint64(nil, Clock(time.Now()))
-		now := [timeEnd - timeAt]byte(clock[2:])
-		timeCRC := crcsum.Part(now[:], sealAt-timeEnd)
-		first := s.count(to, uint64(n))
-		for i, frame := range frames[:n] {
-			seq := uint32(first.seq) + uint32(i)
-			psn := first.psn.Add(i)
-			va := to.address(seq)
-			tail := (*[tailSize]byte)(frame[to.headLen-tailRecord:])
-			be.PutUint32(tail[tailPSN:], uint32(psn))
-			be.PutUint64(tail[tailVA:], va)
-			be.PutUint32(tail[tailRecord:], seq)
-			*(*[len(now)]byte)(tail[tailRecord+timeAt:]) = now
-			le.PutUint32(tail[tailRecord+sealAt:], seals[i]^timeCRC^crcsum.Seq(seq))
-			le.PutUint32(tail[tailICRC:], to.icrc^crcsum.PSNAndVA(psn, va))
-		}
-		s.ports.Send(l.ports[0], frames[:n])
+		first := s.count(l.stream, uint64(n))
+		fill(l, first.seq, n)
+		l.address(first, n)
+		s.ports.Send(l.ports[0], l.frames[:n])
 		return n, nil
 	})
 	return played
 }
 
-// RecordSource fills records with the sealed records of a stream that are numbered from first.
-type RecordSource func(records []byte, first uint64, epoch uint32)
+// floodLane is a lane with a batch of its frames.
+type floodLane struct {
+	*lane
+	frames [BatchSize][]byte
+	tails  [BatchSize]*[tailSize]byte // of the frames
+	seals  [BatchSize]uint32          // what each record's seal would be with number 0 and time 0
+}
 
-// FloodWith is Flood with the records of a source. A frame's ICRC is the same whichever sealed record it carries.
-func (s *Switch) FloodWith(ctx context.Context, rate float64, count uint64, source RecordSource) Played {
-	l := s.tables.Load().lanes[0]
-	to := l.stream
+func newFloodLane(to *lane) *floodLane {
+	l := &floodLane{lane: to}
+	head := to.stream.head[:to.stream.headLen]
 	records := make([]byte, BatchSize*store.RecordSize)
-	var frames [BatchSize][]byte
-	for i := range frames {
-		frames[i] = slices.Concat(to.head[:to.headLen], make([]byte, store.RecordSize+icrcSize))
+	NewGenerator(1).Records(records, 0, 0, to.stream.epoch)
+	for i := range l.frames {
+		r := records[i*store.RecordSize:][:store.RecordSize]
+		l.frames[i] = slices.Concat(head, r, make([]byte, icrcSize))
+		l.tails[i] = (*[tailSize]byte)(l.frames[i][len(head)-tailRecord:])
+		l.seals[i] = le.Uint32(r[sealAt:]) ^ crcsum.Seq(uint32(i))
 	}
+	return l
+}
 
-	played, _ := Pace(ctx, rate, count, BatchSize, func(n int) (int, error) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		first := s.count(to, uint64(n))
-		source(records[:n*store.RecordSize], first.seq, to.epoch)
-		for i, frame := range frames[:n] {
-			psn := first.psn.Add(i)
-			va := to.address(uint32(first.seq) + uint32(i))
-			tail := (*[tailSize]byte)(frame[to.headLen-tailRecord:])
-			be.PutUint32(tail[tailPSN:], uint32(psn))
-			be.PutUint64(tail[tailVA:], va)
-			*(*store.Record)(tail[tailRecord:]) = store.Record(records[i*store.RecordSize:])
-			le.PutUint32(tail[tailICRC:], to.icrc^crcsum.PSNAndVA(psn, va))
-		}
-		s.ports.Send(l.ports[0], frames[:n])
-		return n, nil
-	})
-	return played
+// renumber gives the first n frames' records new numbers, the present time, and their seals.
+func (l *floodLane) renumber(first uint64, n int) {
+	const timeAt, timeEnd = 10, 16 // the switch's time in a record
+	clock := be.AppendUint64(nil, Clock(time.Now()))
+	now := [timeEnd - timeAt]byte(clock[2:])
+	timeCRC := crcsum.Part(now[:], sealAt-timeEnd)
+	for i, tail := range l.tails[:n] {
+		seq := uint32(first) + uint32(i)
+		be.PutUint32(tail[tailRecord:], seq)
+		*(*[len(now)]byte)(tail[tailRecord+timeAt:]) = now
+		le.PutUint32(tail[tailRecord+sealAt:], l.seals[i]^timeCRC^crcsum.Seq(seq))
+	}
+}
+
+// address gives the first n frames their PSNs, addresses and ICRCs. An ICRC is the same whichever sealed record the frame carries.
+func (l *floodLane) address(first cell, n int) {
+	to := l.stream
+	for i, tail := range l.tails[:n] {
+		psn := first.psn.Add(i)
+		va := to.address(uint32(first.seq) + uint32(i))
+		be.PutUint32(tail[tailPSN:], uint32(psn))
+		be.PutUint64(tail[tailVA:], va)
+		le.PutUint32(tail[tailICRC:], to.icrc^crcsum.PSNAndVA(psn, va))
+	}
 }

@@ -2,8 +2,6 @@
 package config
 
 import (
-	"iter"
-	"maps"
 	"net/netip"
 
 	"github.com/ringtap/ringtap/internal/controller/target"
@@ -16,13 +14,13 @@ import (
 // Limits of a config.
 const (
 	MaxSwitches = 1024
-	// MaxSpread is the most collectors that one switch spreads its flows over.
+	// MaxSpread is the most lanes, of all its collectors together, that one switch spreads its flows over.
 	MaxSpread = 8
 	// MaxWatchEntries leaves room in the table for two lists, while one replaces the other.
 	MaxWatchEntries = 500
 )
 
-// DefaultCloneSession is the clone session of a switch's first collector. The others follow it.
+// DefaultCloneSession is the clone session of a switch's first lane. The others follow it.
 const DefaultCloneSession = 200
 
 // Config is what the switches should do. docs/config.md describes its file.
@@ -82,6 +80,8 @@ type Telemetry struct {
 	// Lanes share the flows between them. Standby takes the flows of any that is down.
 	Lanes   []Lane
 	Standby *Lane
+	// lanesEach is how many of the Lanes each collector has. Zero means one.
+	lanesEach int
 
 	MAC roce.MAC
 	// Addr is the switch's IP address, or its GID for RoCE v1.
@@ -95,36 +95,6 @@ type Telemetry struct {
 	MaxRate float64
 	// CloneSession is the clone session of lane 0. Lane n has CloneSession + n.
 	CloneSession uint32
-}
-
-// Lane is the route from a switch to one collector.
-type Lane struct {
-	Collector Collector
-	Port      uint16
-	// NextHop is a router's MAC, or zero to send to the collector's own.
-	NextHop roce.MAC
-}
-
-// StandbyLane is the number of the standby's lane. The others count from 0.
-const StandbyLane = MaxSpread
-
-// ByNumber returns all lanes, the standby too, by number.
-func (t *Telemetry) ByNumber() map[uint64]Lane {
-	return maps.Collect(t.InOrder())
-}
-
-// InOrder yields all lanes with their numbers, the standby last.
-func (t *Telemetry) InOrder() iter.Seq2[uint64, Lane] {
-	return func(yield func(uint64, Lane) bool) {
-		for i, lane := range t.Lanes {
-			if !yield(uint64(i), lane) {
-				return
-			}
-		}
-		if t.Standby != nil {
-			yield(StandbyLane, *t.Standby)
-		}
-	}
 }
 
 // Load reads a config file.

@@ -89,6 +89,7 @@ func TestConfigMistakesNameTheLineAndTheRemedy(t *testing.T) {
 		{"target:", "traget:", `ringtap.yaml:7: unknown key "traget": did you mean "target"?`},
 		{"target: bmv2", "target: bmv3", `:7: target: there is no target "bmv3": did you mean "bmv2"?`},
 		{"collector: rack1", "collector: rack2", `:8: collector: there is no collector "rack2"`},
+		{"collector: rack1", "lanes: 9, collector: rack1", "from 1 to 8"},
 		{", ip: 192.0.2.1", "", ":8: telemetry: ip is missing"},
 		{"02:00", "03:00", "not a unicast address"},
 		{"bmv2\n    telemetry: {", "tofino2\n    telemetry: {clone_session: 250, ", "at most 247"},

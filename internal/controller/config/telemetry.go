@@ -22,8 +22,10 @@ func readTelemetry(node conf.Node, collectors map[string]Collector) Telemetry {
 	t := Telemetry{Transport: roce.UC, CloneSession: DefaultCloneSession}
 	var shared laneDefaults
 	var lanes, standby []conf.Node
+	lanesEach := 1
 	keys := conf.Keys{
 		"collector":     func(n conf.Node) { lanes = n.List() },
+		"lanes":         func(n conf.Node) { lanesEach = int(n.Uint(1, MaxSpread)) },
 		"standby":       func(n conf.Node) { standby = n.List() },
 		"mac":           func(n conf.Node) { t.MAC = conf.Parse(n, parseMAC) },
 		"ip":            func(n conf.Node) { t.Addr = conf.Parse(n, parseHost) },
@@ -56,6 +58,9 @@ func readTelemetry(node conf.Node, collectors map[string]Collector) Telemetry {
 		} else {
 			t.Standby = &lane
 		}
+	}
+	if err := t.SetLanesEach(lanesEach); err != nil {
+		node.Fail("%v", err)
 	}
 	t.resolveForm(node)
 	return t

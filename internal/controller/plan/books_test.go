@@ -232,8 +232,10 @@ func (w *world) injectFaults(random *rand.Rand, switchRestarts bool) {
 	faults := []func(){
 		func() {},
 		func() { w.config.Telemetry.DSCP = uint8(random.IntN(64)) },
-		func() { w.config.Telemetry.Lanes = []config.Lane{lane("a", 10), lane("b", 11)}[:1+random.IntN(2)] },
-		func() { w.config.Telemetry.Lanes = []config.Lane{lane("b", 11)} },
+		func() {
+			w.setLanes(1+random.IntN(4), []config.Lane{lane("a", 10), lane("b", 11)}[:1+random.IntN(2)]...)
+		},
+		func() { w.setLanes(1, lane("b", 11)) },
 		func() { w.config.Name = fmt.Sprint("edge", random.IntN(2)) },
 		func() { first.down = !first.down },
 		func() { first.hangs = !first.hangs },

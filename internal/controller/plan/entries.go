@@ -194,8 +194,9 @@ func replyEntries(s *config.Switch, streams []StreamEntry) (entries []p4rt.Entry
 func laneEntries(s *config.Switch, serving Serving) (entries []p4rt.Entry) {
 	n := uint64(len(s.Telemetry.Lanes))
 	for i := range n {
-		first := i * p4src.Buckets / n
-		last := (i+1)*p4src.Buckets/n - 1
+		share := s.Telemetry.Share(i)
+		first := share * p4src.Buckets / n
+		last := (share+1)*p4src.Buckets/n - 1
 		session := uint64(s.Telemetry.CloneSession) + serving[i]
 		entries = append(entries, p4rt.Entry{
 			Table:    p4src.Lanes,

@@ -42,7 +42,7 @@ func TestSteps(t *testing.T) {
 			},
 			plan.Maintain, replaceStream,
 		},
-		{"the collector is down", func(w *world) { w.collectors[a].down = true }, plan.Apply, []string{"lane 0: no answer (failed)"}},
+		{"the collector is down", func(w *world) { w.collectors[a].down = true }, plan.Apply, []string{"no answer from a:1 (failed)"}},
 		{"the switch restarted", (*world).restartSwitch, plan.Apply, append(firstInstall, "close 00000001 at a:1")},
 		{
 			"a second collector",

@@ -40,7 +40,7 @@ func laneSteps(o *Observed, w Wanted, number uint64, lane config.Lane) []Step {
 	}
 	collector := o.Collectors[lane.Collector.Address]
 	if collector.Err != nil {
-		return []Step{laneStep(number, "no answer", Fail{collector.Err})}
+		return []Step{{"no answer from " + lane.Collector.Address, Fail{collector.Err}}} // once, however many lanes it has
 	}
 	memory := &o.Memory.lanes[number]
 	if !collector.Heard() || memory.opening.pending() {

@@ -100,6 +100,14 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
+// setLanes names the collectors, and gives each so many lanes.
+func (w *world) setLanes(each int, collectors ...config.Lane) {
+	t := &w.config.Telemetry
+	testkit.Check(w, t.SetLanesEach(1))
+	t.Lanes = collectors
+	testkit.Check(w, t.SetLanesEach(each))
+}
+
 func (w *world) addStandby() { w.config.Telemetry.Standby = new(lane("spare", 12)) }
 
 func (w *world) restartSwitch() {

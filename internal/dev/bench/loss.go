@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ringtap/ringtap/internal/collector"
+	"github.com/ringtap/ringtap/internal/platform/host"
 	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/store"
 )
@@ -43,8 +44,10 @@ type Loss struct {
 	Buffers  []string
 	Runs     int
 	Duration time.Duration
-	// Ring is 0 for the largest, up to 1 GiB, that each run laps a few times.
+	// Ring is 0 for the largest, up to 1 GiB for all lanes together, that each run laps a few times.
 	Ring int64
+	// Lanes is how many lanes each collector has. With 0 that is one, or what the external link's config says.
+	Lanes int
 	// Dir is where disk buffers and histories go.
 	Dir string
 	// Store makes the collector keep a history, and the built-in senders send everyday traffic.
@@ -82,11 +85,20 @@ type Run struct {
 	// Unstored records were collected, and are not in the history. StoredBytes is the size of all its files.
 	Unstored    *uint64 `json:"unstored"`
 	StoredBytes *int64  `json:"stored_bytes"`
+	// Lanes is how many streams shared the records. RingBytes is the size of each one's ring.
+	Lanes int `json:"lanes"`
+	// Gaps is how often a reader reported records missing. It is nil on the external link.
+	Gaps *uint64 `json:"gaps"`
 }
 
 // loss returns the share of the switch's clones that were not collected, or not stored.
 func (r *Run) loss() float64 {
 	return float64(r.SwitchDropped+r.Lost+r.Overrun+r.unstored()) / float64(max(r.SwitchDropped+r.Sent, 1))
+}
+
+// collectedPPS returns the rate at which records were collected.
+func (r *Run) collectedPPS() float64 {
+	return r.OfferedPPS * float64(r.Collected) / float64(max(r.SwitchDropped+r.Sent, 1))
 }
 
 // Sweep is the result of a Loss.
@@ -136,18 +148,24 @@ func (l *Loss) chooseRing() error {
 	if l.FindMax {
 		lowest = slices.Max(l.Rates) / 4
 	}
-	most := int64(lowest * l.Duration.Seconds() * store.RecordSize / leastLaps)
+	lanes := int64(max(l.Lanes, 1))
+	most := int64(lowest*l.Duration.Seconds()*store.RecordSize/leastLaps) / lanes
 	if most < max(l.Ring, store.MinRingSize) {
 		return fmt.Errorf("%v at %s does not lap a ring of %s %d times: raise --duration or --rates, or lower --ring",
 			l.Duration, units.Rate(lowest), units.Size(max(l.Ring, store.MinRingSize)), leastLaps)
 	}
 	if l.Ring == 0 {
-		l.Ring, _ = store.RingSize(min(most, maxDefaultRing))
+		l.Ring, _ = store.RingSize(min(most, maxDefaultRing/lanes))
 	}
 	if slices.Contains(l.Buffers, "disk") {
-		if err := checkRoom(l.Dir, 2*l.Ring); err != nil {
+		if err := checkRoom(l.Dir, 2*lanes*l.Ring); err != nil {
 			return err
 		}
+	}
+	free, known := host.AvailableMemory()
+	if known && lanes > 1 && lanes*l.Ring > free {
+		return fmt.Errorf("%d rings of %s are more than the %s of memory that is free: lower --ring or --lanes",
+			lanes, units.Size(l.Ring), units.Size(free))
 	}
 	return (&collector.Config{RingSize: l.Ring}).Check()
 }

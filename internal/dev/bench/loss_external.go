@@ -25,6 +25,11 @@ func (l *Loss) externalSwitch() (*config.Switch, error) {
 	if len(cfg.Switches) != 1 {
 		return nil, fmt.Errorf("%s has %d switches: give a config with the one to measure", l.Config, len(cfg.Switches))
 	}
+	if l.Lanes > 0 {
+		if err := cfg.Switches[0].Telemetry.SetLanesEach(l.Lanes); err != nil {
+			return nil, fmt.Errorf("--lanes: %w", err)
+		}
+	}
 	return cfg.Switches[0], controller.Check(cfg, controller.Options{Insecure: l.Insecure})
 }
 
@@ -42,7 +47,7 @@ func (l *Loss) setRate(rate float64) error {
 // externalSettling is how long a generator gets to reach its rate, or to stop.
 const externalSettling = 500 * time.Millisecond
 
-// measureExternal gives the run a stream of its own, and reads the rate from the switch's counter.
+// measureExternal gives the run streams of its own, and reads the rate from the switch's counter.
 func (l *Loss) measureExternal(ctx context.Context, r *Run) error {
 	cfg, err := l.externalSwitch()
 	if err != nil {

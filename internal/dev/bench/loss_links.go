@@ -7,12 +7,14 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 
 	"github.com/ringtap/ringtap/internal/demo"
 	"github.com/ringtap/ringtap/internal/dev/lab"
 	"github.com/ringtap/ringtap/internal/output/report"
 	"github.com/ringtap/ringtap/internal/platform/host"
 	"github.com/ringtap/ringtap/internal/softswitch"
+	"github.com/ringtap/ringtap/store"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
 )
@@ -66,7 +68,14 @@ func (l *Loss) measure(ctx context.Context, r *Run, buffer string) error {
 // measureOnRig does a run on a rig of its own, which keeps a history unless historyDir is empty.
 func (l *Loss) measureOnRig(ctx context.Context, r *Run, buffer, historyDir string) (err error) {
 	opts := rigOptions(l.newLink(), l.Ring)
+	opts.Lanes = l.Lanes
 	opts.Collector.HistoryDir = historyDir
+	var gaps atomic.Uint64
+	opts.Collector.Observe = func(b *store.Batch) {
+		if b.Gap.Missed() > 0 {
+			gaps.Add(1)
+		}
+	}
 	if buffer == "disk" {
 		opts.Collector.RingDir, err = os.MkdirTemp(l.Dir, tempPrefix)
 		if err != nil {
@@ -93,6 +102,7 @@ func (l *Loss) measureOnRig(ctx context.Context, r *Run, buffer, historyDir stri
 	counters := status.GetSwitches()[0].GetCounters()
 	r.OfferedPPS = float64(counters.GetMatched()) / played.Elapsed.Seconds()
 	r.SwitchDropped = switchDropped(counters)
+	r.Gaps = new(gaps.Load())
 	r.book(status.GetStreams(), status.GetDevice().GetEngine())
 
 	// The ledger must account for all that was generated. BMv2 may drop packets before it counts them.
@@ -111,7 +121,7 @@ func (l *Loss) measureOnRig(ctx context.Context, r *Run, buffer, historyDir stri
 func (l *Loss) play(ctx context.Context, link demo.Link, sw *softswitch.Switch, rate float64) softswitch.Played {
 	var source softswitch.RecordSource
 	if l.Store {
-		source = everydayRecords(rate)
+		source = everydayRecords(rate / float64(max(l.Lanes, 1)))
 	}
 	ctx, cancel := context.WithTimeout(ctx, l.Duration+l.Duration/10)
 	defer cancel()
@@ -136,6 +146,7 @@ func (r *Run) book(streams []*api.Stream, engine string) {
 	books := report.NewBooks(streams, nil)
 	totals := books.Totals()
 	r.Engine = engine
+	r.Lanes = len(streams)
 	r.Sent = totals.Sent
 	r.Collected = totals.Collected
 	r.Lost = totals.Lost

@@ -17,6 +17,9 @@ import (
 	"github.com/ringtap/ringtap/store"
 )
 
+// fullPort is how many records a second fill a 100 GbE port, as RoCE v2 over IPv4.
+const fullPort = 55e6
+
 // point is the runs of one buffer at one rate.
 type point struct {
 	buffer  string
@@ -24,6 +27,8 @@ type point struct {
 	runs    []Run
 	losses  []float64 // of the runs that met the rate
 	offered []float64
+	// collected has the rates of the runs that met theirs.
+	collected []float64
 }
 
 func (s *Sweep) points() (points []point) {
@@ -38,6 +43,7 @@ func (s *Sweep) points() (points []point) {
 		p.offered = append(p.offered, r.OfferedPPS)
 		if r.RateMet {
 			p.losses = append(p.losses, r.loss())
+			p.collected = append(p.collected, r.collectedPPS())
 		}
 	}
 	slices.SortFunc(points, func(a, b point) int { return cmp.Or(cmp.Compare(b.buffer, a.buffer), cmp.Compare(a.rate, b.rate)) })
@@ -45,7 +51,9 @@ func (s *Sweep) points() (points []point) {
 }
 
 func (s *Sweep) String() string {
-	rows := [][]string{{"LINK", "BUFFER", "RING", "TARGET", "OFFERED", "RATE MET", "LOSSLESS", "MEDIAN LOSS", "WORST", "TO DISK"}}
+	rows := [][]string{{
+		"LINK", "BUFFER", "RING", "TARGET", "OFFERED", "RATE MET", "LOSSLESS", "MEDIAN LOSS", "WORST", "TO DISK", "COLLECTED", "BETWEEN GAPS",
+	}}
 	stores := len(s.Runs) > 0 && s.Runs[0].Unstored != nil
 	if stores {
 		rows[0] = append(rows[0], "ALL STORED", "BYTES EACH")
@@ -64,6 +72,7 @@ func (s *Sweep) String() string {
 	for _, buffer := range slices.Sorted(maps.Keys(s.MaxLossless)) {
 		rate := units.Rate(s.MaxLossless[buffer])
 		text += fmt.Sprintf("\nHighest rate without loss on the %s link, %s buffer: %s\n", s.Link, buffer, rate)
+		text += fmt.Sprintf("That is %.0f%% of the %s that fill a 100 GbE port.\n", 100*s.MaxLossless[buffer]/fullPort, units.Rate(fullPort))
 	}
 	if s.Interrupted {
 		text += "\nInterrupted: these are the runs that were complete.\n"
@@ -79,15 +88,40 @@ func (p *point) row(link string) []string {
 		}
 	}
 	typical, worst := "-", "-"
+	collected := "-"
 	if len(p.losses) > 0 {
+		collected = units.Rate(median(p.collected))
 		typical = fmt.Sprintf("%.3g%%", 100*median(p.losses))
 		worst = fmt.Sprintf("%.3g%%", 100*slices.Max(p.losses))
 	}
 	return []string{
-		link, p.label(), units.Size(p.runs[0].RingBytes), units.Rate(p.rate), units.Rate(median(p.offered)),
+		link, p.label(), p.rings(), units.Rate(p.rate), units.Rate(median(p.offered)),
 		fmt.Sprintf("%d of %d", len(p.losses), len(p.runs)), fmt.Sprintf("%d of %d", lossless, len(p.losses)),
-		typical, worst, p.toDisk(),
+		typical, worst, p.toDisk(), collected, p.betweenGaps(),
 	}
+}
+
+// rings gives the size of a ring, and their number if there are several.
+func (p *point) rings() string {
+	first := p.runs[0]
+	if first.Lanes > 1 {
+		return fmt.Sprintf("%d x %s", first.Lanes, units.Size(first.RingBytes))
+	}
+	return units.Size(first.RingBytes)
+}
+
+// betweenGaps gives how many records were collected in a row, on average, in the median run that had gaps.
+func (p *point) betweenGaps() string {
+	var lengths []float64
+	for _, r := range p.runs {
+		if r.Gaps != nil && *r.Gaps > 0 {
+			lengths = append(lengths, float64(r.Collected)/float64(*r.Gaps+uint64(r.Lanes)))
+		}
+	}
+	if len(lengths) == 0 {
+		return "-"
+	}
+	return units.Count(uint64(median(lengths)))
 }
 
 // toDisk sets the median of the bytes that reached the disk beside those that a run sent.
@@ -119,14 +153,14 @@ func (s *Sweep) csv() []byte {
 		"link", "engine", "buffer", "ring_bytes",
 		"target_pps", "offered_pps", "rate_met",
 		"switch_dropped", "sent", "collected", "lost", "overrun", "disk_bytes",
-		"unstored", "stored_bytes",
+		"unstored", "stored_bytes", "lanes", "gaps",
 	}}
 	for _, r := range s.Runs {
 		rows = append(rows, []string{
 			r.Link, r.Engine, r.Buffer, fmt.Sprint(r.RingBytes),
 			fmt.Sprintf("%.0f", r.TargetPPS), fmt.Sprintf("%.0f", r.OfferedPPS), fmt.Sprint(r.RateMet),
 			fmt.Sprint(r.SwitchDropped), fmt.Sprint(r.Sent), fmt.Sprint(r.Collected), fmt.Sprint(r.Lost), fmt.Sprint(r.Overrun),
-			orBlank(r.DiskBytes), orBlank(r.Unstored), orBlank(r.StoredBytes),
+			orBlank(r.DiskBytes), orBlank(r.Unstored), orBlank(r.StoredBytes), fmt.Sprint(r.Lanes), orBlank(r.Gaps),
 		})
 	}
 	var text bytes.Buffer
@@ -160,6 +194,6 @@ func (s *Sweep) writeFiles(stem string) error {
 	return errors.Join(
 		os.WriteFile(stem+".json", append(text, '\n'), 0o644),
 		os.WriteFile(stem+".csv", s.csv(), 0o644),
-		s.plot(stem+".svg", stem+".png"),
+		s.plot(stem, "svg", "png"),
 	)
 }

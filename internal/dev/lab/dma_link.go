@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,15 +16,15 @@ import (
 
 // DMALink stands in for a switch's chip, the wire and a NIC together: no frame is
 // made, and the collector does only what it does behind a NIC. Like a NIC, it
-// cannot write to a file on disk. It is its own engine, for one stream.
+// cannot write to a file on disk. It is its own engine.
 type DMALink struct {
 	// MAC and Addr, if set, are the addresses that the switch sends to.
 	MAC  roce.MAC
 	Addr netip.Addr
 
-	mu     sync.Mutex
-	placer *Placer // nil while no stream is open
-	epoch  uint32
+	mu      sync.Mutex
+	placers []*Placer // one for each open stream
+	epoch   uint32
 }
 
 // Connect implements demo.Link.
@@ -48,20 +49,29 @@ func (l *DMALink) Epoch() uint32 {
 	return l.epoch
 }
 
-// Play places records at a rate, and has the switch count them as sent. With a nil source it repeats a few, which is faster.
-func (l *DMALink) Play(ctx context.Context, sw *softswitch.Switch, rate float64, count uint64, source softswitch.RecordSource) softswitch.Played {
+// Play places records at a rate, in each stream in turn, and has the switch count
+// them as sent. With a nil source it repeats a few records, which is faster.
+func (l *DMALink) Play(
+	ctx context.Context, sw *softswitch.Switch, rate float64, count uint64, source softswitch.RecordSource,
+) softswitch.Played {
 	const batch = 4 * placerRecords
+	turn := 0
 	played, _ := softswitch.Pace(ctx, rate, count, batch, func(n int) (int, error) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if l.placer == nil {
-			return n, nil
+		if len(l.placers) == 0 {
+			return 0, nil
 		}
-		first := sw.CountAsSent(uint64(n))
-		if source == nil {
-			l.placer.Place(first, uint64(n), softswitch.Clock(time.Now()))
-		} else {
-			l.placer.PlaceFrom(source, first, uint64(n))
+		turn++
+		placer := l.placers[turn%len(l.placers)]
+		first, installed := sw.CountAsSent(placer.epoch, uint64(n))
+		switch {
+		case !installed:
+			return 0, nil
+		case source == nil:
+			placer.Place(first, uint64(n), softswitch.Clock(time.Now()))
+		default:
+			placer.PlaceFrom(source, first, uint64(n))
 		}
 		return n, nil
 	})
@@ -76,10 +86,11 @@ func (e dmaEngine) Open(_ engine.Peer, region engine.Region) (engine.QueuePair, 
 	}
 	e.link.mu.Lock()
 	defer e.link.mu.Unlock()
-	e.link.placer = NewPlacer(region.Bytes, region.Epoch)
+	placer := NewPlacer(region.Bytes, region.Epoch)
+	e.link.placers = append(e.link.placers, placer)
 	e.link.epoch = region.Epoch
 	endpoint := engine.Endpoint{MAC: e.link.MAC, Addr: e.link.Addr, QP: 2, VA: engine.ChooseVA(len(region.Bytes))}
-	return dmaQP{e.link, endpoint}, nil
+	return dmaQP{e.link, placer, endpoint}, nil
 }
 
 func (dmaEngine) Flush()                {}
@@ -88,6 +99,7 @@ func (dmaEngine) Close() error          { return nil }
 
 type dmaQP struct {
 	link     *DMALink
+	placer   *Placer
 	endpoint engine.Endpoint
 }
 
@@ -98,6 +110,6 @@ func (dmaQP) Err() error                    { return nil }
 func (q dmaQP) Close() error {
 	q.link.mu.Lock()
 	defer q.link.mu.Unlock()
-	q.link.placer = nil
+	q.link.placers = slices.DeleteFunc(q.link.placers, func(p *Placer) bool { return p == q.placer })
 	return nil
 }

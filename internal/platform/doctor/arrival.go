@@ -54,7 +54,8 @@ func (r *Report) judgeStream(earlier, s *api.Stream, deviceEarlier, device *api.
 	case l.GetSent() > 0 && s.GetNewest() == 0:
 		r.Add("records", Fault, "%s; %s", figures, whereTheyStop(nil, s, nil, device))
 	case l.GetOverrun() > 0:
-		r.Add("records", Warning, "%s, %s overrun; the reader falls behind: raise --ring or --readers", figures, n(l.GetOverrun()))
+		r.Add("records", Warning, "%s, %s overrun; the reader falls behind: raise --ring, --readers or the switch's lanes",
+			figures, n(l.GetOverrun()))
 	case l.GetLost() > 0:
 		r.Add("records", Warning, "%s, %s lost on the way: look for discards in `ethtool -S`, or set the switch's max_rate",
 			figures, n(l.GetLost()))
