@@ -156,6 +156,8 @@ func (h host) measures(command string, names ...string) {
 			testkit.Need(h.T, fmt.Errorf("%s: %v", name, results[i]["skipped"]))
 		} else if i < 0 || results[i]["mpps"] == nil || results[i]["cpu_ns_per_record"] == nil {
 			h.Errorf("%s has no figures in %v", name, results)
+		} else if results[i]["loss"] != nil && name != "dpdk" && results[i]["drain_ns_per_record"] == nil {
+			h.Errorf("%s has no drain time in %v", name, results[i])
 		}
 	}
 }

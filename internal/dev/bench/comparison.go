@@ -16,8 +16,10 @@ type Result struct {
 	// WithSoftIRQ adds the soft interrupts' time on all CPUs. Loss is a share of what was sent.
 	WithSoftIRQ *float64 `json:"cpu_ns_per_record_with_softirq"`
 	Loss        *float64 `json:"loss"`
-	Note        *string  `json:"note"`
-	Skipped     *string  `json:"skipped"`
+	// Drain is the process's CPU time for a record while it drains a buffer that has filled.
+	Drain   *float64 `json:"drain_ns_per_record"`
+	Note    *string  `json:"note"`
+	Skipped *string  `json:"skipped"`
 }
 
 func skipped(name string, why error) Result { return Result{Name: name, Skipped: new(why.Error())} }
@@ -75,13 +77,13 @@ func (c *Comparison) resultTable() string {
 	onWire := slices.ContainsFunc(c.Results, func(r Result) bool { return r.Loss != nil })
 	heading := []string{"NAME", "MPPS", "CPU NS/RECORD"}
 	if onWire {
-		heading = append(heading, "WITH SOFTIRQ", "LOSS")
+		heading = append(heading, "WITH SOFTIRQ", "TO DRAIN", "LOSS")
 	}
 	rows := [][]string{append(heading, "")}
 	for _, r := range c.Results {
 		row := []string{r.Name, figure("%.4g", r.Mpps, 1), figure("%.1f", r.CPU, 1)}
 		if onWire {
-			row = append(row, figure("%.0f", r.WithSoftIRQ, 1), figure("%.3g%%", r.Loss, 100))
+			row = append(row, figure("%.0f", r.WithSoftIRQ, 1), figure("%.1f", r.Drain, 1), figure("%.3g%%", r.Loss, 100))
 		}
 		rows = append(rows, append(row, r.remark()))
 	}

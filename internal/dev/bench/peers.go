@@ -1,19 +1,16 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/controller/config"
-	"github.com/ringtap/ringtap/internal/demo"
-	"github.com/ringtap/ringtap/internal/dev/lab"
-	"github.com/ringtap/ringtap/internal/engine"
-	"github.com/ringtap/ringtap/internal/engine/afpacket"
 	"github.com/ringtap/ringtap/internal/platform/host"
-	"github.com/ringtap/ringtap/store"
+	"github.com/ringtap/ringtap/internal/softswitch"
 )
 
 // Peers sends the same frames down a veth pair to each receiver in turn.
@@ -28,8 +25,14 @@ type Peers struct {
 // errMiscount is the failure of a peer that ran, and counted no frames or more than were sent.
 var errMiscount = errors.New("it did not do its work")
 
-// lastFramesWait is how long the last frames get to reach a peer.
-const lastFramesWait = 20 * time.Millisecond
+const (
+	// lastFramesWait is how long the last frames get to reach a peer.
+	lastFramesWait = 20 * time.Millisecond
+
+	// Before a peer is stopped it gets a few frames, slowly, so that what only the first ones cost is not timed.
+	warmUpFrames = 1000
+	warmUpRate   = 10_000
+)
 
 // Run needs an isolated process. It gives the median round of each peer. A peer that
 // cannot run is skipped, but a miscount by a part of this program is an error.
@@ -60,7 +63,7 @@ func (p *Peers) Run(ctx context.Context) (*Comparison, error) {
 		if len(results[i]) == 0 {
 			c.keepFastest(skipped(peer.name, failures[i]))
 		} else {
-			c.keepFastest(medianResult(results[i]))
+			c.keepFastest(medianPeer(results[i]))
 		}
 	}
 	if err := c.addReader(ctx, p.Duration); err != nil {
@@ -68,6 +71,21 @@ func (p *Peers) Run(ctx context.Context) (*Comparison, error) {
 	}
 	c.addPeerRatios()
 	return c, ctx.Err()
+}
+
+// medianPeer returns the round with the median rate, and in it the median of the drain times, which are of other runs.
+func medianPeer(rounds []Result) Result {
+	r := medianResult(rounds)
+	var drains []float64
+	for _, round := range rounds {
+		if round.Drain != nil {
+			drains = append(drains, *round.Drain)
+		}
+	}
+	if drains != nil {
+		r.Drain = new(median(drains))
+	}
+	return r
 }
 
 // keepFastest adds a result. Of a peer's several settings, the fastest stands for it.
@@ -120,70 +138,80 @@ func (c *Comparison) addPeerRatios() {
 			c.faster(ours, fastest.Name, 0.95)
 		}
 	}
+	c.addDrainRatio()
 	c.cheaper("reader", "tcpdump", 20)
 	c.cheaper("ringtap-probe", "tcpdump-null", 1)
 }
 
-// vethSender is a rig's link that sends down a veth pair. Its engine is a stand-in
-// that only gives the switch a stream, for a peer that is not a collector.
-type vethSender struct {
-	lab.DMALink
-	socket *afpacket.Socket
+// addDrainRatio sets tcpdump beside the engine of ringtap's that drains with the least CPU.
+func (c *Comparison) addDrainRatio() {
+	tcpdump := c.find("tcpdump")
+	engines := slices.DeleteFunc([]*Result{c.find("ringtap-packet"), c.find("ringtap-xdp")}, func(r *Result) bool { return r == nil })
+	if tcpdump == nil || len(engines) == 0 {
+		return
+	}
+	best := slices.MinFunc(engines, func(a, b *Result) int { return cmp.Compare(*a.Drain, *b.Drain) })
+	c.Ratios = append(c.Ratios, Ratio{Name: "CPU to drain of tcpdump / " + best.Name, Value: *tcpdump.Drain / *best.Drain, Target: 3})
 }
 
-func (l *vethSender) Send(frames [][]byte) { l.socket.Send(frames) }
+// measure runs a peer twice: beside the sender, and on a buffer that has filled.
+func (p *Peers) measure(ctx context.Context, peer *peer) (Result, error) {
+	r := Result{Name: peer.name, Note: &peer.settings}
+	err := withPeerRig(ctx, peer, func(rig *peerRig) error { return p.measureLive(ctx, rig, &r) })
+	if err != nil || peer.polls {
+		return r, err
+	}
+	err = withPeerRig(ctx, peer, func(rig *peerRig) error { return p.measureDrain(ctx, rig, &r) })
+	return r, err
+}
 
-func (p *Peers) measure(ctx context.Context, peer *peer) (r Result, err error) {
-	veth, err := lab.NewVeth("peer")
-	if err != nil {
-		return r, err
-	}
-	defer func() { err = errors.Join(err, veth.Close()) }()
-	link := &vethSender{DMALink: lab.DMALink{MAC: engine.Port{Interface: veth.Far}.MAC(), Addr: lab.VethAddr}}
-	link.socket, err = veth.Sender()
-	if err != nil {
-		return r, err
-	}
-	defer func() { err = errors.Join(err, link.socket.Close()) }()
-	receiver, err := peer.start(veth)
-	if err != nil {
-		return r, err
-	}
-	defer receiver.Close()
-	opts := rigOptions(link, store.MinRingSize)
-	opts.Elsewhere = config.Collector{Name: "peer", Address: receiver.service}
-	rig, err := demo.StartRig(ctx, opts)
-	if err != nil {
-		return r, err
-	}
-	defer func() { err = errors.Join(err, rig.Close()) }()
-
+// flood sends for the duration of a round.
+func (p *Peers) flood(ctx context.Context, rig *peerRig) softswitch.Played {
 	sending, cancel := context.WithTimeout(ctx, p.Duration)
 	defer cancel()
-	cpuBefore := host.ProcessCPU(receiver.Pid())
+	return rig.Switch.Flood(sending, p.Rate, 0)
+}
+
+// measureLive times a peer that keeps up with the sender. Much of that time goes to waking up.
+func (p *Peers) measureLive(ctx context.Context, rig *peerRig, r *Result) error {
+	cpuBefore := rig.receiver.cpu()
 	softIRQBefore := host.SoftIRQ()
-	played := rig.Switch.Flood(sending, p.Rate, 0)
+	played := p.flood(ctx, rig)
 	time.Sleep(lastFramesWait)
-	cpu := host.ProcessCPU(receiver.Pid()) - cpuBefore
+	cpu := rig.receiver.cpu() - cpuBefore
 	softIRQ := host.SoftIRQ() - softIRQBefore
-	_, err = rig.Finish(ctx)
+
+	delivered, err := rig.delivered(ctx, 0, played.Packets)
 	if err != nil {
-		return r, err
+		return err
 	}
-	delivered, err := receiver.count()
+	r.Mpps = new(delivered / played.Elapsed.Seconds() / 1e6)
+	r.CPU = new(float64(cpu) / delivered)
+	r.WithSoftIRQ = new(float64(cpu+softIRQ) / delivered)
+	r.Loss = new(1 - delivered/float64(played.Packets))
+	return nil
+}
+
+// measureDrain stops a peer, lets its buffer fill, and times it from when it goes on until it is idle.
+func (p *Peers) measureDrain(ctx context.Context, rig *peerRig, r *Result) error {
+	receiver := rig.receiver
+	rig.StopController() // it would ask a collector for its counts, and take its silence for a fault
+	rig.Switch.Flood(ctx, warmUpRate, warmUpFrames)
+	time.Sleep(receiver.peer.wait)
+	receiver.cpuUntilIdle()
+
+	receiver.Signal(syscall.SIGSTOP)
+	time.Sleep(lastFramesWait)
+	played := p.flood(ctx, rig)
+	time.Sleep(receiver.peer.wait + lastFramesWait)
+	before := receiver.cpu()
+	receiver.Signal(syscall.SIGCONT)
+	cpu := receiver.cpuUntilIdle() - before
+
+	drained, err := rig.delivered(ctx, warmUpFrames, played.Packets)
 	if err != nil {
-		return r, fmt.Errorf("%w: %w", errMiscount, err)
+		return err
 	}
-	sent := float64(played.Packets)
-	if delivered == 0 || delivered > sent {
-		return r, fmt.Errorf("%w: it counted %.0f of %.0f frames", errMiscount, delivered, sent)
-	}
-	return Result{
-		Name:        peer.name,
-		Mpps:        new(delivered / played.Elapsed.Seconds() / 1e6),
-		CPU:         new(float64(cpu) / delivered),
-		WithSoftIRQ: new(float64(cpu+softIRQ) / delivered),
-		Loss:        new(1 - delivered/sent),
-		Note:        &peer.settings,
-	}, nil
+	r.Drain = new(float64(cpu) / drained)
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ringtap/ringtap/internal/dev/lab"
+	"github.com/ringtap/ringtap/internal/platform/host"
 )
 
 // peer is a program that takes frames from an interface. Each runs in a process of its own.
@@ -23,6 +24,8 @@ type peer struct {
 	// wait is how long it may keep frames back.
 	wait      time.Duration
 	needsAddr bool
+	// polls means that it takes a whole core, with frames or without. So its CPU time does not show when it has drained its buffer.
+	polls bool
 }
 
 // isSelf reports whether the peer is a part of this program.
@@ -62,12 +65,12 @@ var peers = []peer{
 	{
 		name: "dpdk", settings: "testpmd rxonly on net_af_xdp",
 		command: fmt.Sprintf(testpmd, "net_af_xdp", ",busy_budget=0"),
-		ready:   "NIC statistics", counted: testpmdCounted,
+		ready:   "NIC statistics", counted: testpmdCounted, polls: true,
 	},
 	{
 		name: "dpdk", settings: "testpmd rxonly on net_af_packet",
 		command: fmt.Sprintf(testpmd, "net_af_packet", ",framecnt=16384"),
-		ready:   "NIC statistics", counted: testpmdCounted,
+		ready:   "NIC statistics", counted: testpmdCounted, polls: true,
 	},
 	{
 		name: "ringtap-packet", settings: "ICRC, ring, seals and ledger",
@@ -138,6 +141,23 @@ func (r *receiver) launch(interfaceName string) error {
 		r.service = match[1]
 	}
 	return nil
+}
+
+func (r *receiver) cpu() time.Duration { return host.ProcessCPU(r.Pid()) }
+
+// cpuUntilIdle waits for the first interval in which the peer hardly runs, and returns its CPU time at the end of that.
+func (r *receiver) cpuUntilIdle() time.Duration {
+	const interval = 40 * time.Millisecond // twice as long as a collector's reader naps
+	used := r.cpu()
+	for range startLimit / interval {
+		before := used
+		time.Sleep(interval)
+		used = r.cpu()
+		if used-before < interval/50 {
+			break
+		}
+	}
+	return used
 }
 
 // count stops the peer, and returns how many frames it got.
