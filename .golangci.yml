@@ -33,6 +33,7 @@ linters:
           list-mode: lax
           files: ["**/icrc/*.go", "**/roce/*.go", "**/store/**", "**/api/ringtap/**", "!$test"]
           allow:
+            - github.com/ringtap/ringtap/internal/platform/access
             - github.com/ringtap/ringtap/internal/platform/statefile
           deny:
             - pkg: github.com/ringtap/ringtap/internal

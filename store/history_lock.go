@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ringtap/ringtap/internal/platform/access"
 )
 
 // The lock file holds the history's ID.
@@ -18,14 +20,15 @@ const lockName = "ringtap.lock"
 
 // directoryLock claims a history for one writer, until its file is closed.
 type directoryLock struct {
-	dir  string
-	id   string
-	file *os.File
+	dir   string
+	id    string
+	group *int // may read the history
+	file  *os.File
 }
 
 // lockDirectory claims dir. It gives a new history its ID.
-func lockDirectory(dir string) (*directoryLock, error) {
-	l := &directoryLock{dir: dir, id: (&History{dir: dir}).ID()}
+func lockDirectory(dir string, group *int) (*directoryLock, error) {
+	l := &directoryLock{dir: dir, group: group, id: (&History{dir: dir}).ID()}
 	if l.id == "" {
 		l.id = strings.ToLower(rand.Text()[:12])
 	}
@@ -41,6 +44,9 @@ func (l *directoryLock) retake() error {
 	if !lockExclusively(f) {
 		return errors.Join(fmt.Errorf("another collector is writing to %s: stop it, or name another directory", l.dir), f.Close())
 	}
+	if err := l.grantAll(); err != nil {
+		return errors.Join(err, f.Close())
+	}
 
 	info, err := f.Stat()
 	if err == nil && info.Size() == 0 {
@@ -50,6 +56,24 @@ func (l *directoryLock) retake() error {
 		_ = l.file.Close() // it has been deleted
 	}
 	l.file = f
+	return nil
+}
+
+// grantAll lets the group read what the directory holds already.
+func (l *directoryLock) grantAll() error {
+	if l.group == nil {
+		return nil
+	}
+	paths, _, err := listSegments(l.dir)
+	if err != nil {
+		return err
+	}
+	for _, path := range append(paths, filepath.Join(l.dir, lockName), filepath.Join(l.dir, unwrittenName), l.dir) {
+		err := access.Grant(path, l.group)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
 	return nil
 }
 

@@ -48,7 +48,11 @@ func (h *History) Segments(after, until Position) (segments []Segment, err error
 		}
 		// A writer marks a segment once that has a block.
 		mayBeNew := s.Number == last && !isMarked(h.dir, last) && h.Live()
-		if err := s.examine(); err != nil {
+		err := s.examine()
+		if mayBeNew && errors.Is(err, fs.ErrPermission) && isEmptyFile(path) {
+			continue // its writer is about to let the group read it
+		}
+		if err != nil {
 			return nil, err
 		}
 		beingMade := mayBeNew && s.Empty
@@ -97,6 +101,11 @@ func isGrowing(f *os.File, size int64) bool {
 	}
 	info, err := f.Stat()
 	return err == nil && info.Size() > size
+}
+
+func isEmptyFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Size() == 0
 }
 
 func isMarked(dir string, number uint64) bool {

@@ -244,12 +244,12 @@ func (w *HistoryWriter) saveUnwritten() {
 		return
 	}
 	path := filepath.Join(w.segments.dir, unwrittenName)
-	err := statefile.Replace(path, text)
+	err := statefile.Replace(path, text, w.opts.Group)
 	for _, room := range []int{statefile.Reserved, statefile.Kept} {
 		if err != nil && len(text) > room {
 			file.cutTo(room)
 			shorter, _ := json.Marshal(file)
-			err = statefile.Replace(path, shorter)
+			err = statefile.Replace(path, shorter, w.opts.Group)
 		}
 	}
 	// If that failed, so has the segment, and that failure is the one to report.

@@ -28,6 +28,9 @@ type HistoryOptions struct {
 	// Raw stores records uncompressed, and with no index of their flows, for a disk that is faster than the CPU.
 	Raw bool
 
+	// Group, if set, is the id of a group that may read the history. The writer's user must be in it.
+	Group *int
+
 	// Keep, if set, chooses the records to store. The others count as skipped.
 	Keep func(switchName string, r *Record) bool
 
@@ -87,7 +90,7 @@ func CreateHistory(dir string, opts HistoryOptions) (*HistoryWriter, error) {
 	if tooSmall || opts.MaxAge < 0 {
 		return nil, errors.New("a history's size cap must be at least 16MiB, and its age cap positive")
 	}
-	lock, err := lockDirectory(dir)
+	lock, err := lockDirectory(dir, opts.Group)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +106,7 @@ func CreateHistory(dir string, opts HistoryOptions) (*HistoryWriter, error) {
 		health:    writerHealth{report: opts.Report},
 		unwritten: unwrittenBooks{gaps: gapsByEpoch{}},
 	}
-	w.segments = segmentSet{dir: dir, maxSize: opts.MaxSize, maxAge: opts.MaxAge, health: &w.health}
+	w.segments = segmentSet{dir: dir, group: opts.Group, maxSize: opts.MaxSize, maxAge: opts.MaxAge, health: &w.health}
 	if err := w.segments.catchUp(); err != nil {
 		return nil, errors.Join(err, lock.file.Close())
 	}

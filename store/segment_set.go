@@ -23,6 +23,7 @@ const (
 // finishes segments, and removes old ones. One goroutine uses it.
 type segmentSet struct {
 	dir     string
+	group   *int
 	maxSize int64
 	maxAge  time.Duration
 	health  *writerHealth
@@ -87,7 +88,7 @@ func (s *segmentSet) append(h blockHeader, desc, data []byte) error {
 // removed and its number used again, so that a number is missing only if records are.
 func (s *segmentSet) startSegment(h blockHeader, desc, data []byte) error {
 	s.prune()
-	segment, err := createSegment(segmentPath(s.dir, s.number+1), s.sizeLimit())
+	segment, err := createSegment(segmentPath(s.dir, s.number+1), s.sizeLimit(), s.group)
 	if errors.Is(err, os.ErrExist) {
 		s.number++
 	}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/klauspost/crc32"
 	"golang.org/x/sys/unix"
+
+	"github.com/ringtap/ringtap/internal/platform/access"
 )
 
 // maxSegmentBlocks keeps a segment's index within one block.
@@ -25,14 +27,17 @@ type segmentWriter struct {
 	summary  *summaryBuilder
 }
 
-func createSegment(path string, sizeLimit int64) (*segmentWriter, error) {
+func createSegment(path string, sizeLimit int64, group *int) (*segmentWriter, error) {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	// The lock tells readers that an unfinished last block is not damage.
 	_ = unix.Flock(int(f.Fd()), unix.LOCK_EX)
-	_, err = f.Write(segmentHeader())
+	err = access.Grant(path, group)
+	if err == nil {
+		_, err = f.Write(segmentHeader())
+	}
 	if err != nil {
 		return nil, errors.Join(err, f.Close(), os.Remove(path))
 	}

@@ -28,7 +28,7 @@ func doctorCommand() *cobra.Command {
 	var (
 		s       daemon
 		peer    engine.Peer
-		target  remote
+		target  remotes
 		path    string
 		eid     string
 		pnetIDs []string
@@ -54,7 +54,13 @@ func doctorCommand() *cobra.Command {
 			if target.useSMC || eid != "" || len(pnetIDs) > 0 {
 				smc.Examine(report)
 			}
-			examineService(cmd.Context(), report, &target, cmd.Flags().Changed("collector"))
+			collectors, err := target.dial(cmd.Context())
+			if err != nil {
+				report.Judge("service", err, "")
+			}
+			for _, c := range collectors {
+				examineService(cmd.Context(), report, c, cmd.Flags().Changed("collector"))
+			}
 			return cli.PrintDiagnosis(report, asJSON)
 		},
 	}
@@ -67,7 +73,7 @@ func doctorCommand() *cobra.Command {
 	cli.Flag(f, &peer.Form, "roce", "v2", "the switch's `form` of RoCE: v1, v2 or v2-ipv6", roce.ParseForm)
 	cli.Flag(f, &peer.Transport, "transport", "uc", "the switch's `transport`: uc or rc", roce.ParseTransport)
 	cli.Flag(f, &peer.VLAN, "vlan", "", "the `id` of the switch's VLAN", conf.Within[uint16](0, 4094))
-	target.flags(f)
+	target.flags(f, defaultAddress)
 	cli.Flag(f, &eid, "set-eid", "", "give this host an SMC EID with this `name`, until it restarts", smc.ParseName)
 	f.StringSliceVar(&pnetIDs, "set-pnetid", nil, "put RDMA devices or interfaces in an SMC link group, each as `NAME=DEVICE`")
 	cli.JSONFlag(f, &asJSON)

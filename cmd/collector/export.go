@@ -84,8 +84,8 @@ func (q *exportQuestion) writeParquet(ctx context.Context, source scan.Source, s
 // writePcapng gives a file its name only once it is whole.
 func (q *exportQuestion) writePcapng(ctx context.Context, source scan.Source, scope scan.Scope) (*scan.Coverage, error) {
 	if q.out == "-" {
-		if term.IsTerminal(int(os.Stdout.Fd())) {
-			return nil, errors.New("a capture is not for a terminal: pipe it to `wireshark -k -i -`, or name a file")
+		if err := checkNotTerminal(); err != nil {
+			return nil, err
 		}
 		return export.Pcapng(ctx, source, scope, os.Stdout, q.options)
 	}
@@ -113,12 +113,27 @@ func (q *exportQuestion) openOut() (f *os.File, err error) {
 	case exists && !info.Mode().IsRegular():
 		f, err = os.OpenFile(q.out, os.O_WRONLY, 0)
 	case exists && !q.force:
-		return nil, fmt.Errorf("%s exists: name another file, or give --force to replace it", q.out)
+		return nil, fileExists(q.out)
 	default:
 		f, err = os.CreateTemp(filepath.Dir(q.out), ".partial-")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot write %s: %w; name a file in a directory that you can write to", q.out, errors.Unwrap(err))
+		return nil, cannotWrite(q.out, err)
 	}
 	return f, nil
+}
+
+func checkNotTerminal() error {
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		return errors.New("a capture is not for a terminal: pipe it to `wireshark -k -i -`, or name a file with --out")
+	}
+	return nil
+}
+
+func fileExists(path string) error {
+	return fmt.Errorf("%s exists: name another file, or give --force to replace it", path)
+}
+
+func cannotWrite(path string, err error) error {
+	return fmt.Errorf("cannot write %s: %w; name a file in a directory that you can write to", path, errors.Unwrap(err))
 }

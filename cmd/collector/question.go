@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/names"
 	"github.com/ringtap/ringtap/internal/query/filter"
 	"github.com/ringtap/ringtap/internal/query/scan"
 )
@@ -62,13 +62,13 @@ func (p *printing) format() output.Format {
 // answerFunc asks a question and prints the answer. It returns what it found, in a few words, and the coverage.
 type answerFunc func(context.Context, scan.Source, scan.Scope) (found string, coverage *scan.Coverage, err error)
 
-// question is what every command that answers from a store has in common.
+// question is what every command that answers from stored records has in common.
 type question struct {
 	choice
-	path   string
-	times  timeRange
-	scope  scan.Scope
-	answer answerFunc
+	sources sources
+	times   timeRange
+	scope   scan.Scope
+	answer  answerFunc
 }
 
 func questionCommand(name, short, example string, answer answerFunc) *cobra.Command {
@@ -83,7 +83,7 @@ func questionCommand(name, short, example string, answer answerFunc) *cobra.Comm
 
 	f := cmd.Flags()
 	f.SortFlags = false
-	cli.Flag(f, &q.path, "store", "", "the `path` of a history's directory, or of a .ring file", cli.Path)
+	q.sources.flags(f)
 	q.times.flags(f)
 	q.flags(cmd)
 	return cmd
@@ -99,7 +99,7 @@ func (q *question) run(ctx context.Context, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	source, err := q.open()
+	source, err := q.open(ctx)
 	if err != nil {
 		return err
 	}
@@ -108,24 +108,33 @@ func (q *question) run(ctx context.Context, args []string) (err error) {
 	if err != nil {
 		return err
 	}
+	for _, u := range coverage.Unanswered {
+		cli.Warn(names.Printable(u.Error))
+	}
 	cli.Note(found + "; " + output.Coverage(coverage))
 	if coverage.Matched == 0 {
-		extent := source.Extent(ctx, len(q.switches) > 0)
-		cli.Note("nothing matches: " + output.Extent(q.path, extent))
+		cli.Note("nothing matches: " + output.Extent(source.Name(), q.extent(ctx, source, coverage)))
+	}
+	if coverage.Partial {
+		return cli.ErrFault
 	}
 	return nil
 }
 
-func (q *question) open() (scan.Source, error) {
-	if q.path == "" {
-		return scan.Source{}, errors.New("--store is missing: name the directory that `serve` or `demo` keeps its records in")
+// extent returns what the whole source holds. If the question was about all of it, its coverage says so already.
+func (q *question) extent(ctx context.Context, source scan.Source, c *scan.Coverage) scan.Extent {
+	wasAboutAll := q.scope.From.IsZero() && q.scope.To.IsZero() && len(q.switches) == 0
+	if wasAboutAll {
+		return scan.Extent{Records: c.Records, First: time.Unix(0, c.Span.From), Last: time.Unix(0, c.Span.To-1)}
 	}
+	return source.Extent(ctx, len(q.switches) > 0)
+}
+
+func (q *question) open(ctx context.Context) (scan.Source, error) {
 	from, to := q.scope.From, q.scope.To
 	if !to.IsZero() && !from.Before(to) {
 		const problem = "--since %s is not before --until %s: swap them"
 		return scan.Source{}, fmt.Errorf(problem, from.Format(time.RFC3339), to.Format(time.RFC3339))
 	}
-	source, err := scan.Open(q.path)
-	source.Damage = func(err error) { cli.Warn(err.Error()) }
-	return source, err
+	return q.sources.open(ctx)
 }

@@ -15,10 +15,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ringtap/ringtap/internal/collector"
+	"github.com/ringtap/ringtap/internal/collector/books"
 	"github.com/ringtap/ringtap/internal/collector/monitoring"
 	"github.com/ringtap/ringtap/internal/collector/service"
 	"github.com/ringtap/ringtap/internal/engine"
 	"github.com/ringtap/ringtap/internal/output/export"
+	"github.com/ringtap/ringtap/internal/platform/access"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/conf"
 	"github.com/ringtap/ringtap/internal/platform/host"
@@ -44,6 +46,7 @@ type daemon struct {
 	buffer   string
 	config   collector.Config
 	metrics  metrics.Server
+	readers  readerAccess
 
 	exportTo, endpoint string
 	follower           export.Follower
@@ -100,6 +103,7 @@ func (s *daemon) flags(f *pflag.FlagSet) {
 		"keep only the records of the switch with this `name`; repeat it for more")
 	cli.Flag(f, &s.config.KeepFlows, "store-one-in", "1", "keep one flow in this `number`, whole and in both directions", units.ParseCount)
 	f.BoolVar(&s.config.History.Raw, "store-raw", false, "store records uncompressed and unindexed, for a disk that is faster than the CPU")
+	cli.Flag(f, &s.config.History.Group, "store-group", "", "let this `group` read the history", access.ParseGroup)
 	cli.Flag(f, &s.exportTo, "export", "", "keep exporting the history as Parquet to this `place`: a folder or s3:// URL", cli.Path)
 	cli.Flag(f, &s.follower.Every, "export-every", "1m", "the `time` between exports", units.ParseDuration)
 	anonymizeFlag(f, &s.follower.Options.Anonymizer, "export-anonymize")
@@ -113,6 +117,7 @@ func (s *daemon) flags(f *pflag.FlagSet) {
 	cli.Flag(f, &s.engine.CPUs, "engine-cpus", "", "pin a software engine's queues to these `CPUs` in turn", host.ParseCPUs)
 	cli.Flag(f, &s.config.Node, "numa-node", "auto", "the NUMA `node` for the rings, or auto for the interface's", parseNode)
 	cli.ServerSecurity(f, &s.security)
+	s.readers.flags(f)
 	cli.MetricsFlag(f, &s.metrics)
 	s.logger = cli.Logger(f)
 }
@@ -149,17 +154,18 @@ func (s *daemon) prepare(flags *pflag.FlagSet) error {
 	s.engine.Log = c.Log
 	s.engine.RingSize = c.RingSize
 	s.metrics.Security = s.security
+	s.readers.query.Dir = c.HistoryDir
 
 	exportErr := s.prepareExport()
 	return errors.Join(exportErr, s.checkPorts(), s.engine.Check(), s.checkSizeCap(), c.Check())
 }
 
-// checkPorts reports what is wrong with the two servers' addresses and certificates. A fault that they share is reported once.
+// checkPorts reports what is wrong with the servers' addresses and certificates. A fault that they share is reported once.
 func (s *daemon) checkPorts() error {
 	if err := rpc.CheckServer(s.listen, s.security); err != nil {
 		return err
 	}
-	return s.metrics.Check()
+	return errors.Join(s.readers.prepare(s.security), s.metrics.Check())
 }
 
 func (s *daemon) checkSizeCap() error {
@@ -174,7 +180,7 @@ func (s *daemon) needsHistory() bool {
 	c := &s.config
 	capped := c.History.MaxSize != 0 || c.History.MaxAge != 0
 	selective := c.KeepFlows > 1 || len(c.KeepSwitches) > 0
-	return capped || selective || s.exportTo != ""
+	return capped || selective || c.History.Group != nil || s.exportTo != ""
 }
 
 func (s *daemon) prepareExport() (err error) {
@@ -185,6 +191,9 @@ func (s *daemon) prepareExport() (err error) {
 	s.follower.Log = s.config.Log
 	s.follower.Every = max(s.follower.Every, minExportInterval)
 	s.follower.Place, err = export.OpenPlace(s.exportTo, s.endpoint)
+	if err == nil {
+		s.readers.query.ExportedTo = s.follower.Place.String()
+	}
 	return err
 }
 
@@ -216,10 +225,16 @@ func (s *daemon) run(ctx context.Context) (err error) {
 
 	adapter := service.New(c)
 	adapter.Connections = s.connections
+	adapter.Query = service.NewQuery(s.readers.query, func() books.Status { return c.Status(0) })
 	adapter.Register(server)
+	readAddress, stopReaders, err := s.readers.start(adapter)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, stopReaders()) }()
 
 	s.metrics.Ready = func() error { return context.Cause(ctx) }
-	metricsAddress, stopMetrics, err := s.metrics.Start(monitoring.Metrics(c), s.follower.Metrics())
+	metricsAddress, stopMetrics, err := s.metrics.Start(monitoring.Metrics(c), s.follower.Metrics(), adapter.Query.Metrics())
 	if err != nil {
 		return err
 	}
@@ -227,7 +242,7 @@ func (s *daemon) run(ctx context.Context) (err error) {
 
 	device := eng.Device()
 	s.config.Log.Info("serving", "listen", listener.Addr().String(), "engine", device.Engine, "on", device.Name,
-		"why", cmp.Or(why, "--engine says so"), "metrics", metricsAddress)
+		"why", cmp.Or(why, "--engine says so"), "metrics", metricsAddress, "read_only", readAddress)
 	return cli.Serve(ctx, server, listener)
 }
 

@@ -4,29 +4,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtap/ringtap/internal/collector/service"
 	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/platform/cli"
+	"github.com/ringtap/ringtap/internal/platform/names"
 	"github.com/ringtap/ringtap/internal/platform/rpc"
 	"github.com/ringtap/ringtap/internal/platform/units"
-	"github.com/ringtap/ringtap/store"
+	"github.com/ringtap/ringtap/internal/query/scan"
 
 	api "github.com/ringtap/ringtap/api/ringtap/v1"
 )
 
 // tail prints a live feed, and keeps count of what it lacks.
 type tail struct {
-	remote
+	remotes
 	choice
-	printing
+	tailOutput
 	limit uint64
 
-	printer  *output.RecordPrinter
+	printer  recordSink
 	coverage tailCoverage
 	warned   time.Time
 }
@@ -43,6 +43,9 @@ type tailCoverage struct {
 	UnknownVersion uint64 `json:"unknown_version"`
 	// Interrupted means that the feed broke off, so more may be lacking than was counted.
 	Interrupted bool `json:"interrupted"`
+	// Partial means that the feeds of the collectors in Unanswered did not begin, or ended while another went on.
+	Partial    bool              `json:"partial"`
+	Unanswered []scan.Unanswered `json:"unanswered"`
 }
 
 func (c tailCoverage) lacking() uint64 {
@@ -51,6 +54,9 @@ func (c tailCoverage) lacking() uint64 {
 
 func (c tailCoverage) String() string {
 	text := "telemetry loss: none"
+	if c.Partial {
+		text += " on record"
+	}
 	if c.Lost+c.Overrun > 0 {
 		text = fmt.Sprintf("telemetry loss: %s records", units.Count(c.Lost+c.Overrun))
 	}
@@ -66,17 +72,24 @@ func (c tailCoverage) String() string {
 	if c.UnknownVersion > 0 {
 		text += fmt.Sprintf("; %s are of an unknown version (upgrade the collector)", units.Count(c.UnknownVersion))
 	}
+	if c.Partial {
+		text += "; " + output.Partial(c.Unanswered)
+	}
 	return text
 }
 
 func tailCommand() *cobra.Command {
-	t := new(tail)
+	t := &tail{coverage: tailCoverage{Unanswered: []scan.Unanswered{}}}
 	cmd := &cobra.Command{
-		Use:     "tail [FILTER]",
-		Short:   "Print a running collector's records as they come",
-		Example: "  collector tail tcp and port 443 and rst",
+		Use:   "tail [FILTER]",
+		Short: "Print running collectors' records as they come",
+		Example: `  collector tail tcp and port 443 and rst
+  collector tail --format pcapng port 53 | wireshark -k -i -`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if _, err := t.parse(args); err != nil {
+				return err
+			}
+			if err := t.prepare(cmd); err != nil {
 				return err
 			}
 			return t.run(cmd.Context())
@@ -84,57 +97,92 @@ func tailCommand() *cobra.Command {
 	}
 	cmd.Flags().SortFlags = false
 	t.choice.flags(cmd)
-	t.printing.flags(cmd)
+	t.tailOutput.flags(cmd)
 	cli.Flag(cmd.Flags(), &t.limit, "limit", "", "stop after this `number` of records", units.ParseCount)
-	t.remote.flags(cmd.Flags())
+	t.remotes.flags(cmd.Flags(), defaultAddress)
 	return cmd
 }
 
 func (t *tail) run(ctx context.Context) error {
-	conn, err := t.dial()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	feeds, err := t.begin(ctx)
 	if err != nil {
 		return err
 	}
-	defer conn.Close() //nolint:errcheck // fails only if it is closed already
-	feed, err := api.NewCollectorServiceClient(conn).Tail(ctx, &api.TailRequest{Filter: t.filter, Switches: t.switches})
+	t.printer, err = t.open()
 	if err != nil {
-		return t.explain(err)
+		return err
 	}
-	if _, err := feed.Recv(); err != nil { // an empty response, which says that the feed has begun
-		return t.explain(err)
+	for _, f := range feeds {
+		cli.Note("following " + f.address + " by " + f.protocol())
 	}
-	cli.Note("following " + t.address + " by " + t.protocol())
 
-	t.printer = output.NewRecordPrinter(os.Stdout, t.format())
-	err = t.follow(feed)
-	if ctx.Err() != nil {
-		err = nil // the usual way to end
-	}
-	t.coverage.Interrupted = rpc.Unreachable(err)
-	err = errors.Join(t.explainEnd(err), t.printer.CloseWith(t.coverage))
+	err = t.follow(ctx, feeds)
+	err = errors.Join(err, t.printer.CloseWith(t.coverage))
 	cli.Note(fmt.Sprintf("%s records; %v", units.Count(t.coverage.Matched), t.coverage))
+	if err == nil && t.coverage.Partial {
+		return cli.ErrFault
+	}
 	return err
 }
 
-// explainEnd words the error that ended a feed. The collector has answered, so its address is not at fault.
-func (t *tail) explainEnd(err error) error {
-	if !rpc.Unreachable(err) {
-		return t.explain(err)
+// begin returns the feeds that have begun. It fails if none has.
+func (t *tail) begin(ctx context.Context) (begun []*feed, err error) {
+	collectors, err := t.dial(ctx)
+	if err != nil {
+		return nil, err
 	}
-	const causes = "the collector has stopped, or this tail was suspended or cut off for over"
-	return fmt.Errorf("the feed from %s broke off: %s %.0f minutes; run it again, and `collector query` for what it missed",
-		t.address, causes, service.MaxSilence.Minutes())
+	all := subscribe(ctx, collectors, &api.TailRequest{Filter: t.filter, Switches: t.switches})
+	var failures []error
+	for _, f := range all {
+		failures = append(failures, f.err)
+	}
+	if !slices.Contains(failures, nil) {
+		return nil, errors.Join(failures...)
+	}
+	for _, f := range all {
+		if f.err == nil {
+			begun = append(begun, f)
+		} else {
+			t.goOnWithout(f, f.err)
+		}
+	}
+	return begun, nil
 }
 
-// follow prints the feed until it ends, or the limit is reached.
-func (t *tail) follow(feed api.CollectorService_TailClient) error {
+func (t *tail) goOnWithout(f *feed, err error) {
+	cli.Warn(names.Printable(err.Error()))
+	t.coverage.Partial = true
+	t.coverage.Unanswered = append(t.coverage.Unanswered, scan.Unanswered{Collector: f.address, Error: err.Error()})
+}
+
+// follow prints the feeds until the last one ends, ctx does, or the limit is reached.
+func (t *tail) follow(ctx context.Context, feeds []*feed) error {
+	deliveries := make(chan delivery)
+	for _, f := range feeds {
+		go f.deliver(ctx, deliveries)
+	}
+	running := len(feeds)
 	for t.limit == 0 || t.coverage.Matched < t.limit {
-		response, err := feed.Recv()
-		if err != nil {
-			return err
+		var d delivery
+		select {
+		case d = <-deliveries:
+		case <-ctx.Done():
 		}
-		if err := t.print(response); err != nil {
-			return cli.OutputError(err)
+		switch {
+		case ctx.Err() != nil:
+			return nil // the usual way to end
+		case d.err == nil:
+			if err := t.print(d.response); err != nil {
+				return cli.OutputError(err)
+			}
+		case running == 1:
+			t.coverage.Interrupted = rpc.Unreachable(d.err)
+			return d.from.explainEnd(d.err)
+		default:
+			running--
+			t.goOnWithout(d.from, d.from.explainEnd(d.err))
 		}
 	}
 	return nil
@@ -166,12 +214,7 @@ func (t *tail) print(response *api.TailResponse) error {
 }
 
 func (t *tail) printBatch(b *api.Batch) error {
-	batch := store.Batch{
-		Switch:  b.GetSwitch(),
-		First:   b.GetFirst(),
-		Records: b.GetRecords(),
-		Clock:   store.Clock{Wall: b.GetClockWall(), Switch: b.GetClockSwitch()},
-	}
+	batch := scan.ToBatch(b)
 	if t.limit > 0 && t.coverage.Matched+uint64(batch.Len()) > t.limit {
 		batch = batch.Slice(0, int(t.limit-t.coverage.Matched))
 	}

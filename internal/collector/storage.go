@@ -30,8 +30,12 @@ func (c *Collector) openDirectories() (err error) {
 	}
 
 	checkpointDir := cmp.Or(c.config.HistoryDir, c.config.RingDir)
-	if checkpointDir != "" {
-		c.checkpointFile = recovery.NewCheckpointFile(checkpointDir)
+	if checkpointDir == "" {
+		return nil
+	}
+	c.checkpointFile = recovery.NewCheckpointFile(checkpointDir)
+	if err := c.checkpointFile.Share(c.config.History.Group); err != nil {
+		return errors.Join(err, c.closeDirectories())
 	}
 	return nil
 }

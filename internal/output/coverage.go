@@ -27,7 +27,19 @@ func Coverage(c *scan.Coverage) string {
 	if c.BeforeOldest {
 		notes = append(notes, beforeOldest(c))
 	}
+	if c.Partial {
+		notes = append(notes, Partial(c.Unanswered))
+	}
 	return strings.Join(notes, "; ")
+}
+
+// Partial words that an answer lacks some collectors.
+func Partial(unanswered []scan.Unanswered) string {
+	var collectors []string
+	for _, u := range unanswered {
+		collectors = append(collectors, u.Collector)
+	}
+	return "the answer is partial: it lacks records of " + strings.Join(collectors, " and ")
 }
 
 func loss(c *scan.Coverage) string {
@@ -50,10 +62,14 @@ func loss(c *scan.Coverage) string {
 }
 
 func beforeOldest(c *scan.Coverage) string {
-	if c.Oldest == nil {
-		return "all records have been removed"
+	var text string
+	if c.OldestIn != "" {
+		text = "in " + c.OldestIn + ", "
 	}
-	text := "the range starts before the oldest kept record, of " + c.Oldest.In(Zone).Format(time.RFC3339Nano)
+	if c.Oldest == nil {
+		return text + "all records have been removed"
+	}
+	text += "the range starts before the oldest kept record, of " + c.Oldest.In(Zone).Format(time.RFC3339Nano)
 	if c.OlderRemoved {
 		text += ", and older ones were removed"
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ringtap/ringtap/internal/collector/books"
 	"github.com/ringtap/ringtap/internal/collector/message"
+	"github.com/ringtap/ringtap/internal/platform/access"
 	"github.com/ringtap/ringtap/internal/platform/statefile"
 	"github.com/ringtap/ringtap/internal/query/scan"
 	"github.com/ringtap/ringtap/store"
@@ -91,12 +92,23 @@ func decodeStream(text []byte) (books.Stream, error) {
 // CheckpointFile keeps a collector's latest checkpoint. One goroutine uses it at a time.
 type CheckpointFile struct {
 	path    string
+	group   *int   // may read the file
 	content []byte // as last read or written; nil if there is no file
 }
 
 // NewCheckpointFile returns the checkpoint file in dir, which need not exist yet.
 func NewCheckpointFile(dir string) *CheckpointFile {
 	return &CheckpointFile{path: filepath.Join(dir, CheckpointName)}
+}
+
+// Share lets a group read the file, now and after each Save.
+func (f *CheckpointFile) Share(group *int) error {
+	f.group = group
+	err := access.Grant(f.path, group)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	return err
 }
 
 // load reads the file. The checkpoint is empty if there is no file, or if any part of it is damaged.
@@ -125,7 +137,7 @@ func (f *CheckpointFile) Save(c Checkpoint) error {
 	if bytes.Equal(text, f.content) && absent == nil {
 		return nil
 	}
-	if err := statefile.Replace(f.path, text); err != nil {
+	if err := statefile.Replace(f.path, text, f.group); err != nil {
 		return err
 	}
 	f.content = text

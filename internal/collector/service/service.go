@@ -1,5 +1,5 @@
 // Package service serves a collector over gRPC. It turns messages into the collector's
-// plain types and its errors into status codes, and keeps no state of its own.
+// plain types and its errors into status codes, and keeps remote questions within their budget.
 package service
 
 import (
@@ -30,6 +30,9 @@ type Service struct {
 	// Connections, if set, describes the server's connections for a status.
 	Connections func() []smc.Connection
 
+	// Query, if set, is served beside it.
+	Query *Query
+
 	collector *collector.Collector
 }
 
@@ -37,9 +40,15 @@ type Service struct {
 func New(c *collector.Collector) *Service { return &Service{collector: c} }
 
 // Register puts the service on a server, with health and reflection.
-func (s *Service) Register(server *grpc.Server) {
-	api.RegisterCollectorServiceServer(server, s)
+func (s *Service) Register(server *grpc.Server) { s.register(server, s) }
+
+func (s *Service) register(server *grpc.Server, calls api.CollectorServiceServer) {
+	api.RegisterCollectorServiceServer(server, calls)
 	healthServer := health.NewServer()
+	if s.Query != nil {
+		api.RegisterQueryServiceServer(server, s.Query)
+		healthServer.SetServingStatus(api.QueryService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
+	}
 	healthServer.SetServingStatus(api.CollectorService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(server, healthServer)
 	reflection.Register(server)

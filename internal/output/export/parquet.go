@@ -1,6 +1,7 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,24 +12,56 @@ import (
 )
 
 // Parquet exports a scope once. With replace, it takes away this store's earlier files, and no others.
+// Each source of a merge gets files of its own, as if it were exported alone.
 func Parquet(ctx context.Context, source scan.Source, scope scan.Scope, place Place, replace bool, options Options) (*scan.Coverage, error) {
-	_, err := os.Stat(progressPath(source.Path(), place))
-	if err == nil {
-		return nil, fmt.Errorf("`collector serve` exports this store to %v: name another place", place)
-	}
+	exported := map[string]string{} // the names of the sources, by their ids
+	return source.Each(func(one scan.Source) (*scan.Coverage, error) {
+		id, err := identify(ctx, one, place)
+		if err != nil {
+			return nil, err
+		}
+		if earlier, found := exported[id]; found {
+			return nil, fmt.Errorf("%s was not exported, as it is the same history as %s or a copy: name one of them", one.Name(), earlier)
+		}
+		exported[id] = one.Name()
+		if err := claimAfresh(ctx, place, id, replace); err != nil {
+			return nil, err
+		}
+		return newDataset(place, id+"-all", options).export(ctx, one, scope, true)
+	})
+}
 
-	id := storeID(source.Path())
-	err = checkUnclaimed(ctx, place, id)
+// identify returns what the names of a source's files start with. It refuses a source that its collector exports to the place.
+func identify(ctx context.Context, source scan.Source, place Place) (id string, err error) {
+	var isFollowed bool
+	if source.Collector() == nil {
+		id = storeID(source.Name())
+		_, err := os.Stat(progressPath(source.Name(), place))
+		isFollowed = err == nil
+	} else {
+		identity, err := source.Collector().Identity(ctx)
+		if err != nil {
+			return "", err
+		}
+		id = escape(cmp.Or(identity.HistoryID, source.Name()))
+		isFollowed = identity.ExportedTo == place.String()
+	}
+	if isFollowed {
+		return "", fmt.Errorf("`collector serve` exports this store to %v: name another place", place)
+	}
+	return id, nil
+}
+
+// claimAfresh claims a place that has no files of a store, or with replace removes those that it has.
+func claimAfresh(ctx context.Context, place Place, id string, replace bool) error {
+	err := checkUnclaimed(ctx, place, id)
 	if replace && errors.Is(err, errClaimed) {
 		err = place.remove(ctx, id+"-")
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := claim(ctx, place, id); err != nil {
-		return nil, err
-	}
-	return newDataset(place, id+"-all", options).export(ctx, source, scope, true)
+	return claim(ctx, place, id)
 }
 
 // dataset writes the three tables, in files whose names start with one stem.

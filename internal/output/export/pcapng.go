@@ -18,17 +18,12 @@ import (
 // Pcapng writes a scope's records as packets that a snap length has cut after their headers.
 // Each ingress port of each switch is an interface.
 func Pcapng(ctx context.Context, source scan.Source, scope scan.Scope, out io.Writer, options Options) (*scan.Coverage, error) {
-	w := &pcapngWriter{out: out, interfaces: map[ingress]int{}}
-	coverage, err := options.readBatches(ctx, source, scope, w.write)
+	w := NewPcapngWriter(out)
+	coverage, err := options.readBatches(ctx, source, scope, w.Write)
 	if err != nil {
 		return coverage, err
 	}
-	if w.file == nil {
-		if _, err := w.addInterface("none"); err != nil {
-			return coverage, err
-		}
-	}
-	return coverage, w.file.Flush()
+	return coverage, w.Finish()
 }
 
 type ingress struct {
@@ -36,14 +31,39 @@ type ingress struct {
 	port       uint16
 }
 
-type pcapngWriter struct {
+// PcapngWriter writes records as Pcapng does, as they come.
+type PcapngWriter struct {
 	out        io.Writer
 	file       *pcapgo.NgWriter // nil until there is an interface, which a file starts with
 	interfaces map[ingress]int
 	frame      []byte
 }
 
-func (w *pcapngWriter) write(b *store.Batch) error {
+// NewPcapngWriter returns a writer, which must be finished.
+func NewPcapngWriter(out io.Writer) *PcapngWriter {
+	return &PcapngWriter{out: out, interfaces: map[ingress]int{}}
+}
+
+// Flush sends the packets so far on their way.
+func (w *PcapngWriter) Flush() error {
+	if w.file == nil {
+		return nil
+	}
+	return w.file.Flush()
+}
+
+// Finish makes the output a whole file, even if it has no packets.
+func (w *PcapngWriter) Finish() error {
+	if w.file == nil {
+		if _, err := w.addInterface("none"); err != nil {
+			return err
+		}
+	}
+	return w.Flush()
+}
+
+// Write adds a packet for each record of a batch.
+func (w *PcapngWriter) Write(b *store.Batch) error {
 	for i := range b.Len() {
 		r := b.Record(i)
 		id, err := w.interfaceOf(ingress{switchName: b.Switch, port: r.InPort()})
@@ -64,7 +84,7 @@ func (w *pcapngWriter) write(b *store.Batch) error {
 	return nil
 }
 
-func (w *pcapngWriter) interfaceOf(in ingress) (int, error) {
+func (w *PcapngWriter) interfaceOf(in ingress) (int, error) {
 	if id, known := w.interfaces[in]; known {
 		return id, nil
 	}
@@ -73,7 +93,7 @@ func (w *pcapngWriter) interfaceOf(in ingress) (int, error) {
 	return id, err
 }
 
-func (w *pcapngWriter) addInterface(name string) (id int, err error) {
+func (w *PcapngWriter) addInterface(name string) (id int, err error) {
 	description := pcapgo.NgInterface{Name: name, LinkType: layers.LinkTypeEthernet, TimestampResolution: 9}
 	if w.file != nil {
 		return w.file.AddInterface(description)

@@ -44,6 +44,37 @@ func Flag[T any](flags *pflag.FlagSet, to *T, name, initial, usage string, parse
 	flags.Var(v, name, usage)
 }
 
+// repeated is the values of a flag, each once.
+type repeated struct {
+	to        *[]string
+	isDefault bool
+}
+
+func (r *repeated) String() string { return strings.Join(*r.to, ",") }
+func (*repeated) Type() string     { return "value" }
+
+func (r *repeated) Set(text string) error {
+	if text == "" {
+		return errors.New("the name is empty: use one that is not")
+	}
+	if r.isDefault {
+		*r.to = nil
+		r.isDefault = false
+	}
+	if !slices.Contains(*r.to, text) {
+		*r.to = append(*r.to, text)
+	}
+	return nil
+}
+
+// RepeatedFlag adds a flag that can be given more than once. Unless initial is empty, it stands until the flag is given.
+func RepeatedFlag(flags *pflag.FlagSet, to *[]string, name, initial, usage string) {
+	if initial != "" {
+		*to = []string{initial}
+	}
+	flags.Var(&repeated{to: to, isDefault: true}, name, usage)
+}
+
 // JSONFlag adds --json.
 func JSONFlag(flags *pflag.FlagSet, to *bool) {
 	flags.BoolVar(to, "json", false, "print one JSON object")

@@ -33,7 +33,7 @@ func watching(ctx context.Context, asJSON bool, get func() (fmt.Stringer, error)
 				return err
 			}
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, ErrFault) {
 			Warn(err.Error())
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+
+	"github.com/ringtap/ringtap/internal/platform/access"
 )
 
 const (
@@ -21,10 +23,13 @@ const (
 	spareSuffix = ".spare"
 )
 
-// Replace gives the file at path new content. If it fails, the old content stays.
-func Replace(path string, content []byte) error {
+// Replace gives the file at path new content. If it fails, the old content stays. A group, unless it is nil, may read it.
+func Replace(path string, content []byte, group *int) error {
 	spare := path + spareSuffix
 	if err := overwrite(spare, content); err != nil {
+		return err
+	}
+	if err := access.Grant(spare, group); err != nil {
 		return err
 	}
 	if swap(spare, path) == nil {

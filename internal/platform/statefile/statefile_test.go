@@ -33,7 +33,7 @@ func TestAFileHasItsLatestContentOfAnyLength(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for turn := range 20 {
 		content := strings.Repeat(string(rune('a'+turn)), random.IntN(2*Reserved))
-		check(t, Replace(path, []byte(content)))
+		check(t, Replace(path, []byte(content), nil))
 		wantContent(t, path, content)
 	}
 }
@@ -41,22 +41,22 @@ func TestAFileHasItsLatestContentOfAnyLength(t *testing.T) {
 func TestAFullDiskTakesWhatIsReservedAndSpoilsNothing(t *testing.T) {
 	disk := testkit.SmallDisk(t)
 	path := filepath.Join(disk, "state.json")
-	check(t, Replace(path, []byte("a")))
+	check(t, Replace(path, []byte("a"), nil))
 	testkit.FillDisk(t, disk)
 
 	for _, letter := range []string{"b", "c", "d"} {
-		check(t, Replace(path, bytes.Repeat([]byte(letter), Reserved)))
+		check(t, Replace(path, bytes.Repeat([]byte(letter), Reserved), nil))
 		wantContent(t, path, strings.Repeat(letter, Reserved))
 	}
-	testkit.Says(t, Replace(path, make([]byte, Reserved+1)), "no space")
+	testkit.Says(t, Replace(path, make([]byte, Reserved+1), nil), "no space")
 	wantContent(t, path, strings.Repeat("d", Reserved))
-	check(t, Replace(path, []byte("e")))
+	check(t, Replace(path, []byte("e"), nil))
 	wantContent(t, path, "e")
 }
 
 func TestAReaderThatIsOvertakenReadsAgain(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "state.json")
-	check(t, Replace(path, []byte("aa")))
+	check(t, Replace(path, []byte("aa"), nil))
 
 	overtaken := false
 	got, err := readSettled(func() ([]byte, error) {
@@ -68,8 +68,8 @@ func TestAReaderThatIsOvertakenReadsAgain(t *testing.T) {
 		check(t, err)
 		content := make([]byte, 2)
 		_, firstErr := f.Read(content[:1])
-		check(t, Replace(path, []byte("bb")))
-		check(t, Replace(path, []byte("cc"))) // over the file that is being read
+		check(t, Replace(path, []byte("bb"), nil))
+		check(t, Replace(path, []byte("cc"), nil)) // over the file that is being read
 		_, secondErr := f.Read(content[1:])
 		return content, errors.Join(firstErr, secondErr, f.Close())
 	})
@@ -81,20 +81,20 @@ func TestAReaderThatIsOvertakenReadsAgain(t *testing.T) {
 func TestAReleasedFileTakesLittleRoomUntilItIsUsedAgain(t *testing.T) {
 	disk := testkit.SmallDisk(t)
 	path := filepath.Join(disk, "state.json")
-	check(t, Replace(path, []byte("a")))
+	check(t, Replace(path, []byte("a"), nil))
 	Release(path)
 	wantContent(t, path, "a")
 	free := testkit.FillDisk(t, disk)
-	testkit.Says(t, Replace(path, make([]byte, Kept+1)), "no space")
+	testkit.Says(t, Replace(path, make([]byte, Kept+1), nil), "no space")
 	for _, letter := range []string{"b", "c"} {
-		check(t, Replace(path, bytes.Repeat([]byte(letter), Kept)))
+		check(t, Replace(path, bytes.Repeat([]byte(letter), Kept), nil))
 		wantContent(t, path, strings.Repeat(letter, Kept))
 	}
 
 	free()
-	check(t, Replace(path, []byte("d")))
+	check(t, Replace(path, []byte("d"), nil))
 	testkit.FillDisk(t, disk)
 	for range 2 {
-		check(t, Replace(path, make([]byte, Reserved)))
+		check(t, Replace(path, make([]byte, Reserved), nil))
 	}
 }

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ringtap/ringtap/store"
@@ -44,6 +45,13 @@ type Coverage struct {
 	// OlderRemoved means that BeforeOldest is set, and that there once were older records.
 	OlderRemoved bool `json:"older_removed"`
 
+	// OldestIn names the source that BeforeOldest is about, if there are several.
+	OldestIn string `json:"-"`
+
+	// Partial means that the answer lacks all or some records of the collectors in Unanswered.
+	Partial    bool         `json:"partial"`
+	Unanswered []Unanswered `json:"unanswered"`
+
 	// Span is the part of the time range that lies between the source's first record and its last, whatever the filter.
 	Span Span `json:"-"`
 	// Doubts says when the records that Missing does not count may have been sent. It takes in the open streams.
@@ -54,14 +62,23 @@ type Coverage struct {
 	Streams Streams        `json:"-"`
 
 	inexact map[uint32]bool // by epoch, since an amended ledger is stored again
+	merged  []*Coverage     // those of the sources of a merge
 }
+
+// Unanswered is a collector that gave no answer, or only a part of one.
+type Unanswered struct {
+	Collector string `json:"collector"`
+	Error     string `json:"error"`
+}
+
+func newCoverage() *Coverage { return &Coverage{Unanswered: []Unanswered{}} }
 
 // Missing returns how many records are known to be absent against the user's will.
 func (c *Coverage) Missing() uint64 { return c.Lost + c.Overrun + c.Unstored + c.Removed }
 
 // MayLackMore reports whether records may be absent that Missing does not count.
 func (c *Coverage) MayLackMore() bool {
-	return c.Damaged > 0 || c.Inexact > 0 || c.RemovedSegments > 0 || c.UnfinishedSegments > 0 || c.OlderRemoved
+	return c.Damaged > 0 || c.Inexact > 0 || c.RemovedSegments > 0 || c.UnfinishedSegments > 0 || c.OlderRemoved || c.Partial
 }
 
 // RemoveMeanwhile counts records that a first pass read and a later one did not, so that a part of the answer lacks them.
@@ -79,6 +96,12 @@ func (c *Coverage) add(p *Part) {
 	for i := range p.Batches {
 		c.Matched += uint64(p.Batches[i].Len())
 	}
+	for i := range p.Flows {
+		c.Matched += p.Flows[i].Packets
+	}
+	for i := range p.Totals {
+		c.Matched += p.Totals[i].Packets
+	}
 	for i := range p.Gaps {
 		gap := &p.Gaps[i]
 		c.Lost += gap.Lost
@@ -91,6 +114,56 @@ func (c *Coverage) add(p *Part) {
 	if p.Ledger != nil && !p.Ledger.Exact {
 		c.addInexact(p.Ledger.Epoch)
 	}
+}
+
+// merge adds the coverage of one of several sources.
+func (c *Coverage) merge(name string, other *Coverage) {
+	c.merged = append(c.merged, other)
+	c.Records += other.Records
+	c.Matched += other.Matched
+	c.Lost += other.Lost
+	c.Overrun += other.Overrun
+	c.Unstored += other.Unstored
+	c.Skipped += other.Skipped
+	c.AtMost = c.AtMost || other.AtMost
+	c.Damaged += other.Damaged
+	c.Inexact += other.Inexact
+	c.Removed += other.Removed
+	c.RemovedSegments += other.RemovedSegments
+	c.UnfinishedSegments += other.UnfinishedSegments
+	c.UnknownVersion += other.UnknownVersion
+	c.Undecided += other.Undecided
+	c.Open += other.Open
+	c.Span = c.Span.With(other.Span)
+	c.Doubts = append(c.Doubts, other.Doubts...)
+	if other.lacksMoreOfStart(c) {
+		c.BeforeOldest = true
+		c.Oldest = other.Oldest
+		c.OlderRemoved = other.OlderRemoved
+		c.OldestIn = name
+	}
+}
+
+// lacksMoreOfStart reports whether a coverage has worse news than another about the start of the range.
+func (c *Coverage) lacksMoreOfStart(other *Coverage) bool {
+	switch {
+	case !c.BeforeOldest || !other.BeforeOldest:
+		return c.BeforeOldest
+	case c.OlderRemoved != other.OlderRemoved:
+		return c.OlderRemoved
+	case c.Oldest == nil || other.Oldest == nil:
+		return c.Oldest == nil
+	}
+	return c.Oldest.After(*other.Oldest)
+}
+
+func (c *Coverage) addUnanswered(collector string, err error) {
+	if slices.ContainsFunc(c.Unanswered, func(u Unanswered) bool { return u.Collector == collector }) {
+		return
+	}
+	c.Partial = true
+	c.Unanswered = append(c.Unanswered, Unanswered{Collector: collector, Error: err.Error()})
+	c.doubt("", always)
 }
 
 func (c *Coverage) addInexact(epoch uint32) {

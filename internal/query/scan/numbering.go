@@ -37,6 +37,7 @@ func (s Streams) clone() Streams {
 type numbering struct {
 	scope    *Scope
 	coverage *Coverage
+	survey   *survey // nil for a disk buffer
 	streams  Streams
 	exact    map[uint32]bool // the epochs that have had an exact ledger
 	// complete means that streams has every stream that came before.
@@ -63,7 +64,7 @@ func (n *numbering) follow(it item, p *Part, damaged bool) {
 	case it.breach != nil:
 		n.noteBreach(*it.breach)
 	case damaged || p.vanished:
-		n.noteUnread(it.block, p.vanished)
+		n.noteBreach(*breachOfUnread(it.block, p.vanished))
 	}
 
 	for i := range p.runs {
@@ -79,6 +80,10 @@ func (n *numbering) follow(it item, p *Part, damaged bool) {
 }
 
 func (n *numbering) noteBreach(b breach) {
+	if b.vanished != 0 && b.vanished != n.lastGone {
+		n.lastGone = b.vanished
+		b.goneSegments++
+	}
 	if !n.broken {
 		n.brokenAt = b.from
 	}
@@ -91,19 +96,15 @@ func (n *numbering) noteBreach(b breach) {
 	}
 }
 
-// noteUnread takes a block that was listed, and could not be read.
-func (n *numbering) noteUnread(b block, vanished bool) {
-	stored, ok := b.(store.Block)
-	if !ok {
-		return
-	}
+// breachOfUnread returns the breach that a block leaves if it was listed, and could not be read.
+func breachOfUnread(b block, vanished bool) *breach {
+	stored, _ := b.(store.Block) // no other kind can fail
 	from, to := stored.Span()
-	unread := breach{from: from.UnixNano(), to: to.UnixNano()}
-	if vanished && n.lastGone != stored.End().Segment {
-		n.lastGone = stored.End().Segment
-		unread.goneSegments = 1
+	unread := &breach{from: from.UnixNano(), to: to.UnixNano()}
+	if vanished {
+		unread.vanished = stored.End().Segment
 	}
-	n.noteBreach(unread)
+	return unread
 }
 
 func (n *numbering) followRun(p *Part, r *run) {

@@ -14,6 +14,12 @@ type Part struct {
 	// Ledger is set in a part that holds a wanted stream's ledger.
 	Ledger *store.ClosedStream
 
+	// Flows and Totals stand for wanted records that are not in Batches, if the scope's Coarse allows them.
+	// All records of the Flows lie in the same step as FlowsTime, which is in ns since the Unix epoch.
+	Flows     []store.Flow
+	FlowsTime int64
+	Totals    []store.PortTotal
+
 	inRange        uint64 // the records in the time range, whether or not they pass the filter
 	unknownVersion uint64 // those of them that cannot be shown
 	undecided      uint64 // those of them that lack bytes which the filter needs
@@ -21,6 +27,7 @@ type Part struct {
 	closing        *store.ClosedStream
 	vanished       bool // the block's segment went after it was listed
 	buffer         store.BlockBuffer
+	copied         []byte // the records of a merged part
 }
 
 // Gap is consecutive records of one stream that are absent.
@@ -58,9 +65,28 @@ func runOf(b *store.Batch) run {
 	return r
 }
 
+// reset empties the part, and keeps its memory.
+func (p *Part) reset() {
+	p.Batches = p.Batches[:0]
+	p.Gaps = p.Gaps[:0]
+	p.Flows = p.Flows[:0]
+	p.runs = p.runs[:0]
+	p.copied = p.copied[:0]
+	p.Totals = nil
+	p.Ledger, p.closing = nil, nil
+	p.inRange, p.unknownVersion = 0, 0
+	p.undecided = 0
+	p.vanished = false
+}
+
 // fill reads an item's block, and keeps what lies in the scope. If that fails, the part is empty.
 func (p *Part) fill(it item, scope *Scope) error {
-	*p = Part{Batches: p.Batches[:0], Gaps: p.Gaps[:0], runs: p.runs[:0], buffer: p.buffer}
+	p.reset()
+	if it.digest != nil {
+		buffer := p.buffer
+		*p = *it.digest
+		p.buffer = buffer
+	}
 	if it.block == nil {
 		return nil
 	}
@@ -76,11 +102,19 @@ func (p *Part) fill(it item, scope *Scope) error {
 	if it.numbersOnly && isStored {
 		return p.fillNumbers(stored, scope)
 	}
+	if isStored && p.fillFromSummary(stored, it.ruledOut, scope) {
+		return nil
+	}
+	return p.fillRecords(it.block, scope)
+}
 
-	batches, err := it.block.Read(&p.buffer)
+// fillRecords decodes a block into an empty part.
+func (p *Part) fillRecords(b block, scope *Scope) error {
+	batches, err := b.Read(&p.buffer)
 	if err != nil {
 		return err
 	}
+	_, isStored := b.(store.Block)
 	p.vanished = isStored && len(batches) == 0
 	from, to := scope.Bounds()
 	for i := range batches {

@@ -21,7 +21,7 @@ func (b memoryBlock) Ledger() (*store.ClosedStream, error)           { return b.
 // ringItems calls visit with the records of a disk buffer, a block at a time.
 func (s Source) ringItems(n *numbering, visit func(item) error) error {
 	const blockSize = 1 << 20
-	ring, err := store.OpenRing(s.path)
+	ring, err := store.OpenRing(s.name)
 	if err != nil {
 		return fmt.Errorf("%w; name a history's directory, or a .ring file", err)
 	}

@@ -22,6 +22,6 @@ func TestARingFileThatFailsUnderAScanIsAnError(t *testing.T) {
 	testkit.Check(t, ring.Close())
 
 	n := &numbering{scope: new(Scope), coverage: new(Coverage)}
-	err = Source{path: path}.ringItems(n, func(item) error { return os.Truncate(path, 0) })
+	err = Source{name: path}.ringItems(n, func(item) error { return os.Truncate(path, 0) })
 	testkit.Says(t, err, path, "I/O error")
 }

@@ -5,116 +5,87 @@ package scan
 import (
 	"context"
 	"runtime"
-	"sync"
 
 	"github.com/ringtap/ringtap/store"
 )
 
-// slot is a part that is being read, with the caller's own memory for it.
-type slot[T any] struct {
-	item  item
-	part  Part
-	state T
-	err   error
-	ready sync.WaitGroup
-}
-
-// pipeline reads parts on all cores, and takes them in order.
-type pipeline[T any] struct {
-	source    Source
-	numbering *numbering
-	prepare   func(*Part, *T)
-	take      func(*Part, *T) error
-
-	slots          []slot[T]
-	started, taken int
-}
+// maxSlots bounds the parts that a scan holds, each of which may have 8 MiB of records.
+const maxSlots = 17
 
 // Parts hands each part of a scope to prepare, on any core, and then to take, in
 // the order of collection. Each part comes with a T that earlier parts have used,
 // so memory does not grow with the source. It stops at take's first error.
 func Parts[T any](ctx context.Context, source Source, scope Scope, prepare func(*Part, *T), take func(*Part, *T) error) (*Coverage, error) {
-	coverage := &Coverage{Streams: source.earlier.clone()}
-	p := newPipeline(source, &scope, coverage, prepare, take)
-	n := p.numbering
-	defer n.finishTimes()
-	if source.history == nil {
-		return coverage, p.run(ctx, func(visit func(item) error) error { return source.ringItems(n, visit) })
+	p := &pipeline[T]{prepare: prepare, take: take, slots: make([]slot[T], min(2*runtime.GOMAXPROCS(0)+1, maxSlots))}
+	if source.merged != nil {
+		return scanMerged(ctx, source, &scope, p)
 	}
+	return scanOne(ctx, source, &scope, p)
+}
 
-	history, err := source.startHistory(n)
+// scanOne scans a source that merges no others.
+func scanOne[T any](ctx context.Context, source Source, scope *Scope, p *pipeline[T]) (*Coverage, error) {
+	coverage := newCoverage()
+	coverage.Streams = source.earlier.clone()
+	n := &numbering{scope: scope, coverage: coverage, streams: coverage.Streams, exact: map[uint32]bool{}}
+	defer n.finishTimes()
+	defer p.wait()
+	p.follow = func(it item, part *Part, err error) error { return source.follow(n, it, part, err) }
+
+	visit := func(it item) error {
+		s, err := p.freeSlot(ctx)
+		if err != nil {
+			return err
+		}
+		s.item = it
+		p.start(s, func() error { return s.part.fill(it, scope) })
+		return nil
+	}
+	var err error
+	switch {
+	case source.history != nil:
+		err = source.historyItems(scope, visit)
+	case source.collector != nil:
+		err = source.collector.items(ctx, scope, source.until, visit)
+	default:
+		err = source.ringItems(n, visit)
+	}
 	if err != nil {
 		return coverage, err
 	}
-	if err := p.run(ctx, history.items); err != nil {
-		return coverage, err
-	}
-	history.finish(n)
-	return coverage, nil
+	return coverage, p.drain(ctx)
 }
 
-func newPipeline[T any](source Source, scope *Scope, coverage *Coverage, prepare func(*Part, *T), take func(*Part, *T) error) *pipeline[T] {
-	return &pipeline[T]{
-		source:    source,
-		numbering: &numbering{scope: scope, coverage: coverage, streams: coverage.Streams, exact: map[uint32]bool{}},
-		prepare:   prepare,
-		take:      take,
-		slots:     make([]slot[T], 2*runtime.GOMAXPROCS(0)+1),
-	}
-}
-
-func (p *pipeline[T]) run(ctx context.Context, items func(visit func(item) error) error) error {
-	err := items(func(it item) error {
-		if p.started-p.taken == len(p.slots) {
-			if err := p.takeOldest(ctx); err != nil {
-				return err
-			}
-		}
-		p.start(it)
-		return nil
-	})
-	for err == nil && p.taken < p.started {
-		err = p.takeOldest(ctx)
-	}
-	for i := range p.slots {
-		p.slots[i].ready.Wait()
-	}
-	return err
-}
-
-func (p *pipeline[T]) start(it item) {
-	if stored, ok := it.block.(store.Block); ok {
-		p.numbering.coverage.End = stored.End()
-	}
-	s := &p.slots[p.started%len(p.slots)]
-	p.started++
-	s.item = it
-	s.ready.Go(func() {
-		s.err = s.part.fill(it, p.numbering.scope)
-		if p.prepare != nil {
-			p.prepare(&s.part, &s.state)
-		}
-	})
-}
-
-func (p *pipeline[T]) takeOldest(ctx context.Context) error {
-	s := &p.slots[p.taken%len(p.slots)]
-	p.taken++
-	s.ready.Wait()
-	coverage := p.numbering.coverage
-	if err := p.source.tolerate(coverage, s.err); err != nil {
+// follow takes the next item, with its part and the error of reading it, and completes the part and the coverage.
+func (s *Source) follow(n *numbering, it item, p *Part, err error) error {
+	if err != nil && !isDamage(err) {
 		return err
 	}
-	p.numbering.follow(s.item, &s.part, s.err != nil)
-	coverage.add(&s.part)
-	if err := p.take(&s.part, &s.state); err != nil {
-		return err
+	for _, damage := range []error{it.damage, err} {
+		if damage == nil {
+			continue
+		}
+		n.coverage.Damaged++
+		if s.Damage != nil {
+			s.Damage(damage)
+		}
 	}
-	return ctx.Err()
+
+	switch {
+	case it.survey != nil:
+		n.begin(it.survey, s)
+	case it.ending != nil:
+		n.end(it.ending)
+	default:
+		n.follow(it, p, err != nil)
+	}
+	n.coverage.add(p)
+	return nil
 }
 
 // Batches calls visit with each batch of a scope, in the order of collection. It stops at visit's first error.
 func Batches(ctx context.Context, source Source, scope Scope, visit func(*store.Batch) error) (*Coverage, error) {
+	scope.Coarse = Coarse{}
 	return Parts(ctx, source, scope, nil, func(p *Part, _ *struct{}) error {
 		for i := range p.Batches {
 			if err := visit(&p.Batches[i]); err != nil {

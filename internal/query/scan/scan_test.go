@@ -8,12 +8,15 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/ringtap/ringtap/internal/dev/testkit"
 	"github.com/ringtap/ringtap/store"
+
+	api "github.com/ringtap/ringtap/api/ringtap/v1"
 )
 
 var seeds = flag.Uint64("seeds", 25, "how many histories each property is tried on")
@@ -275,21 +278,24 @@ func TestAFullDiskIsInTheAnswer(t *testing.T) {
 
 func TestBooksThatReachASegmentDuringAScanCountOnce(t *testing.T) {
 	m, free := closedOnAFullDisk(t)
-	gaps, ledgers, err := m.source().history.Unwritten()
+	unwritten, err := m.source().readBooks(new(survey))
 	check(t, err)
 	free()
 	m.segment(func() {})
 
 	// This is what a scan sees that read the unwritten books just before that segment was made.
-	scope := Scope{}
-	coverage := &Coverage{Streams: Streams{}}
-	p := newPipeline(m.source(), &scope, coverage, nil, func(*Part, *struct{}) error { return nil })
-	history, err := p.source.startHistory(p.numbering)
-	check(t, err)
-	history.unwritten = []item{{block: memoryBlock{batches: gaps}}, {block: memoryBlock{ledger: &ledgers[0]}}}
-	check(t, p.run(t.Context(), history.items))
-	if coverage.Missing() != 2000 {
-		t.Errorf("got %+v", coverage)
+	var stale itemWriter
+	for _, it := range unwritten {
+		var p Part
+		check(t, p.fill(it, new(Scope)))
+		stale.addPart(&p)
+	}
+	collector := &fakeCollector{source: m.source(), edit: func(items []*api.ScanItem) []*api.ScanItem {
+		return slices.Insert(items, len(items)-1, stale.messages...)
+	}}
+	a := m.scanWhile(collector.remote(), Scope{}, func() {})
+	if len(stale.messages) != 2 || a.Missing() != 2000 {
+		t.Errorf("after %v it has %+v", stale.messages, a.Coverage)
 	}
 }
 

@@ -19,6 +19,7 @@ type Scope struct {
 	// Windows, unless it is empty, lets a scan pass over the blocks that lie in none of these spans.
 	// They are in order, and do not overlap. The caller must still look at the time of each record and gap.
 	Windows []Span
+	Coarse  Coarse
 }
 
 // Bounds returns the time range in ns since the Unix epoch.
@@ -48,6 +49,12 @@ func (s *Scope) overlaps(first, last int64) bool {
 		}
 	}
 	return last >= from && first < to
+}
+
+// holds reports whether every time from first through last lies in the time range.
+func (s *Scope) holds(first, last time.Time) bool {
+	from, to := s.Bounds()
+	return first.UnixNano() >= from && last.UnixNano() < to
 }
 
 func (s *Scope) hasSwitch(name string) bool {

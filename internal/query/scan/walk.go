@@ -10,22 +10,6 @@ import (
 
 // This file decides which blocks of a history a scan reads, and finds where blocks may be missing.
 
-// block is up to a block of records, or a ledger. It can be read on any goroutine.
-type block interface {
-	Read(*store.BlockBuffer) ([]store.Batch, error)
-	Ledger() (*store.ClosedStream, error)
-}
-
-// item is one step of a scan: a block, a skip or a breach.
-type item struct {
-	block block
-	// numbersOnly is set for a block outside the time range, which is read to see what a breach took.
-	numbersOnly bool
-	// skip stands for blocks that are not read.
-	skip   bool
-	breach *breach
-}
-
 // breach is a place where blocks may be missing: after a segment that has no index, or where one is gone.
 type breach struct {
 	// from and to bound the times of those blocks, in ns since the Unix epoch. to is 0 if it is unknown.
@@ -33,15 +17,17 @@ type breach struct {
 	goneSegments uint64
 	// unfinished means that the segment before it has no index, and will get none.
 	unfinished bool
+	// vanished is the segment that went under the scan, or 0. Each of its blocks has a breach.
+	vanished uint64
 }
 
 // walk is one scan's way through the segments of a history.
 type walk struct {
-	scope    *Scope
-	damage   func(*store.DamageError)
-	segments []walkedSegment
-	skipping bool // the last item was a skip
-	skipped  Span // holds all blocks that were skipped
+	scope        *Scope
+	after, until store.Position
+	segments     []walkedSegment
+	skipping     bool // the last item was a skip
+	ending
 	// endsEarly means that the history's last writer did not finish it, or that its end has gone.
 	endsEarly bool
 }
@@ -57,12 +43,12 @@ type walkedSegment struct {
 }
 
 // newWalk lists the segments. Two empty ones stand for the start and the end, so that every breach follows a segment.
-func newWalk(s Source, scope *Scope, damage func(*store.DamageError)) (*walk, error) {
+func newWalk(s Source, scope *Scope) (*walk, error) {
 	segments, err := s.history.Segments(s.after, s.until)
 	if err != nil {
 		return nil, err
 	}
-	w := &walk{scope: scope, damage: damage}
+	w := &walk{scope: scope, after: s.after, until: s.until}
 	first, err := firstSegment(s, segments)
 	if err != nil {
 		return nil, err
@@ -236,6 +222,36 @@ func (w *walk) visitSegment(s *walkedSegment, visit func(item) error) error {
 		w.skipped = w.skipped.With(Through(from.UnixNano(), to.UnixNano()))
 		return w.emit(item{skip: true}, visit)
 	}
+	ruledOut := !s.Empty && w.scope.rulesOut(&s.Segment)
+	if len(s.damaged) == 0 {
+		digest, outline := w.summarize(&s.Segment, ruledOut)
+		if digest != nil {
+			return w.visitSummarized(s, digest, outline, visit)
+		}
+	}
+	return w.visitBlocks(s, ruledOut, visit)
+}
+
+// visitSummarized visits a segment whose records need no reading.
+func (w *walk) visitSummarized(s *walkedSegment, digest *Part, outline *store.Outline, visit func(item) error) error {
+	if err := w.emit(item{digest: digest}, visit); err != nil {
+		return err
+	}
+	if outline.Ledgers > 0 {
+		if err := s.list(); err != nil {
+			return err
+		}
+		s.blocks = slices.DeleteFunc(s.blocks, func(b store.Block) bool { return !b.HasLedger() })
+		if err := w.visitBlocks(s, false, visit); err != nil {
+			return err
+		}
+	}
+	w.end = outline.End
+	return nil
+}
+
+func (w *walk) visitBlocks(s *walkedSegment, ruledOut bool, visit func(item) error) error {
+	from, to := s.Span()
 	if err := s.list(); err != nil {
 		return err
 	}
@@ -243,7 +259,9 @@ func (w *walk) visitSegment(s *walkedSegment, visit func(item) error) error {
 		return w.emit(item{breach: &breach{from: from.UnixNano(), goneSegments: 1}}, visit)
 	}
 	for _, e := range s.damaged {
-		w.damage(e)
+		if err := visit(item{damage: e}); err != nil {
+			return err
+		}
 	}
 	if len(s.damaged) > 0 {
 		damaged := breach{from: from.UnixNano()}
@@ -257,13 +275,15 @@ func (w *walk) visitSegment(s *walkedSegment, visit func(item) error) error {
 
 	for _, b := range s.blocks {
 		from, to := b.Span()
-		it := item{block: b}
+		it := item{block: b, ruledOut: ruledOut}
 		if !w.scope.overlaps(from.UnixNano(), to.UnixNano()) {
 			it.numbersOnly = true
 		}
 		if it.numbersOnly && !s.besideBreach {
 			it = item{skip: true}
 			w.skipped = w.skipped.With(Through(from.UnixNano(), to.UnixNano()))
+		} else {
+			w.end = b.End()
 		}
 		if err := w.emit(it, visit); err != nil {
 			return err

@@ -1,0 +1,152 @@
+package scan
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/ringtap/ringtap/internal/query/filter"
+	"github.com/ringtap/ringtap/store"
+)
+
+// This file answers from a history's summaries, so that records are decoded only where they must be.
+// A summary that cannot be read is no loss: the blocks are read in its place, and report their own errors.
+
+// Coarse says which sums a question takes in place of records. The zero value takes none.
+// A question that takes sums must take records too, since not every block has a summary that will do.
+type Coarse struct {
+	// Flows allows Part.Flows, and Totals allows Part.Totals.
+	Flows, Totals bool
+	// Step, unless it is 0, keeps a sum from reaching over any of its multiples since the Unix epoch.
+	Step time.Duration
+}
+
+// isSelective reports whether the scope may leave out records of its time range.
+func (s *Scope) isSelective() bool { return !s.Filter.PassesAll() || len(s.Switches) > 0 }
+
+func (s *Scope) takesTotals() bool {
+	return s.Coarse.Totals && s.Filter.PassesAll() && s.Coarse.Step%time.Second == 0
+}
+
+func (s *Scope) takesFlowsOf(b store.Block) bool {
+	if !s.Coarse.Flows || s.Coarse.Step == 0 {
+		return s.Coarse.Flows
+	}
+	from, to := b.Span()
+	step := int64(s.Coarse.Step)
+	intoStep := (from.UnixNano()%step + step) % step // never negative, even before 1970
+	return to.Sub(from) < time.Duration(step-intoStep)
+}
+
+// addressFilter reads a segment's filter when it is first asked.
+type addressFilter struct {
+	segment *store.Segment
+	filter  store.AddressFilter
+}
+
+func (f *addressFilter) read() store.AddressFilter {
+	if f.segment != nil {
+		f.filter, _ = f.segment.Filter()
+		f.segment = nil
+	}
+	return f.filter
+}
+
+func (f *addressFilter) MayHaveAddress(addr netip.Addr) bool { return f.read().MayHaveAddress(addr) }
+func (f *addressFilter) MayHaveEndpoint(end netip.AddrPort) bool {
+	return f.read().MayHaveEndpoint(end)
+}
+
+// rulesOut reports whether no record of a segment can pass the filter.
+func (s *Scope) rulesOut(segment *store.Segment) bool {
+	return !s.Filter.PassesAll() && s.Filter.CannotMatch(&addressFilter{segment: segment})
+}
+
+// summarize returns a whole segment's records as one part, or nil if its blocks must be read.
+func (w *walk) summarize(s *store.Segment, ruledOut bool) (*Part, *store.Outline) {
+	scope := w.scope
+	mayDo := ruledOut || scope.takesTotals() || len(scope.Switches) > 0
+	startsInside := w.after.Segment == s.Number && w.after.Offset > 0
+	if !mayDo || startsInside || !s.Finished || !scope.holds(s.Span()) {
+		return nil, nil
+	}
+	outline, _ := s.Outline()
+	if outline == nil || w.until != (store.Position{}) && w.until.Before(outline.End) {
+		return nil, nil
+	}
+
+	p := new(Part)
+	p.addStretches(outline.Stretches, scope)
+	if ruledOut || p.inRange == 0 {
+		return p, outline
+	}
+	if !scope.takesTotals() {
+		return nil, nil
+	}
+	totals, ok, _ := s.Totals()
+	if !ok {
+		return nil, nil
+	}
+	p.Totals = slices.DeleteFunc(totals, func(t store.PortTotal) bool { return !scope.hasSwitch(t.Switch) })
+	return p, outline
+}
+
+// addStretches takes stretches that lie in the time range.
+func (p *Part) addStretches(stretches []store.Stretch, scope *Scope) {
+	p.runs = slices.Grow(p.runs, len(stretches))
+	for i := range stretches {
+		s := &stretches[i]
+		if scope.hasSwitch(s.Switch) {
+			p.runs = append(p.runs, run{Run: s.Run, gap: s.Gap, gapFrom: s.GapFrom, first: s.From, last: s.To})
+			p.inRange += s.Records
+		}
+	}
+}
+
+// fillFromSummary fills an empty part without decoding a block's records, and reports whether it could. If not, the part is still empty.
+func (p *Part) fillFromSummary(b store.Block, ruledOut bool, scope *Scope) bool {
+	if !p.fillOutline(b, scope) {
+		return false
+	}
+	if ruledOut || p.inRange == 0 || p.fillFlows(b, scope) {
+		return true
+	}
+	p.reset()
+	return false
+}
+
+// fillOutline gives an empty part its runs and its count of records, if there is a chance that no record is needed.
+func (p *Part) fillOutline(b store.Block, scope *Scope) bool {
+	mayDo := scope.isSelective() || scope.takesFlowsOf(b)
+	if !mayDo || !scope.holds(b.Span()) {
+		return false
+	}
+	stretches, ok, _ := b.Outline(&p.buffer)
+	p.addStretches(stretches, scope)
+	return ok
+}
+
+// fillFlows tries the filter on a block's flows, and reports whether they tell all that is needed.
+func (p *Part) fillFlows(b store.Block, scope *Scope) bool {
+	takesFlows := scope.takesFlowsOf(b)
+	if !takesFlows && scope.Filter.PassesAll() {
+		return false
+	}
+	from, _ := b.Span()
+	p.FlowsTime = from.UnixNano()
+
+	needsRecords := false
+	ok, _ := b.Flows(&p.buffer, func(f *store.Flow) bool {
+		if !scope.hasSwitch(f.Switch) {
+			return true
+		}
+		verdict := scope.Filter.OnFlow(&f.Key)
+		if verdict == filter.Yes && takesFlows {
+			p.Flows = append(p.Flows, *f)
+		} else if verdict != filter.No {
+			needsRecords = true
+		}
+		return !needsRecords
+	})
+	return ok && !needsRecords
+}
