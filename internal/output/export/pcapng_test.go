@@ -12,7 +12,7 @@ import (
 func TestTsharkReadsThePcapng(t *testing.T) {
 	const count = 10
 	var capture bytes.Buffer
-	_, err := Pcapng(t.Context(), sourceOf(t, batchOf("leaf", 1, 500, count)), scan.Scope{}, &capture)
+	_, err := Pcapng(t.Context(), sourceOf(t, batchOf("leaf", 1, 500, count)), scan.Scope{}, &capture, Options{})
 	check(t, err)
 
 	path := testkit.WriteFile(t, "export.pcapng", capture.Bytes())
