@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -102,11 +103,15 @@ func (q *flowsQuestion) anonymous(emit func(*query.Flow) error) func(*query.Flow
 	return func(f *query.Flow) error { return emit(q.anonymizer.Flow(f)) }
 }
 
-// parseMeasure takes a column's name, or any part of it that no other measure has.
 func parseMeasure(text string) (query.Measure, error) {
+	return measureAmong(slices.Collect(maps.Keys(query.Measures)), "flow", text)
+}
+
+// measureAmong takes the name of a thing's column, or any part of it that no other of its measures has.
+func measureAmong(measures []query.Measure, thing, text string) (query.Measure, error) {
 	word := strings.ReplaceAll(strings.ToLower(text), "-", "_")
 	var names, matches []string
-	for measure := range query.Measures {
+	for _, measure := range measures {
 		name := string(measure)
 		names = append(names, name)
 		if strings.Contains(name, word) {
@@ -120,7 +125,7 @@ func parseMeasure(text string) (query.Measure, error) {
 		return query.Measure(matches[0]), nil
 	}
 	slices.Sort(names)
-	return "", fmt.Errorf("%q is no figure of a flow: %s", text, conf.Suggest(word, names))
+	return "", fmt.Errorf("%q is no figure of a %s: %s", text, thing, conf.Suggest(word, names))
 }
 
 func memoryFlag(f *pflag.FlagSet, to *int64) {

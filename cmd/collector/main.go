@@ -19,7 +19,7 @@ func main() {
 	}
 	cobra.EnableCommandSorting = false
 	root.AddCommand(demoCommand(), serveCommand(), statusCommand(), doctorCommand(), verifyCommand(),
-		queryCommand(), tailCommand(), topCommand(), seriesCommand(), flowsCommand(), burstsCommand(),
-		exportCommand(), smcCommand())
+		queryCommand(), tailCommand(), topCommand(), seriesCommand(), flowsCommand(), connectionsCommand(),
+		burstsCommand(), exportCommand(), smcCommand())
 	cli.Main(root)
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -29,11 +28,7 @@ func sumFlags(f *pflag.FlagSet, by *query.Measure, peaks *bool, use string) {
 }
 
 func parseSumMeasure(text string) (query.Measure, error) {
-	measure, err := parseMeasure(text)
-	if err != nil || !slices.Contains(query.SumMeasures, measure) {
-		return "", fmt.Errorf("%q is no figure of a group: use bytes, packets, latency or queue", text)
-	}
-	return measure, nil
+	return measureAmong(query.SumMeasures, "group", text)
 }
 
 func refusingMemoryFlag(f *pflag.FlagSet, to *int64) {

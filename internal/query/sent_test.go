@@ -30,6 +30,8 @@ type sentPacket struct {
 	size           int
 	latency, queue uint32
 	lost           bool
+	// raw, unless it is nil, is an IPv4 packet that takes the place of the one that the fields above describe.
+	raw []byte
 }
 
 func randomPacket(random *rand.Rand) sentPacket {
@@ -53,7 +55,12 @@ func (p *sentPacket) fields() *store.Fields {
 		Proto: p.proto, FrameLen: p.size, OutPort: p.outPort, Tagged: p.vlan != 0, TCI: p.vlan, Latency: p.latency, QueueDepth: p.queue,
 		SwitchTime: uint64(p.time - sentStart.UnixNano()), IPHeader: ip, TransportOffset: len(ip),
 	}
-	if p.proto != 47 {
+	if p.raw != nil {
+		f.Proto = p.raw[9]
+		f.FrameLen = 14 + len(p.raw)
+		f.IPHeader, f.TransportHeader = p.raw[:20], p.raw[20:]
+		f.TransportOffset = 20
+	} else if p.proto != 47 {
 		f.TransportHeader = testkit.TCP(40000, p.dport, 1, 1, flagACK, nil, 0)
 	}
 	return f

@@ -1,0 +1,145 @@
+package query
+
+import (
+	"net/netip"
+
+	"github.com/ringtap/ringtap/internal/query/tcptrack"
+	"github.com/ringtap/ringtap/store"
+)
+
+// view is a connection as one switch saw it.
+type view struct {
+	tracker tcptrack.Tracker
+	id      ConnectionID
+	// pair has the lower end first, and the switch. hash is that of the pair alone, so that all views of a connection are in one pass.
+	pair          FlowKey
+	hash          uint64
+	clientIsLower bool
+	directions    [2]direction // by tcptrack.Side
+	// picked means that a packet has passed the filter.
+	picked bool
+
+	syn         quotedSYN
+	unreachable bool
+
+	// otherVLAN is the next view with the same pair that can still get packets. otherSwitch is the next view of the same connection.
+	otherVLAN, otherSwitch *view
+}
+
+type direction struct {
+	packets, bytes uint64
+	copies         duplicateState
+	vlan           vlanID
+}
+
+// vlanID is one more than the id in a packet's outer tag, or 0 if it has none.
+type vlanID uint16
+
+func vlanOf(r *store.Record) vlanID {
+	tci, tagged := r.VLAN()
+	if !tagged {
+		return 0
+	}
+	return vlanID(tci&0xfff + 1)
+}
+
+// newView returns the view that a packet is the first of.
+func newView(p *tcpPacket) *view {
+	srcPort, dstPort, _ := p.record.Ports()
+	v := &view{pair: p.pair, hash: p.hash, clientIsLower: p.fromLower}
+	v.id = ConnectionID{
+		Switch: p.switchName,
+		Client: netip.AddrPortFrom(p.record.Src(), srcPort),
+		Server: netip.AddrPortFrom(p.record.Dst(), dstPort),
+		VLAN:   uint16(max(p.vlan, 1) - 1),
+		Tagged: p.vlan != 0,
+		Start:  p.Time,
+		End:    p.Time,
+	}
+	if tcptrack.ServerSent(&p.Segment, srcPort, dstPort) {
+		v.id.Client, v.id.Server = v.id.Server, v.id.Client
+		v.clientIsLower = !p.fromLower
+	}
+	return v
+}
+
+func (v *view) sideOf(p *tcpPacket) tcptrack.Side {
+	if p.fromLower == v.clientIsLower {
+		return tcptrack.Client
+	}
+	return tcptrack.Server
+}
+
+// How well a packet fits a view with its pair. A router may give the two directions of a connection different VLANs.
+const (
+	fitsNot = iota
+	fitsNumbers
+	fitsOtherDirection
+	fitsDirection
+)
+
+func (v *view) fit(p *tcpPacket) int {
+	side := v.sideOf(p)
+	own, other := &v.directions[side], &v.directions[side.Other()]
+	switch {
+	case own.packets > 0 && own.vlan == p.vlan:
+		return fitsDirection
+	case own.packets > 0:
+		return fitsNot
+	case other.vlan == p.vlan:
+		return fitsOtherDirection
+	case v.tracker.Answers(side, &p.Segment):
+		return fitsNumbers
+	}
+	return fitsNot
+}
+
+func (v *view) add(p *tcpPacket, isCopy bool) {
+	side := v.sideOf(p)
+	d := &v.directions[side]
+	if d.packets == 0 && side == tcptrack.Client && p.Flags&tcptrack.SYN != 0 {
+		v.syn = quote(p.record)
+	}
+	d.packets++
+	d.bytes += uint64(p.record.FrameLen())
+	d.vlan = p.vlan
+	v.id.Start = min(v.id.Start, p.Time)
+	v.id.End = max(v.id.End, p.Time)
+	v.picked = v.picked || p.passes
+	if !isCopy {
+		v.tracker.Add(side, &p.Segment)
+	}
+}
+
+// sent returns what a side sent, as this view saw it or else as the next one did that saw any.
+func (v *view) sent(side tcptrack.Side) Sent {
+	for other := v; other != nil; other = other.otherSwitch {
+		theirs := side
+		if other.clientIsLower != v.clientIsLower {
+			theirs = side.Other()
+		}
+		d := &other.directions[theirs]
+		if d.packets > 0 {
+			return Sent{Packets: d.packets, Bytes: d.bytes, Counts: other.tracker.Counts(theirs)}
+		}
+	}
+	return Sent{Counts: v.tracker.Counts(side)}
+}
+
+func (v *view) outcome() tcptrack.Outcome {
+	if v.unreachable {
+		return tcptrack.Unreachable
+	}
+	client, server := v.sent(tcptrack.Client), v.sent(tcptrack.Server)
+	return tcptrack.OutcomeOf(&client.Counts, &server.Counts)
+}
+
+// connection finishes the view.
+func (v *view) connection() Connection {
+	c := Connection{ConnectionID: v.id, Outcome: v.outcome(), Timing: v.tracker.Finish()}
+	c.Sent = [2]Sent{v.sent(tcptrack.Client), v.sent(tcptrack.Server)}
+	for other := v; other != nil; other = other.otherSwitch {
+		c.Switches++
+	}
+	return c
+}
