@@ -87,6 +87,11 @@ func TestAnswersAreTheSameWithLanes(t *testing.T) {
 	ofTheRun := regexp.MustCompile(`"(seq|epoch|\w*latency\w*)":[^,}]*`)
 	for _, question := range []string{
 		"flows --top 200",
+		"top --group sport --top 200",
+		"series --step 50ms --group sport --top 3",
+		"bursts --interval 100us --top 20",
+		"bursts --interval 1us --top 20 --group frame_len",
+		"connections",
 	} {
 		answer := func(dir string) []string {
 			text := h.run("collector", append(strings.Fields(question), "--store", dir, "--format", "jsonl")...).stdout

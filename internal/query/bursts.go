@@ -68,17 +68,16 @@ func (q Bursts) Run(ctx context.Context, source scan.Source) (BurstsResult, erro
 	if len(q.Group) == 0 {
 		q.Group = FlowGrouping
 	}
-	ports := &portIntervals{byPort: map[Port]*intervals{}, top: q.Top, open: maxOpenIntervals, memory: q.Memory}
-	coverage, err := scan.Batches(ctx, source, q.Scope, func(b *store.Batch) error { return q.addBatch(ports, b) })
+	finder := newBurstFinder(&q)
+	coverage, err := scan.Parts(ctx, source, q.Scope, finder.prepare, finder.take)
 	result := BurstsResult{Interval: q.Interval, Group: q.Group, Coverage: coverage}
 	if err != nil {
 		return result, err
 	}
 
-	for port, intervals := range ports.byPort {
-		for _, start := range intervals.busiest() {
-			result.Bursts = append(result.Bursts, Burst{Port: port, Start: start})
-		}
+	result.Bursts, err = finder.bursts()
+	if err != nil {
+		return result, err
 	}
 	if err := q.examine(ctx, source.Again(coverage), result.Bursts); err != nil {
 		return result, err
@@ -89,36 +88,8 @@ func (q Bursts) Run(ctx context.Context, source scan.Source) (BurstsResult, erro
 			cmp.Compare(a.Start, b.Start),
 			cmp.Compare(a.Switch, b.Switch),
 			cmp.Compare(a.Number, b.Number),
+			trueFirst(!a.TapOnly),
 		)
 	})
 	return result, nil
-}
-
-// addBatch adds each record's bytes to its interval on its port.
-func (q Bursts) addBatch(ports *portIntervals, b *store.Batch) (err error) {
-	var recent [4]struct { // saves a lookup for most records
-		port      Port
-		intervals *intervals
-	}
-	length := int64(q.Interval)
-	var start int64
-	for i := range b.Len() {
-		r := b.Record(i)
-		port := portOf(b.Switch, r)
-		cached := &recent[port.Number%4]
-		samePort := cached.port.Number == port.Number && cached.port.TapOnly == port.TapOnly
-		if cached.intervals == nil || !samePort {
-			cached.port = port
-			cached.intervals, err = ports.find(port)
-			if err != nil {
-				return err
-			}
-		}
-		t := b.Clock.UnixNano(r)
-		if uint64(t-start) >= uint64(length) {
-			start = intervalStart(t, length)
-		}
-		cached.intervals.add(start, uint64(r.FrameLen()), ports.open)
-	}
-	return nil
 }

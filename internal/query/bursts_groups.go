@@ -159,22 +159,21 @@ func (e *examiner) addGap(gap *scan.Gap) {
 	}
 }
 
-// keepLargest adds a table's groups to their bursts. Of equal groups, the one that came first is kept.
+// keepLargest adds a table's groups to their bursts.
 func (e *examiner) keepLargest(packer *keyPacker, t *sumTable) error {
-	rows := make([][]int32, len(e.bursts))
-	for row := range t.count {
-		place := placeOf(t, row)
-		rows[place] = append(rows[place], int32(row))
+	largest := slices.Repeat([]ranking[int]{{size: e.Largest, compare: packer.order(t, ByBytes)}}, len(e.bursts))
+	var row int // is declared here so that it is allocated once
+	for row = range t.count {
+		e.bursts[placeOf(t, row)].GroupCount++
+		largest[placeOf(t, row)].offer(&row)
 	}
-	for place, own := range rows {
+	for place := range e.bursts {
 		burst := &e.bursts[place]
-		burst.GroupCount += uint64(len(own))
 		e.named -= int64(len(burst.Groups))
-		slices.SortStableFunc(own, func(a, b int32) int { return cmp.Compare(t.sums(int(b)).Bytes, t.sums(int(a)).Bytes) })
-		for _, row := range own[:min(len(own), e.Largest)] {
-			burst.Groups = append(burst.Groups, packer.group(t, int(row)))
+		for _, row := range largest[place].best() {
+			burst.Groups = append(burst.Groups, packer.group(t, *row))
 		}
-		slices.SortStableFunc(burst.Groups, func(a, b Group) int { return cmp.Compare(b.Bytes, a.Bytes) })
+		slices.SortFunc(burst.Groups, func(a, b Group) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), compareValues(a.Values, b.Values)) })
 		burst.Groups = slices.Clone(burst.Groups[:min(len(burst.Groups), e.Largest)])
 
 		e.named += int64(len(burst.Groups))

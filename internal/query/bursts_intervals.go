@@ -2,44 +2,24 @@ package query
 
 import (
 	"cmp"
+	"math"
 	"slices"
-	"unsafe"
+
+	"github.com/ringtap/ringtap/internal/query/scan"
 )
 
-// Only a port's latest intervals are open, and can still get records. A record that comes later counts
-// in the answer, but not towards the ranking. There are as many as the memory allows, between these bounds.
-const minOpenIntervals, maxOpenIntervals = 64, 4096
+// maxOpenIntervals is how many intervals, of all ports together, can still get records. The streams of a history come
+// a block at a time, so records come out of order. One whose interval has closed counts in the answer, but not towards the ranking.
+const maxOpenIntervals = 1 << 21
 
-// portIntervals finds the busiest intervals of every port.
-type portIntervals struct {
-	byPort    map[Port]*intervals
-	top, open int
-	memory    int64
-}
-
-// find returns a port's intervals, which it adds if need be.
-func (p *portIntervals) find(port Port) (*intervals, error) {
-	if found, ok := p.byPort[port]; ok {
-		return found, nil
-	}
-	for p.bytes(len(p.byPort)+1) > p.memory {
-		if p.open == minOpenIntervals {
-			return nil, &TooManyError{What: CountedPorts, Limit: int64(len(p.byPort)), Memory: p.memory}
-		}
-		p.open /= 2
-		for _, v := range p.byPort {
-			v.rankOldest(max(len(v.open)-p.open, 0))
-			v.open = slices.Clone(v.open)
-		}
-	}
-	p.byPort[port] = newIntervals(p.top)
-	return p.byPort[port], nil
-}
-
-// bytes returns the most memory that some ports take: their open intervals in a list that has just grown, and their bursts.
-func (p *portIntervals) bytes(ports int) int64 {
-	const burstBytes = 256
-	return int64(ports) * int64(3*p.open*int(unsafe.Sizeof(interval{}))+p.top*burstBytes)
+// burstFinder finds each port's busiest intervals, in bounded memory.
+type burstFinder struct {
+	*Bursts
+	switches *keyPacker
+	// A key of open is a packed port and the start of an interval.
+	open    *sumTable
+	busiest map[uint64]*ranking[interval] // by packed port
+	closing interval                      // is here so that it is not allocated for each offer
 }
 
 type interval struct {
@@ -47,52 +27,119 @@ type interval struct {
 	bytes uint64
 }
 
-// intervals finds one port's busiest intervals, in bounded memory.
-type intervals struct {
-	open []interval // in order of time
-	top  ranking[interval]
+// A packed port has its number in the low 16 bits.
+const tapOnlyBit, switchShift = 1 << 16, 17
+
+func newBurstFinder(q *Bursts) *burstFinder {
+	open := newSumTable(2, min(q.Memory/2/sumRowBytes(2), maxOpenIntervals))
+	return &burstFinder{Bursts: q, switches: newKeyPacker(nil), open: open, busiest: map[uint64]*ranking[interval]{}}
 }
 
-func newIntervals(top int) *intervals {
-	busiestFirst := func(a, b *interval) int { return cmp.Or(cmp.Compare(b.bytes, a.bytes), cmp.Compare(a.start, b.start)) }
-	return &intervals{top: ranking[interval]{size: top, compare: busiestFirst}}
-}
-
-func (v *intervals) add(start int64, bytes uint64, keptOpen int) {
-	last := len(v.open) - 1
-	if last >= 0 && v.open[last].start == start {
-		v.open[last].bytes += bytes
-		return
+// prepare adds up a part's bytes by port and interval.
+func (f *burstFinder) prepare(p *scan.Part, part *partSums) {
+	if part.sumTable == nil {
+		part.sumTable = newSumTable(2, math.MaxInt32)
 	}
-	if len(v.open) >= 2*keptOpen {
-		v.rankOldest(keptOpen)
+	part.empty()
+	type cached struct {
+		port uint64
+		sums *Sums
 	}
-
-	i, found := len(v.open), false
-	if i > 0 && start < v.open[i-1].start {
-		i, found = slices.BinarySearchFunc(v.open, start, func(o interval, start int64) int { return cmp.Compare(o.start, start) })
-	}
-	if !found {
-		v.open = slices.Insert(v.open, i, interval{start: start})
-	}
-	v.open[i].bytes += bytes
-}
-
-// rankOldest moves open intervals to the ranking.
-func (v *intervals) rankOldest(count int) {
-	for i := range count {
-		v.top.offer(&v.open[i])
-	}
-	v.open = slices.Delete(v.open, 0, count)
-}
-
-// busiest returns the starts of the busiest intervals. Late records can have ranked one twice, and it is given once.
-func (v *intervals) busiest() (starts []int64) {
-	v.rankOldest(len(v.open))
-	for _, found := range v.top.best() {
-		if !slices.Contains(starts, found.start) {
-			starts = append(starts, found.start)
+	var recent [64]cached // the rows of the current interval, which save a lookup for most records
+	var start int64
+	for i := range p.Batches {
+		b := &p.Batches[i]
+		ofSwitch := f.switches.textID(b.Switch) << switchShift
+		for j := range b.Len() {
+			r := b.Record(j)
+			t := b.Clock.UnixNano(r)
+			if uint64(t-start) >= uint64(f.Interval) {
+				start = intervalStart(t, int64(f.Interval))
+				clear(recent[:])
+			}
+			port := portOf("", r)
+			packed := ofSwitch | uint64(port.Number)
+			if port.TapOnly {
+				packed |= tapOnlyBit
+			}
+			c := &recent[port.Number%uint16(len(recent))]
+			if c.sums == nil || c.port != packed {
+				*c = cached{port: packed, sums: part.sums(part.row([]uint64{packed, uint64(start)}))}
+			}
+			c.sums.Bytes += uint64(r.FrameLen())
 		}
 	}
-	return starts
+}
+
+func (f *burstFinder) take(_ *scan.Part, part *partSums) error {
+	for i := range part.count {
+		if f.open.count == f.open.limit {
+			if err := f.closeOlderHalf(); err != nil {
+				return err
+			}
+		}
+		f.open.sums(f.open.row(part.key(i))).Add(*part.sums(i))
+	}
+	return nil
+}
+
+func (f *burstFinder) closeOlderHalf() error {
+	const sampleSize = 255
+	var starts []int64
+	for i := range sampleSize {
+		starts = append(starts, int64(f.open.key(i * f.open.count / sampleSize)[1]))
+	}
+	slices.Sort(starts)
+	before := f.open.count
+	if err := f.closeBefore(starts[sampleSize/2]); err != nil {
+		return err
+	}
+	if f.open.count > before-before/8 { // most are of one instant
+		return &TooManyError{What: CountedPorts, Limit: int64(before / 2), Memory: f.Memory}
+	}
+	return nil
+}
+
+// closeBefore moves the open intervals that start before a time to their ports' rankings.
+func (f *burstFinder) closeBefore(end int64) error {
+	const burstBytes = 512 // in a ranking, in the result, and while it is examined
+	busiestFirst := func(a, b *interval) int { return cmp.Or(cmp.Compare(b.bytes, a.bytes), cmp.Compare(a.start, b.start)) }
+	f.open.keep(func(key []uint64, sums *Sums) bool {
+		port, start := key[0], int64(key[1])
+		if start >= end {
+			return true
+		}
+		if f.busiest[port] == nil {
+			f.busiest[port] = &ranking[interval]{size: f.Top, compare: busiestFirst}
+		}
+		f.closing = interval{start: start, bytes: sums.Bytes}
+		f.busiest[port].offer(&f.closing)
+		return false
+	})
+
+	var kept int64
+	for _, top := range f.busiest {
+		kept += int64(min(len(top.kept), f.Top))
+	}
+	if kept*burstBytes > f.Memory/2 {
+		return &TooManyError{What: CountedPorts, Limit: f.Memory / 2 / burstBytes / int64(f.Top), Memory: f.Memory}
+	}
+	return nil
+}
+
+// bursts returns the busiest intervals with only their ports and starts. Late records can have ranked one twice, and it is given once.
+func (f *burstFinder) bursts() (all []Burst, err error) {
+	if err := f.closeBefore(math.MaxInt64); err != nil {
+		return nil, err
+	}
+	for packed, top := range f.busiest {
+		port := Port{Switch: f.switches.texts[packed>>switchShift], Number: uint16(packed), TapOnly: packed&tapOnlyBit != 0}
+		first := len(all)
+		for _, found := range top.best() {
+			if !slices.ContainsFunc(all[first:], func(b Burst) bool { return b.Start == found.start }) {
+				all = append(all, Burst{Port: port, Start: found.start})
+			}
+		}
+	}
+	return all, nil
 }

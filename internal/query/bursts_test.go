@@ -77,6 +77,17 @@ func TestBurstsOfTooManyPortsAreRefused(t *testing.T) {
 	for i := range packets {
 		packets[i].outPort = uint16(i)
 	}
-	_, err := Bursts{Interval: time.Millisecond, Top: 3, Largest: 3, Memory: 1 << 20}.Run(t.Context(), storeSent(t, packets, 1000, true))
+	_, err := Bursts{Interval: time.Millisecond, Top: 3, Largest: 3, Memory: 256 << 10}.Run(t.Context(), storeSent(t, packets, 1000, true))
 	refusalOf(t, err, CountedPorts)
+}
+
+// One lane's block can come long after another's of the same time.
+func TestABurstThatIsSpreadOverLateBlocksIsFound(t *testing.T) {
+	first, second := flood(20_000), flood(20_000)
+	first[100].size, second[100].size, first[19_000].size = 1000, 1000, 1500
+	source := storeSent(t, slices.Concat(first, second), 5000, true)
+	result, err := Bursts{Interval: time.Microsecond, Top: 1, Largest: 1}.Run(t.Context(), source)
+	if err != nil || len(result.Bursts) != 1 || result.Bursts[0].Start != first[100].time || result.Bursts[0].Bytes != 2000 {
+		t.Errorf("%+v: %v", result.Bursts, err)
+	}
 }

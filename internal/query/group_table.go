@@ -85,13 +85,14 @@ func (t *sumTable) addRow(key []uint64, slot int) int {
 	t.count++
 	t.slots[slot] = uint32(t.count)
 	if 2*t.count > len(t.slots) {
-		t.doubleSlots()
+		t.slots = make([]uint32, 2*len(t.slots))
+		t.fillSlots()
 	}
 	return row
 }
 
-func (t *sumTable) doubleSlots() {
-	t.slots = make([]uint32, 2*len(t.slots))
+// fillSlots puts every row into slots that are empty.
+func (t *sumTable) fillSlots() {
 	for row := range t.count {
 		slot := t.firstSlot(t.key(row))
 		for t.slots[slot] != 0 {
@@ -111,6 +112,21 @@ func (t *sumTable) merge(other *sumTable) bool {
 		t.sums(row).Add(*other.sums(i))
 	}
 	return true
+}
+
+// keep drops the rows that are not wanted.
+func (t *sumTable) keep(wanted func(key []uint64, sums *Sums) bool) {
+	kept := 0
+	for row := range t.count {
+		if wanted(t.key(row), t.sums(row)) {
+			copy(t.key(kept), t.key(row))
+			*t.sums(kept) = *t.sums(row)
+			kept++
+		}
+	}
+	t.count = kept
+	clear(t.slots)
+	t.fillSlots()
 }
 
 // empty drops the rows, and keeps their memory.

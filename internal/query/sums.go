@@ -93,10 +93,23 @@ func (p *keyPacker) group(t *sumTable, row int) Group {
 	return Group{Values: p.appendValues(make([]Value, 0, len(p.grouping)), t.key(row)), Sums: *t.sums(row)}
 }
 
-// highest returns the numbers of a table's highest rows, in order. Equal rows go by their bytes, and then by their values.
+// highest returns the numbers of a table's highest rows, in order.
 func (p *keyPacker) highest(t *sumTable, by Measure, count int) (rows []int) {
+	top := ranking[int]{size: count, compare: p.order(t, by)}
+	var row int // is declared here so that it is allocated once
+	for row = range t.count {
+		top.offer(&row)
+	}
+	for _, row := range top.best() {
+		rows = append(rows, *row)
+	}
+	return rows
+}
+
+// order puts a table's highest row first. Equal rows go by their bytes, and then by their values.
+func (p *keyPacker) order(t *sumTable, by Measure) func(a, b *int) int {
 	var valuesA, valuesB []Value
-	top := ranking[int]{size: count, compare: func(a, b *int) int {
+	return func(a, b *int) int {
 		sumsA, sumsB := t.sums(*a), t.sums(*b)
 		order := cmp.Or(cmp.Compare(sumsB.Of(by), sumsA.Of(by)), cmp.Compare(sumsB.Bytes, sumsA.Bytes))
 		if order != 0 {
@@ -105,14 +118,7 @@ func (p *keyPacker) highest(t *sumTable, by Measure, count int) (rows []int) {
 		valuesA = p.appendValues(valuesA[:0], t.key(*a))
 		valuesB = p.appendValues(valuesB[:0], t.key(*b))
 		return compareValues(valuesA, valuesB)
-	}}
-	for row := range t.count {
-		top.offer(&row)
 	}
-	for _, row := range top.best() {
-		rows = append(rows, *row)
-	}
-	return rows
 }
 
 // coarser returns a grouping that makes fewer groups than a table has. It changes the key with the most values in a sample of the rows.
