@@ -92,11 +92,12 @@ func diskCommand() *cobra.Command {
 
 func queryCommand() *cobra.Command {
 	var q bench.Queries
-	cmd := comparison("query", "Time questions to histories of several sizes, beside tshark", q.Run)
+	cmd := comparison("query", "Time questions to histories of several sizes, beside tshark and DuckDB", q.Run)
 	dirFlag(cmd, &q.Dir)
 	cli.Flag(cmd.Flags(), &q.Sizes, "records", "10M,100M", "the `numbers` of records in the histories", cli.List(units.ParseCount))
 	cli.Flag(cmd.Flags(), &q.Beside, "tshark-records", "2M",
 		"the `number` of records in the history that tshark gets as a capture", units.ParseCount)
+	cli.Flag(cmd.Flags(), &q.Rounds, "runs", "3", "the `number` of rounds beside DuckDB, on the largest history", conf.Within(1, 1000))
 	return cmd
 }
 

@@ -81,7 +81,7 @@ func (c *Comparison) resultTable() string {
 	}
 	rows := [][]string{append(heading, "")}
 	for _, r := range c.Results {
-		row := []string{r.Name, figure("%.4g", r.Mpps, 1), figure("%.1f", r.CPU, 1)}
+		row := []string{r.Name, figure("%.4g", r.Mpps, 1), cpuFigure(r.CPU)}
 		if onWire {
 			row = append(row, figure("%.0f", r.WithSoftIRQ, 1), figure("%.1f", r.Drain, 1), figure("%.3g%%", r.Loss, 100))
 		}
@@ -110,6 +110,14 @@ func (r *Result) remark() string {
 		return *r.Note
 	}
 	return ""
+}
+
+// cpuFigure keeps the digits of a question that reads few of its records.
+func cpuFigure(ns *float64) string {
+	if ns != nil && *ns < 1 {
+		return figure("%.2g", ns, 1)
+	}
+	return figure("%.1f", ns, 1)
 }
 
 func figure(format string, v *float64, scale float64) string {

@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/dev/traffic"
 	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/output/export"
 	"github.com/ringtap/ringtap/internal/platform/host"
@@ -33,6 +32,16 @@ type Queries struct {
 	Sizes []uint64
 	// Beside is the size of the history that is also exported for tshark, whose memory grows with it.
 	Beside uint64
+	// Rounds is how often each question is asked beside DuckDB, which gets the largest size.
+	Rounds int
+}
+
+// queryHistory is a history that has been written.
+type queryHistory struct {
+	layout
+	landmarks landmarks
+	source    scan.Source
+	count     uint64
 }
 
 // Run measures each history just after writing it, so it is in the page cache as far as it fits.
@@ -51,42 +60,60 @@ func (q *Queries) Run(ctx context.Context) (*Comparison, error) {
 	scope := scan.Scope{Filter: wanted}
 
 	c := newComparison()
-	source, err := generateHistory(ctx, dir, q.Beside)
+	h, err := generateHistory(ctx, dir, compact, q.Beside)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.addBesideTshark(ctx, source, scope, q.Beside, filepath.Join(dir, "export.pcapng")); err != nil {
+	if err := c.addBesideTshark(ctx, h.source, scope, q.Beside, filepath.Join(dir, "export.pcapng")); err != nil {
 		return nil, err
 	}
-	for _, count := range q.Sizes {
-		source, err := generateHistory(ctx, dir, count)
+	c.faster("scan", "tshark", 50)
+	for _, count := range slices.Sorted(slices.Values(q.Sizes)) {
+		h, err = generateHistory(ctx, dir, compact, count)
 		if err != nil {
 			return nil, err
 		}
-		if err := c.addQuestions(ctx, source, scope, count); err != nil {
+		if err := c.addQuestions(ctx, h, scope); err != nil {
 			return nil, err
 		}
 	}
-	c.faster("scan", "tshark", 50)
-	return c, nil
+
+	exportDir := filepath.Join(dir, "export")
+	if err := c.addBesideDuckDB(ctx, h, exportDir, q.Rounds); err != nil {
+		return nil, err
+	}
+	h, err = generateHistory(ctx, dir, scattered, h.count)
+	if err != nil {
+		return nil, err
+	}
+	return c, c.addBesideDuckDB(ctx, h, exportDir, q.Rounds)
 }
 
 // generateHistory writes a history below dir, in place of the last one.
-func generateHistory(ctx context.Context, dir string, count uint64) (scan.Source, error) {
+func generateHistory(ctx context.Context, dir string, l layout, count uint64) (h queryHistory, err error) {
+	h = queryHistory{layout: l, count: count}
 	path := filepath.Join(dir, "history")
 	if err := os.RemoveAll(path); err != nil {
-		return scan.Source{}, err
+		return h, err
 	}
-	if err := writeHistory(ctx, path, generated(traffic.Everyday, min(count, 1<<20)), count, false); err != nil {
-		return scan.Source{}, err
+	h.landmarks, err = l.write(ctx, path, count)
+	if err != nil {
+		return h, err
 	}
-	return scan.Open(path)
+	h.source, err = scan.Open(path)
+	return h, err
 }
 
-// addWatched times a job, and notes what it read, its highest memory, and how many cores it kept busy.
-func (c *Comparison) addWatched(ctx context.Context, name string, count uint64, job func() error) error {
+func (c *Comparison) addWatched(name string, count uint64, job func() error) error {
+	r, err := watched(name, count, job)
+	c.Results = append(c.Results, r)
+	return err
+}
+
+// watched times a job, and notes what it read, its highest memory, and how many cores it kept busy.
+func watched(name string, count uint64, job func() error) (Result, error) {
 	debug.FreeOSMemory()
-	watching, stop := context.WithCancel(ctx)
+	watching, stop := context.WithCancel(context.Background())
 	var watcher sync.WaitGroup
 	var peak int64
 	watcher.Go(func() {
@@ -102,14 +129,13 @@ func (c *Comparison) addWatched(ctx context.Context, name string, count uint64, 
 	read := host.BytesRead() - readBefore
 	cores := *r.CPU * *r.Mpps / 1e3
 	r.Note = new(fmt.Sprintf("read %s, %s of memory, %.1f cores", units.Size(read), units.Size(peak), cores))
-	c.Results = append(c.Results, r)
-	return err
+	return r, err
 }
 
 // addScan times a query whose time range holds count records. It returns how many passed the filter.
 func (c *Comparison) addScan(ctx context.Context, name string, source scan.Source, scope scan.Scope, count uint64) (uint64, error) {
 	var result query.RecordsResult
-	err := c.addWatched(ctx, name, count, func() (err error) {
+	err := c.addWatched(name, count, func() (err error) {
 		result, err = output.Records(ctx, io.Discard, output.CSV, query.Records{Scope: scope}, source)
 		return err
 	})
@@ -119,21 +145,21 @@ func (c *Comparison) addScan(ctx context.Context, name string, source scan.Sourc
 	return result.Count, err
 }
 
-func (c *Comparison) addQuestions(ctx context.Context, source scan.Source, scope scan.Scope, count uint64) error {
-	const perSecond = 1_000_000
+func (c *Comparison) addQuestions(ctx context.Context, h queryHistory, scope scan.Scope) error {
+	source, count := h.source, h.count
 	if _, err := c.addScan(ctx, fmt.Sprint("scan-", count), source, scope, count); err != nil {
 		return err
 	}
 
 	second := scope
-	second.From = historyStart.Add(time.Duration(count/2/perSecond) * time.Second)
+	second.From = historyStart.Add(middleSecond(count))
 	second.To = second.From.Add(time.Second)
-	if _, err := c.addScan(ctx, fmt.Sprint("second-", count), source, second, min(count, perSecond)); err != nil {
+	if _, err := c.addScan(ctx, fmt.Sprint("second-", count), source, second, h.landmarks.inMiddleSecond); err != nil {
 		return err
 	}
 
 	var packets uint64
-	err := c.addWatched(ctx, fmt.Sprint("flows-", count), count, func() error {
+	err := c.addWatched(fmt.Sprint("flows-", count), count, func() error {
 		_, err := query.Flows{}.Run(ctx, source, func(f *query.Flow) error {
 			packets += f.Packets
 			return nil

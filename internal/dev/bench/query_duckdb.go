@@ -1,0 +1,135 @@
+package bench
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/ringtap/ringtap/internal/output/export"
+	"github.com/ringtap/ringtap/internal/query/scan"
+)
+
+// This file asks the same questions of a history, and of DuckDB on that history's Parquet export.
+
+// duckDB runs statements in the folder of an export.
+type duckDB struct {
+	dir string
+	// startCPU is what a run with no statement takes, in ns. It is left out of each figure.
+	startCPU float64
+}
+
+// addBesideDuckDB exports a history of count records to dir, and times each question on both.
+func (c *Comparison) addBesideDuckDB(ctx context.Context, h queryHistory, dir string, rounds int) error {
+	_, err := exec.LookPath("duckdb")
+	if err != nil {
+		c.Results = append(c.Results, skipped("duckdb"+h.suffix, errors.New("it is not installed: put its command line program on PATH")))
+		return nil
+	}
+	defer os.RemoveAll(dir) //nolint:errcheck // it goes with the scratch directory
+	place, err := export.OpenPlace(dir, "")
+	if err != nil {
+		return err
+	}
+	_, err = export.Parquet(ctx, h.source, scan.Scope{}, place, false)
+	if err != nil {
+		return err
+	}
+	db := &duckDB{dir: dir}
+	if err := db.timeStart(ctx); err != nil {
+		return err
+	}
+	for _, q := range questions(h.landmarks) {
+		if err := c.addQuestion(ctx, q, h, db, rounds); err != nil {
+			return fmt.Errorf("%s%s: %w", q.name, h.suffix, err)
+		}
+	}
+	return nil
+}
+
+// addQuestion lets the two take turns, and adds the median of each. It fails unless their answers are equal.
+func (c *Comparison) addQuestion(ctx context.Context, q question, h queryHistory, db *duckDB, rounds int) error {
+	name := q.name + h.suffix
+	var ours, theirs []Result
+	for range rounds {
+		var ourAnswer, theirAnswer []string
+		our, err := watched(name, h.count, func() (err error) {
+			ourAnswer, err = q.ask(ctx, h.source)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		their, err := timed("duckdb-"+name, h.count, func() (err error) {
+			theirAnswer, err = db.ask(ctx, q.sql)
+			return err
+		})
+		if err := errors.Join(err, compareAnswers(ourAnswer, theirAnswer)); err != nil {
+			return err
+		}
+		*their.CPU = max(*their.CPU-db.startCPU/float64(h.count), 0)
+		their.Note = new(fmt.Sprintf("%d rows", len(theirAnswer)))
+		ours = append(ours, our)
+		theirs = append(theirs, their)
+	}
+	c.Results = append(c.Results, medianByCPU(ours), medianByCPU(theirs))
+	c.cheaper(name, "duckdb-"+name, q.target)
+	return nil
+}
+
+func medianByCPU(results []Result) Result {
+	slices.SortFunc(results, func(a, b Result) int { return cmp.Compare(*a.CPU, *b.CPU) })
+	return results[len(results)/2]
+}
+
+func compareAnswers(ours, theirs []string) error {
+	slices.Sort(ours)
+	slices.Sort(theirs)
+	for i := range min(len(ours), len(theirs)) {
+		if ours[i] != theirs[i] {
+			return fmt.Errorf("ringtap answers %s where DuckDB answers %s", ours[i], theirs[i])
+		}
+	}
+	if len(ours) != len(theirs) {
+		return fmt.Errorf("ringtap answers with %d rows, and DuckDB with %d", len(ours), len(theirs))
+	}
+	return nil
+}
+
+func (db *duckDB) timeStart(ctx context.Context) error {
+	var times []float64
+	for range 3 {
+		r, err := timed("", 1, func() error {
+			_, err := db.run(ctx, "SELECT 1")
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		times = append(times, *r.CPU)
+	}
+	db.startCPU = median(times)
+	return nil
+}
+
+// ask runs a query on the table records. It makes no view, which would read the files' metadata once more.
+func (db *duckDB) ask(ctx context.Context, sql string) ([]string, error) {
+	return db.run(ctx, "WITH records AS (FROM read_parquet('records/*/*/*.parquet', hive_types_autocast = false)) "+sql)
+}
+
+func (db *duckDB) run(ctx context.Context, sql string) (lines []string, err error) {
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, "duckdb", "-csv", "-noheader", "-c", sql)
+	cmd.Dir = db.dir
+	cmd.Stderr = &stderr
+	output, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("duckdb: %w: %s", err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	return strings.Fields(string(output)), nil
+}
