@@ -4,7 +4,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/ringtap/ringtap/store/internal/huge"
+	"golang.org/x/sys/unix"
 )
 
 // This file bounds the memory between the readers and the disk. A block gives its room back as
@@ -18,8 +18,9 @@ const (
 	encodedMemory = 64 << 20  // for those that wait for the disk
 	queueBlocks   = 256       // the most blocks of both kinds
 
-	// spareBlocks is how many encoded blocks' memory is kept for the next.
+	// The memory of so many encoded blocks is kept for the next, if it is no more than spareSize each.
 	spareBlocks = 8
+	spareSize   = 2 << 20
 )
 
 // blockMemory hands out rooms, encoders and encoded blocks. It is safe for concurrent use.
@@ -79,10 +80,36 @@ func (m *blockMemory) takeRoom(wait bool) *blockRoom {
 	m.blocks++
 	room := m.spareRooms.take()
 	if room.records == nil {
-		room.records = huge.Make[byte](m.roomRecords * RecordSize)
-		room.batches = make([]Batch, blockRuns)
+		room.allocate(m.roomRecords)
 	}
 	return room
+}
+
+// allocate keeps the records out of Go's heap if it can. There they would let as much garbage again pile up.
+func (r *blockRoom) allocate(records int) {
+	r.batches = make([]Batch, blockRuns)
+	var err error
+	r.records, err = unix.Mmap(-1, 0, records*RecordSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+	if err != nil {
+		r.records = make([]byte, records*RecordSize)
+		return
+	}
+	r.mapped = true
+	adviseHugePages(r.records)
+}
+
+// release gives back all memory. No block may be in use.
+func (m *blockMemory) release() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, room := range m.spareRooms {
+		if room.mapped {
+			_ = unix.Munmap(room.records) // fails only for memory that is not mapped
+		}
+	}
+	m.spareRooms = nil
+	m.spareEncoders = nil
+	m.spareEncoded = nil
 }
 
 // awaitDisk waits until there is memory for another encoded block.
@@ -140,7 +167,7 @@ func (m *blockMemory) free(b *encodedBlock) {
 	}
 	m.blocks--
 	m.encodedSize -= b.size()
-	if len(m.spareEncoded) < spareBlocks {
+	if len(m.spareEncoded) < spareBlocks && b.size() <= spareSize {
 		m.spareEncoded = append(m.spareEncoded, b)
 	}
 	m.freed.Broadcast()

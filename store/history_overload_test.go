@@ -101,6 +101,28 @@ func TestAppendTakesNoLockWhileItsBlockHasRoom(t *testing.T) {
 	check(t, w.Close())
 }
 
+func TestEncodersThatLagTradeRoomForTime(t *testing.T) {
+	sizeOf := func(maxRooms int) int64 {
+		dir := t.TempDir()
+		w, err := CreateHistory(dir, HistoryOptions{})
+		check(t, err)
+		w.memory.mu.Lock()
+		w.memory.maxRooms = maxRooms
+		w.memory.mu.Unlock()
+		s := newStream(1)
+		s.appendTo(w, blockRecords)
+		check(t, w.Close())
+		wantAccounted(t, dir, s)
+		end, _ := w.Written()
+		return end.Offset
+	}
+	// With so few rooms, one block is a backlog.
+	lagging, keepingUp := sizeOf(2), sizeOf(20)
+	if lagging < keepingUp*3/2 {
+		t.Errorf("the records take %d bytes if the encoders lag, and %d if not", lagging, keepingUp)
+	}
+}
+
 // Here the writer is stuck, as on a stalled disk, until the streams have appended far more than it has memory for.
 func TestOverloadCostsOnlyWhatFindsNoRoom(t *testing.T) {
 	dir := t.TempDir()

@@ -6,6 +6,7 @@ import "sync/atomic"
 type blockRoom struct {
 	records []byte
 	batches []Batch
+	mapped  bool // the records are outside Go's heap
 }
 
 // pendingBlock is a block on its way from Append to the disk. Any number of goroutines

@@ -270,5 +270,6 @@ func (w *HistoryWriter) Close() error {
 	close(w.work)
 	w.mu.Unlock()
 	<-w.done
+	w.memory.release()
 	return errors.Join(w.health.final(), w.lock.file.Close())
 }

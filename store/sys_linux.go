@@ -28,7 +28,7 @@ func mapMemory(size int) (mem []byte, huge bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	_ = unix.Madvise(mem, unix.MADV_HUGEPAGE) // a hint
+	adviseHugePages(mem)
 	populate(mem)
 	return mem, false, nil
 }
@@ -76,3 +76,6 @@ func reserve(f *os.File, size int64) (int64, error) {
 	}
 	return size, err
 }
+
+// adviseHugePages asks for huge pages, which save most of the page faults and address translation.
+func adviseHugePages(mem []byte) { _ = unix.Madvise(mem, unix.MADV_HUGEPAGE) } // a hint

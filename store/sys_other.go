@@ -16,3 +16,5 @@ func mapMemory(size int) (mem []byte, huge bool, err error) {
 func reserve(f *os.File, size int64) (int64, error) { return size, writeZeros(f, size) }
 
 func unmap(mapping []byte) error { return unix.Munmap(mapping) }
+
+func adviseHugePages([]byte) {}

@@ -36,7 +36,7 @@ func (c *Comparison) addBesideDuckDB(ctx context.Context, h queryHistory, dir st
 	if err != nil {
 		return err
 	}
-	_, err = export.Parquet(ctx, h.source, scan.Scope{}, place, false)
+	_, err = export.Parquet(ctx, h.source, scan.Scope{}, place, false, export.Options{})
 	if err != nil {
 		return err
 	}
