@@ -10,14 +10,15 @@ import (
 	"github.com/ringtap/ringtap/store/internal/codec"
 )
 
-// This file is the blocks that are encoded by flows. Their description has two parts: the records' versions
-// with the runs, and the table of flows. Each has a checksum, so that it can be read without what follows.
+// This file is the blocks that are encoded by flows. Their description has three parts: the records' versions
+// with the runs, a filter, and the table of flows. Each has a checksum, so that it can be read without what follows.
 
 // usualRunsSize is enough for the first part of most descriptions.
 const usualRunsSize = 4 << 10
 
-func appendFlowsDescription(b []byte, versions recordVersions, runs []blockRun, table []byte) []byte {
+func appendFlowsDescription(b []byte, versions recordVersions, runs []blockRun, filter, table []byte) []byte {
 	b = appendPart(b, appendRuns(binary.AppendUvarint(nil, uint64(versions)), runs))
+	b = appendPart(b, filter)
 	return appendPart(b, table)
 }
 
@@ -49,6 +50,15 @@ func (buffer *BlockBuffer) parseFirstPart(desc []byte) (rest []byte, err error) 
 	buffer.versions = recordVersions(d.unsigned())
 	buffer.runs, err = parseRuns(buffer.runs[:0], d.rest)
 	return rest, err
+}
+
+// tableOf returns the table of flows, given what follows the first part.
+func tableOf(rest []byte) (table []byte, err error) {
+	d := descReader{rest: rest}
+	d.take(d.unsigned())
+	d.take(crc32.Size)
+	table, _, err = cutPart(d.rest)
+	return table, err
 }
 
 // codecRuns is a block's runs as the codec takes them.
@@ -83,9 +93,9 @@ func (c *codecRuns) set(runs []blockRun) {
 
 var decoders = sync.Pool{New: func() any { return new(codec.Decoder) }}
 
-// decodeFlows fills the buffer with the n records of its runs, given the second part of the description.
-func (buffer *BlockBuffer) decodeFlows(tablePart, data []byte, n int) error {
-	table, _, err := cutPart(tablePart)
+// decodeFlows fills the buffer with the n records of its runs, given what follows the first part of the description.
+func (buffer *BlockBuffer) decodeFlows(rest, data []byte, n int) error {
+	table, err := tableOf(rest)
 	if err != nil {
 		return err
 	}
@@ -130,7 +140,7 @@ func (b Block) visitFlows(buffer *BlockBuffer, visit func(*Flow) bool) error {
 	if err != nil {
 		return err
 	}
-	packed, _, err := cutPart(rest)
+	packed, err := tableOf(rest)
 	if err != nil {
 		return err
 	}

@@ -54,7 +54,7 @@ func FuzzBlock(f *testing.F) {
 			var table []byte
 			if b.ref.encoding == encodingFlows {
 				desc, table, _ = cutPart(desc)
-				table, _, _ = cutPart(table)
+				table, _ = tableOf(table)
 			}
 			f.Add(b.ref.encoding, uint8(b.Len()), desc, table, data)
 			return err
@@ -62,7 +62,7 @@ func FuzzBlock(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, encoding, records uint8, desc, table, data []byte) {
 		if encoding == encodingFlows {
-			desc = appendPart(appendPart(nil, desc), table)
+			desc = appendPart(appendPart(appendPart(nil, desc), nil), table)
 		}
 		body := slices.Concat(desc, data)
 		h := blockHeader{kind: kindRecords, encoding: encoding, records: uint32(records), bodyCRC: crc32.ChecksumIEEE(body)}

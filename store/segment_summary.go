@@ -11,7 +11,7 @@ import (
 // This file is a segment's summary: its filter, its totals and its outline. A segment has none
 // while it is not finished, or if it has records in any encoding but by flows.
 
-// AddressFilter tells which addresses are surely not in a segment's records. The zero value rules out none.
+// AddressFilter tells which addresses are surely not in the records of a segment or a block. The zero value rules out none.
 type AddressFilter struct{ filter summary.Filter }
 
 // MayHaveAddress is false only if no record has this source or destination.

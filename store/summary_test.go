@@ -101,6 +101,33 @@ func TestAFilterRulesOutMostAbsentAddressesAndNoOther(t *testing.T) {
 	}
 }
 
+func TestALargeBlockHasAFilterOfItsOwn(t *testing.T) {
+	batch := newSender("a", 1, 1e6).next(store.Gap{}, 100_000)
+	var buffer store.BlockBuffer
+	var tries, maybes int
+	eachBlock(t, written(t, store.HistoryOptions{}, []store.Batch{batch}), func(b store.Block) {
+		filter := b.Filter(&buffer)
+		batches, err := b.Read(&buffer)
+		check(t, err)
+		absent := netip.MustParseAddr("10.0.0.0")
+		eachRecord(batches, func(_ *store.Batch, r *store.Record) {
+			for _, end := range endsOf(r) {
+				if !filter.MayHaveAddress(end.Addr()) || !filter.MayHaveEndpoint(end) {
+					t.Fatalf("the filter rules out %v", end)
+				}
+			}
+			absent = absent.Next()
+			tries++
+			if filter.MayHaveAddress(absent) {
+				maybes++
+			}
+		})
+	})
+	if maybes > tries/10 {
+		t.Errorf("the filters let %d of %d pass", maybes, tries)
+	}
+}
+
 func TestAFilterThatAFloodHasFilledRulesOutNothing(t *testing.T) {
 	b := store.Batch{Switch: "a", Epoch: 1, Records: make([]byte, 50_000*store.RecordSize)}
 	traffic.NewGenerator(traffic.Flood, 1e6, 1).Records(b.Records, 0, b.Epoch)

@@ -38,28 +38,34 @@ func (s *Scope) takesFlowsOf(b store.Block) bool {
 	return to.Sub(from) < time.Duration(step-intoStep)
 }
 
-// addressFilter reads a segment's filter when it is first asked.
+// addressFilter reads the filter of a segment or a block when it is first asked.
 type addressFilter struct {
-	segment *store.Segment
-	filter  store.AddressFilter
+	read   func() store.AddressFilter // nil once it has been called
+	filter store.AddressFilter
 }
 
-func (f *addressFilter) read() store.AddressFilter {
-	if f.segment != nil {
-		f.filter, _ = f.segment.Filter()
-		f.segment = nil
+func (f *addressFilter) get() store.AddressFilter {
+	if f.read != nil {
+		f.filter = f.read()
+		f.read = nil
 	}
 	return f.filter
 }
 
-func (f *addressFilter) MayHaveAddress(addr netip.Addr) bool { return f.read().MayHaveAddress(addr) }
-func (f *addressFilter) MayHaveEndpoint(end netip.AddrPort) bool {
-	return f.read().MayHaveEndpoint(end)
+func (f *addressFilter) MayHaveAddress(addr netip.Addr) bool     { return f.get().MayHaveAddress(addr) }
+func (f *addressFilter) MayHaveEndpoint(end netip.AddrPort) bool { return f.get().MayHaveEndpoint(end) }
+
+// cannotMatch reports whether no record that an address filter covers can pass the scope's filter.
+func (s *Scope) cannotMatch(read func() store.AddressFilter) bool {
+	return !s.Filter.PassesAll() && s.Filter.CannotMatch(&addressFilter{read: read})
 }
 
 // rulesOut reports whether no record of a segment can pass the filter.
 func (s *Scope) rulesOut(segment *store.Segment) bool {
-	return !s.Filter.PassesAll() && s.Filter.CannotMatch(&addressFilter{segment: segment})
+	return s.cannotMatch(func() store.AddressFilter {
+		filter, _ := segment.Filter()
+		return filter
+	})
 }
 
 // summarize returns a whole segment's records as one part, or nil if its blocks must be read.
@@ -131,6 +137,9 @@ func (p *Part) fillFlows(b store.Block, scope *Scope) bool {
 	takesFlows := scope.takesFlowsOf(b)
 	if !takesFlows && scope.Filter.PassesAll() {
 		return false
+	}
+	if scope.cannotMatch(func() store.AddressFilter { return b.Filter(&p.buffer) }) {
+		return true
 	}
 	from, _ := b.Span()
 	p.FlowsTime = from.UnixNano()

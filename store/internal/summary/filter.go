@@ -71,10 +71,7 @@ func (b *FilterBuilder) Finish() []byte {
 	if b.filter == nil {
 		slices.Sort(b.listed)
 		distinct := slices.Compact(b.listed)
-		blocks := bloom.NumSplitBlocksOf(int64(len(distinct)), bitsPerHash)
-		b.filter = make(bloom.SplitBlockFilter, min(max(blocks, 1), b.maxBlocks))
-		b.filter.InsertBulk(distinct)
-		return b.filter.Bytes()
+		return FilterOf(distinct, min(len(distinct)*bitsPerHash/8, b.maxBlocks*bloom.BlockSize))
 	}
 	for len(b.filter) > 1 {
 		empty := 1 - fill(b.filter)
@@ -84,6 +81,13 @@ func (b *FilterBuilder) Finish() []byte {
 		b.filter = halved(b.filter)
 	}
 	return b.filter.Bytes()
+}
+
+// FilterOf returns the bytes of a filter of about the size given.
+func FilterOf(hashes []uint64, size int) []byte {
+	f := make(bloom.SplitBlockFilter, max((size+bloom.BlockSize-1)/bloom.BlockSize, 1))
+	f.InsertBulk(hashes)
+	return f.Bytes()
 }
 
 // fill estimates the share of a filter's bits that are set.
