@@ -157,6 +157,7 @@ func (c *Collector) newStream(req OpenRequest, peer engine.Peer) (*stream, error
 	}
 	s.reader = store.NewReader(s.ring, readerOpts)
 	s.lastUsed = s.opened
+	s.collected = newRateMeter(s.opened)
 	s.loop = c.readLoopFor(s.source)
 	return s, nil
 }

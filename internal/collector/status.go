@@ -2,6 +2,7 @@ package collector
 
 import (
 	"slices"
+	"time"
 
 	"github.com/ringtap/ringtap/icrc"
 	"github.com/ringtap/ringtap/internal/collector/books"
@@ -19,12 +20,13 @@ func (c *Collector) Status(maxMissing int) books.Status {
 		streams[i] = s.WithMissing(maxMissing)
 	}
 	for _, s := range open {
-		streams = append(streams, c.describe(s, s.recentProgress(maxMissing)))
+		streams = append(streams, c.describeNow(s, maxMissing))
 	}
 	slices.SortStableFunc(streams, func(a, b books.Stream) int { return a.Opened.Compare(b.Opened) })
 
 	device := c.engine.Device()
 	status := books.Status{
+		Now:        time.Now(),
 		Streams:    streams,
 		Switches:   switches,
 		Device:     books.Device{Engine: device.Engine, Name: device.Name, Counters: device.Counters, Reason: c.config.EngineReason},
@@ -56,6 +58,13 @@ func (c *Collector) Totals() map[string]books.Totals {
 		all[s.source.Switch] = totals
 	}
 	return all
+}
+
+// describeNow returns an open stream's books for a client, with how busy it is.
+func (c *Collector) describeNow(s *stream, maxMissing int) books.Stream {
+	out := c.describe(s, s.recentProgress(maxMissing))
+	out.Rate, out.LastRecord = s.activity()
+	return out
 }
 
 // describe returns an open stream's books, with what the history knows of it.

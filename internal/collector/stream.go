@@ -48,6 +48,7 @@ type stream struct {
 	switchCount uint64    // the highest that a controller has relayed
 	closing     bool      // the reader takes no later count
 	lastUsed    time.Time // when a record last came, or a controller last renewed the stream
+	collected   rateMeter
 }
 
 // progress is how far a stream's reader has come.
@@ -77,6 +78,7 @@ func (s *stream) releaseReader(now time.Time) (moved bool) {
 	before := s.progress.ledger
 	moved = latest.ledger.Sent-latest.ledger.Pending != before.Sent-before.Pending
 	s.progress = latest
+	s.collected.note(now, latest.ledger.Collected)
 	if moved {
 		s.lastUsed = now
 	}
@@ -156,6 +158,12 @@ func (s *stream) abandonedFor() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return time.Since(s.lastUsed)
+}
+
+func (s *stream) activity() (perSecond *float64, lastRecord time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return new(s.collected.perSecond(time.Now())), s.collected.lastRise
 }
 
 // newest returns the highest record number seen in the ring, plus one.

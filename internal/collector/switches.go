@@ -79,7 +79,7 @@ func (c *Collector) SyncSwitch(req SyncRequest) (SyncAnswer, error) {
 		if sent, counted := req.Sent[s.target.Epoch]; counted {
 			s.renew(sent)
 		}
-		answer.Streams = append(answer.Streams, c.describe(s, s.recentProgress(0)))
+		answer.Streams = append(answer.Streams, c.describeNow(s, 0))
 	}
 	answer.Streams = append(answer.Streams, closed...)
 	return answer, nil

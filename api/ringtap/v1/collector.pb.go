@@ -878,7 +878,9 @@ type GetStatusResponse struct {
 	// Why the history cannot be written just now, or empty.
 	HistoryError string `protobuf:"bytes,5,opt,name=history_error,json=historyError,proto3" json:"history_error,omitempty"`
 	// The service's connections, if it listens with SMC.
-	Connections   []*Connection `protobuf:"bytes,6,rep,name=connections,proto3" json:"connections,omitempty"`
+	Connections []*Connection `protobuf:"bytes,6,rep,name=connections,proto3" json:"connections,omitempty"`
+	// The collector's clock, by which the other times are.
+	Now           *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=now,proto3" json:"now,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -955,6 +957,13 @@ func (x *GetStatusResponse) GetConnections() []*Connection {
 	return nil
 }
 
+func (x *GetStatusResponse) GetNow() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Now
+	}
+	return nil
+}
+
 type Stream struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Source *Source                `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
@@ -970,7 +979,11 @@ type Stream struct {
 	// The highest record number seen in the ring, plus one.
 	Newest uint64 `protobuf:"varint,9,opt,name=newest,proto3" json:"newest,omitempty"`
 	// The host probe that is connected through the RDMA connection manager, or empty.
-	Probe         string `protobuf:"bytes,10,opt,name=probe,proto3" json:"probe,omitempty"`
+	Probe string `protobuf:"bytes,10,opt,name=probe,proto3" json:"probe,omitempty"`
+	// The records collected in a second, over the last one or two. Unset for a closed stream.
+	RecordsPerSecond *float64 `protobuf:"fixed64,11,opt,name=records_per_second,json=recordsPerSecond,proto3,oneof" json:"records_per_second,omitempty"`
+	// When a record was last collected. Unset for a closed stream, and before the first record.
+	LastRecord    *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=last_record,json=lastRecord,proto3" json:"last_record,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1073,6 +1086,20 @@ func (x *Stream) GetProbe() string {
 		return x.Probe
 	}
 	return ""
+}
+
+func (x *Stream) GetRecordsPerSecond() float64 {
+	if x != nil && x.RecordsPerSecond != nil {
+		return *x.RecordsPerSecond
+	}
+	return 0
+}
+
+func (x *Stream) GetLastRecord() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastRecord
+	}
+	return nil
 }
 
 // sent = collected + lost + overrun + pending
@@ -1577,8 +1604,10 @@ type TailResponse struct {
 	Untried uint64 `protobuf:"varint,3,opt,name=untried,proto3" json:"untried,omitempty"`
 	// How many of skipped have a version that the collector cannot read.
 	UnknownVersion uint64 `protobuf:"varint,4,opt,name=unknown_version,json=unknownVersion,proto3" json:"unknown_version,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Records that lack bytes on which the filter's answer depends, since the last response.
+	Undecided     uint64 `protobuf:"varint,5,opt,name=undecided,proto3" json:"undecided,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TailResponse) Reset() {
@@ -1635,6 +1664,13 @@ func (x *TailResponse) GetUntried() uint64 {
 func (x *TailResponse) GetUnknownVersion() uint64 {
 	if x != nil {
 		return x.UnknownVersion
+	}
+	return 0
+}
+
+func (x *TailResponse) GetUndecided() uint64 {
+	if x != nil {
+		return x.Undecided
 	}
 	return 0
 }
@@ -1810,7 +1846,7 @@ const file_ringtap_v1_collector_proto_rawDesc = "" +
 	"\x10GetStatusRequest\x12$\n" +
 	"\vmax_missing\x18\x01 \x01(\rH\x00R\n" +
 	"maxMissing\x88\x01\x01B\x0e\n" +
-	"\f_max_missing\"\x9d\x02\n" +
+	"\f_max_missing\"\xcb\x02\n" +
 	"\x11GetStatusResponse\x12,\n" +
 	"\astreams\x18\x01 \x03(\v2\x12.ringtap.v1.StreamR\astreams\x12.\n" +
 	"\bswitches\x18\x02 \x03(\v2\x12.ringtap.v1.SwitchR\bswitches\x12*\n" +
@@ -1818,7 +1854,8 @@ const file_ringtap_v1_collector_proto_rawDesc = "" +
 	"\vicrc_kernel\x18\x04 \x01(\tR\n" +
 	"icrcKernel\x12#\n" +
 	"\rhistory_error\x18\x05 \x01(\tR\fhistoryError\x128\n" +
-	"\vconnections\x18\x06 \x03(\v2\x16.ringtap.v1.ConnectionR\vconnections\"\xff\x02\n" +
+	"\vconnections\x18\x06 \x03(\v2\x16.ringtap.v1.ConnectionR\vconnections\x12,\n" +
+	"\x03now\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x03now\"\x86\x04\n" +
 	"\x06Stream\x12*\n" +
 	"\x06source\x18\x01 \x01(\v2\x12.ringtap.v1.SourceR\x06source\x12*\n" +
 	"\x06target\x18\x02 \x01(\v2\x12.ringtap.v1.TargetR\x06target\x12-\n" +
@@ -1830,7 +1867,11 @@ const file_ringtap_v1_collector_proto_rawDesc = "" +
 	"\x06ledger\x18\b \x01(\v2\x12.ringtap.v1.LedgerR\x06ledger\x12\x16\n" +
 	"\x06newest\x18\t \x01(\x04R\x06newest\x12\x14\n" +
 	"\x05probe\x18\n" +
-	" \x01(\tR\x05probe\"\xba\x02\n" +
+	" \x01(\tR\x05probe\x121\n" +
+	"\x12records_per_second\x18\v \x01(\x01H\x00R\x10recordsPerSecond\x88\x01\x01\x12;\n" +
+	"\vlast_record\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"lastRecordB\x15\n" +
+	"\x13_records_per_second\"\xba\x02\n" +
 	"\x06Ledger\x12\x14\n" +
 	"\x05exact\x18\x01 \x01(\bR\x05exact\x12\x12\n" +
 	"\x04sent\x18\x02 \x01(\x04R\x04sent\x12\x1c\n" +
@@ -1870,12 +1911,13 @@ const file_ringtap_v1_collector_proto_rawDesc = "" +
 	"\bfallback\x18\x03 \x01(\tR\bfallback\"A\n" +
 	"\vTailRequest\x12\x16\n" +
 	"\x06filter\x18\x01 \x01(\tR\x06filter\x12\x1a\n" +
-	"\bswitches\x18\x02 \x03(\tR\bswitches\"\x98\x01\n" +
+	"\bswitches\x18\x02 \x03(\tR\bswitches\"\xb6\x01\n" +
 	"\fTailResponse\x12+\n" +
 	"\abatches\x18\x01 \x03(\v2\x11.ringtap.v1.BatchR\abatches\x12\x18\n" +
 	"\askipped\x18\x02 \x01(\x04R\askipped\x12\x18\n" +
 	"\auntried\x18\x03 \x01(\x04R\auntried\x12'\n" +
-	"\x0funknown_version\x18\x04 \x01(\x04R\x0eunknownVersion\"\xd5\x01\n" +
+	"\x0funknown_version\x18\x04 \x01(\x04R\x0eunknownVersion\x12\x1c\n" +
+	"\tundecided\x18\x05 \x01(\x04R\tundecided\"\xd5\x01\n" +
 	"\x05Batch\x12\x16\n" +
 	"\x06switch\x18\x01 \x01(\tR\x06switch\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x14\n" +
@@ -1967,33 +2009,35 @@ var file_ringtap_v1_collector_proto_depIdxs = []int32{
 	18, // 11: ringtap.v1.GetStatusResponse.switches:type_name -> ringtap.v1.Switch
 	19, // 12: ringtap.v1.GetStatusResponse.device:type_name -> ringtap.v1.Device
 	20, // 13: ringtap.v1.GetStatusResponse.connections:type_name -> ringtap.v1.Connection
-	3,  // 14: ringtap.v1.Stream.source:type_name -> ringtap.v1.Source
-	4,  // 15: ringtap.v1.Stream.target:type_name -> ringtap.v1.Target
-	2,  // 16: ringtap.v1.Stream.state:type_name -> ringtap.v1.StreamState
-	26, // 17: ringtap.v1.Stream.opened:type_name -> google.protobuf.Timestamp
-	26, // 18: ringtap.v1.Stream.closed:type_name -> google.protobuf.Timestamp
-	15, // 19: ringtap.v1.Stream.ledger:type_name -> ringtap.v1.Ledger
-	16, // 20: ringtap.v1.Ledger.missing:type_name -> ringtap.v1.Range
-	17, // 21: ringtap.v1.Ledger.causes:type_name -> ringtap.v1.Causes
-	7,  // 22: ringtap.v1.Switch.counters:type_name -> ringtap.v1.SwitchCounters
-	26, // 23: ringtap.v1.Switch.relayed:type_name -> google.protobuf.Timestamp
-	25, // 24: ringtap.v1.Device.counters:type_name -> ringtap.v1.Device.CountersEntry
-	23, // 25: ringtap.v1.TailResponse.batches:type_name -> ringtap.v1.Batch
-	5,  // 26: ringtap.v1.CollectorService.OpenStream:input_type -> ringtap.v1.OpenStreamRequest
-	8,  // 27: ringtap.v1.CollectorService.SyncSwitch:input_type -> ringtap.v1.SyncSwitchRequest
-	10, // 28: ringtap.v1.CollectorService.CloseStream:input_type -> ringtap.v1.CloseStreamRequest
-	12, // 29: ringtap.v1.CollectorService.GetStatus:input_type -> ringtap.v1.GetStatusRequest
-	21, // 30: ringtap.v1.CollectorService.Tail:input_type -> ringtap.v1.TailRequest
-	6,  // 31: ringtap.v1.CollectorService.OpenStream:output_type -> ringtap.v1.OpenStreamResponse
-	9,  // 32: ringtap.v1.CollectorService.SyncSwitch:output_type -> ringtap.v1.SyncSwitchResponse
-	11, // 33: ringtap.v1.CollectorService.CloseStream:output_type -> ringtap.v1.CloseStreamResponse
-	13, // 34: ringtap.v1.CollectorService.GetStatus:output_type -> ringtap.v1.GetStatusResponse
-	22, // 35: ringtap.v1.CollectorService.Tail:output_type -> ringtap.v1.TailResponse
-	31, // [31:36] is the sub-list for method output_type
-	26, // [26:31] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	26, // 14: ringtap.v1.GetStatusResponse.now:type_name -> google.protobuf.Timestamp
+	3,  // 15: ringtap.v1.Stream.source:type_name -> ringtap.v1.Source
+	4,  // 16: ringtap.v1.Stream.target:type_name -> ringtap.v1.Target
+	2,  // 17: ringtap.v1.Stream.state:type_name -> ringtap.v1.StreamState
+	26, // 18: ringtap.v1.Stream.opened:type_name -> google.protobuf.Timestamp
+	26, // 19: ringtap.v1.Stream.closed:type_name -> google.protobuf.Timestamp
+	15, // 20: ringtap.v1.Stream.ledger:type_name -> ringtap.v1.Ledger
+	26, // 21: ringtap.v1.Stream.last_record:type_name -> google.protobuf.Timestamp
+	16, // 22: ringtap.v1.Ledger.missing:type_name -> ringtap.v1.Range
+	17, // 23: ringtap.v1.Ledger.causes:type_name -> ringtap.v1.Causes
+	7,  // 24: ringtap.v1.Switch.counters:type_name -> ringtap.v1.SwitchCounters
+	26, // 25: ringtap.v1.Switch.relayed:type_name -> google.protobuf.Timestamp
+	25, // 26: ringtap.v1.Device.counters:type_name -> ringtap.v1.Device.CountersEntry
+	23, // 27: ringtap.v1.TailResponse.batches:type_name -> ringtap.v1.Batch
+	5,  // 28: ringtap.v1.CollectorService.OpenStream:input_type -> ringtap.v1.OpenStreamRequest
+	8,  // 29: ringtap.v1.CollectorService.SyncSwitch:input_type -> ringtap.v1.SyncSwitchRequest
+	10, // 30: ringtap.v1.CollectorService.CloseStream:input_type -> ringtap.v1.CloseStreamRequest
+	12, // 31: ringtap.v1.CollectorService.GetStatus:input_type -> ringtap.v1.GetStatusRequest
+	21, // 32: ringtap.v1.CollectorService.Tail:input_type -> ringtap.v1.TailRequest
+	6,  // 33: ringtap.v1.CollectorService.OpenStream:output_type -> ringtap.v1.OpenStreamResponse
+	9,  // 34: ringtap.v1.CollectorService.SyncSwitch:output_type -> ringtap.v1.SyncSwitchResponse
+	11, // 35: ringtap.v1.CollectorService.CloseStream:output_type -> ringtap.v1.CloseStreamResponse
+	13, // 36: ringtap.v1.CollectorService.GetStatus:output_type -> ringtap.v1.GetStatusResponse
+	22, // 37: ringtap.v1.CollectorService.Tail:output_type -> ringtap.v1.TailResponse
+	33, // [33:38] is the sub-list for method output_type
+	28, // [28:33] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_ringtap_v1_collector_proto_init() }
@@ -2004,6 +2048,7 @@ func file_ringtap_v1_collector_proto_init() {
 	file_ringtap_v1_collector_proto_msgTypes[4].OneofWrappers = []any{}
 	file_ringtap_v1_collector_proto_msgTypes[7].OneofWrappers = []any{}
 	file_ringtap_v1_collector_proto_msgTypes[9].OneofWrappers = []any{}
+	file_ringtap_v1_collector_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

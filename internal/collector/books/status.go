@@ -4,6 +4,7 @@ import "time"
 
 // Status is all of a collector's books at one moment.
 type Status struct {
+	Now time.Time
 	// Streams is the open streams and the latest closed ones, oldest first.
 	Streams []Stream
 	// Switches is in the order of their names.

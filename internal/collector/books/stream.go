@@ -93,6 +93,9 @@ type Stream struct {
 	Newest uint64
 	// Probe is the address of the host probe that is connected, or empty.
 	Probe string
+	// Rate is the records collected in a second, or nil for a closed stream. LastRecord is then zero, as it is before the first.
+	Rate       *float64
+	LastRecord time.Time
 }
 
 // WithMissing returns the stream with no more than its first n missing ranges.

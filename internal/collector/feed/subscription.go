@@ -27,6 +27,7 @@ type Subscription struct {
 	chosen         *mailbox
 	untried        atomic.Uint64
 	unknownVersion atomic.Uint64
+	undecided      atomic.Uint64
 
 	// Its place in the backlog, which is the feed's goroutine's alone.
 	joined bool
@@ -44,6 +45,8 @@ type Delivery struct {
 	UnknownVersion uint64
 	// Untried counts the records that came too fast to be tried on the filter.
 	Untried uint64
+	// Undecided counts the records that lack bytes on which the filter's answer depends.
+	Undecided uint64
 }
 
 // Next waits until there is something to deliver. If ctx ends first, it returns ctx's error.
@@ -55,7 +58,10 @@ func (s *Subscription) Next(ctx context.Context) (Delivery, error) {
 	}
 	chosen := s.chosen.take()
 	unknown := s.unknownVersion.Swap(0)
-	return Delivery{Batches: chosen.batches, Skipped: chosen.dropped + unknown, UnknownVersion: unknown, Untried: s.untried.Swap(0)}, nil
+	return Delivery{
+		Batches: chosen.batches, Skipped: chosen.dropped + unknown,
+		UnknownVersion: unknown, Untried: s.untried.Swap(0), Undecided: s.undecided.Swap(0),
+	}, nil
 }
 
 // Close ends the subscription. A second Close does nothing.
@@ -103,19 +109,22 @@ func (s *Subscription) step(l *backlog, most int) (records, gap store.Batch) {
 // takeTurn tries records on the filter for turnLength, and queues those that pass. It gathers them in runs.
 func (s *Subscription) takeTurn(l *backlog, runs *[]store.Batch) {
 	*runs = (*runs)[:0]
-	var unknown uint64
+	var unknown, undecided uint64
 	start := time.Now()
 	for more := s.next < l.end(); more; {
 		records, gap := s.step(l, stepRecords)
 		if gap.Gap.Missed() > 0 {
 			*runs = append(*runs, gap)
 		}
-		unknown += filter.Select(runs, &records, math.MinInt64, math.MaxInt64, s.filter).UnknownVersion
+		counts := filter.Select(runs, &records, math.MinInt64, math.MaxInt64, s.filter)
+		unknown += counts.UnknownVersion
+		undecided += counts.Undecided
 		more = s.next < l.end() && time.Since(start) < turnLength
 	}
 
 	s.unknownVersion.Add(unknown)
-	if len(*runs) > 0 || unknown > 0 {
+	s.undecided.Add(undecided)
+	if len(*runs) > 0 || unknown+undecided > 0 {
 		s.chosen.put(*runs...)
 	}
 }

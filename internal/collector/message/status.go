@@ -12,6 +12,7 @@ func FromStatus(s books.Status) *api.GetStatusResponse {
 		Streams:    FromStreams(s.Streams),
 		Device:     &api.Device{Engine: s.Device.Engine, Name: s.Device.Name, Counters: s.Device.Counters, Reason: s.Device.Reason},
 		IcrcKernel: s.ICRCKernel,
+		Now:        fromTime(s.Now),
 	}
 	for _, sw := range s.Switches {
 		out.Switches = append(out.Switches, &api.Switch{Name: sw.Name, Counters: fromCounters(sw.Counters), Relayed: fromTime(sw.Relayed)})

@@ -23,6 +23,9 @@ func FromStream(s books.Stream) *api.Stream {
 		Ledger: fromLedger(s.Ledger),
 		Newest: s.Newest,
 		Probe:  s.Probe,
+
+		RecordsPerSecond: s.Rate,
+		LastRecord:       fromTime(s.LastRecord),
 	}
 }
 

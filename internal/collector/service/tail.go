@@ -44,7 +44,7 @@ func (s *Service) Tail(req *api.TailRequest, out grpc.ServerStreamingServer[api.
 }
 
 func tailResponse(d feed.Delivery) *api.TailResponse {
-	resp := &api.TailResponse{Skipped: d.Skipped, Untried: d.Untried, UnknownVersion: d.UnknownVersion}
+	resp := &api.TailResponse{Skipped: d.Skipped, Untried: d.Untried, UnknownVersion: d.UnknownVersion, Undecided: d.Undecided}
 	for _, b := range d.Batches {
 		resp.Batches = append(resp.Batches, &api.Batch{
 			Switch:      b.Switch,

@@ -41,6 +41,7 @@ type Stream struct {
 	Closed    *time.Time `json:"closed"`
 	Error     *string    `json:"error"`
 	Probe     *string    `json:"probe"`
+	Activity
 }
 
 // Switch is one switch's counters, which are nil until a controller has read them.
@@ -51,16 +52,41 @@ type Switch struct {
 	SwitchDropped *uint64    `json:"switch_dropped"`
 	Relayed       *time.Time `json:"relayed"`
 	Unaccounted   *uint64    `json:"unaccounted"`
+
+	// Activity is that of its open streams. Stale means that neither records nor counters come, and is nil if it has none.
+	Activity
+	Stale *bool `json:"stale"`
+
+	lastOpened *time.Time
+	now        time.Time
+	silence    time.Duration
 }
 
 // NewBooks converts the API's messages.
 func NewBooks(streams []*api.Stream, switches []*api.Switch) Books {
+	return booksAt(time.Now(), streams, switches)
+}
+
+func booksAt(now time.Time, streams []*api.Stream, switches []*api.Switch) Books {
 	b := Books{Streams: []Stream{}, Switches: []Switch{}}
 	for _, s := range streams {
 		b.Streams = append(b.Streams, newStream(s))
 	}
 	for _, s := range switches {
 		b.Switches = append(b.Switches, newSwitch(s))
+	}
+
+	byName := map[string]*Switch{}
+	for i := range b.Switches {
+		byName[b.Switches[i].Name] = &b.Switches[i]
+	}
+	for i := range b.Streams {
+		if sw, listed := byName[b.Streams[i].Switch]; listed {
+			sw.addStream(&b.Streams[i])
+		}
+	}
+	for i := range b.Switches {
+		b.Switches[i].judge(now)
 	}
 	return b
 }
@@ -96,6 +122,7 @@ func newStream(s *api.Stream) Stream {
 		Closed:    timeOrNil(s.GetClosed()),
 		Error:     TextOrNil(s.GetError()),
 		Probe:     TextOrNil(s.GetProbe()),
+		Activity:  newActivity(s),
 	}
 	causes := ledger.GetCauses()
 	if causes != nil {
@@ -169,8 +196,12 @@ type Device struct {
 // NewStatus converts the API's message.
 func NewStatus(s *api.GetStatusResponse) Status {
 	d := s.GetDevice()
+	now := time.Now()
+	if s.GetNow() != nil {
+		now = s.GetNow().AsTime()
+	}
 	out := Status{
-		Books:        NewBooks(s.GetStreams(), s.GetSwitches()),
+		Books:        booksAt(now, s.GetStreams(), s.GetSwitches()),
 		Device:       Device{Engine: d.GetEngine(), Name: d.GetName(), Counters: d.GetCounters(), Reason: TextOrNil(d.GetReason())},
 		ICRCKernel:   s.GetIcrcKernel(),
 		HistoryError: TextOrNil(s.GetHistoryError()),

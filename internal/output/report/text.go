@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/ringtap/ringtap/internal/platform/names"
 	"github.com/ringtap/ringtap/internal/platform/units"
@@ -71,27 +70,19 @@ func (b Books) String() string {
 			fmt.Fprintf(&notes, "  %s: %s\n", s.Epoch, names.Printable(note))
 		}
 	}
-	switches := [][]string{{"SWITCH", "MATCHED", "CLONED", "SWITCH DROPPED", "READ"}}
+	switches := [][]string{{"SWITCH", "MATCHED", "CLONED", "SWITCH DROPPED", "READ", "RECORDS/S", "LAST RECORD", "STATE"}}
 	var switchNotes strings.Builder
 	for _, s := range b.Switches {
-		switches = append(switches, []string{s.Name, Count(s.Matched), Count(s.Cloned), Count(s.SwitchDropped), ago(s.Relayed)})
+		switches = append(switches, s.row())
+		if s.isStale() {
+			fmt.Fprintf(&switchNotes, "  %s: %s\n", names.Printable(s.Name), s.staleNote())
+		}
 		if s.Unaccounted != nil && *s.Unaccounted > 0 {
 			fmt.Fprintf(&switchNotes, "  %s: %s records are unaccounted for: it sent them in streams that no collector remembers\n",
 				names.Printable(s.Name), Count(s.Unaccounted))
 		}
 	}
 	return Table(streams) + notes.String() + "\n" + Table(switches) + switchNotes.String()
-}
-
-func ago(t *time.Time) string {
-	if t == nil {
-		return "never"
-	}
-	age := time.Since(*t)
-	if age < time.Second {
-		return "now"
-	}
-	return age.Truncate(time.Second).String() + " ago"
 }
 
 func (s *Stream) row() []string {
