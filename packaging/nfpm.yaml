@@ -11,15 +11,15 @@ description: Record the headers of every packet, from P4 switches by RDMA
 depends: [libc6, passwd]
 recommends: [libibverbs1, librdmacm1, ibverbs-providers]
 scripts:
-  postinstall: ../postinstall
+  postinstall: postinstall
   preremove: ../preremove
 contents:
-  - {src: bin/collector, dst: /usr/bin/ringtap-collector}
-  - {src: bin/controller, dst: /usr/bin/ringtap-controller}
-  - {src: bin/softswitch, dst: /usr/bin/ringtap-softswitch}
-  - {src: bin/bench, dst: /usr/bin/ringtap-bench}
+  - {src: bin/ringtap-collector, dst: /usr/bin/ringtap-collector}
+  - {src: bin/ringtap-controller, dst: /usr/bin/ringtap-controller}
+  - {src: bin/ringtap-softswitch, dst: /usr/bin/ringtap-softswitch}
+  - {src: bin/ringtap-bench, dst: /usr/bin/ringtap-bench}
   - {src: etc/*.yaml, dst: /etc/ringtap/, type: config|noreplace}
-  - {src: systemd/, dst: /lib/systemd/system/}
+  - {src: ../systemd/, dst: /lib/systemd/system/}
   - {src: ../bash/, dst: /usr/share/bash-completion/completions/}
   - {src: ../zsh/, dst: /usr/share/zsh/vendor-completions/}
   - {src: ../fish/, dst: /usr/share/fish/vendor_completions.d/}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -117,5 +118,35 @@ func TestAnAnonymousCaptureHasSoundChecksumsAndNoOriginalAddress(t *testing.T) {
 		"-o", "ip.check_checksum:TRUE", "-o", "tcp.check_checksum:TRUE", "-o", "udp.check_checksum:TRUE")
 	if strings.Count(listed, "demo port") != whole || len(readFrames(t, out)) != len(frames) {
 		t.Errorf("of %d packets, these are sound:\n%s", whole, listed)
+	}
+}
+
+func TestALiveFeedAndARunningExportCanBeAnonymous(t *testing.T) {
+	h, dir := newHost(t), t.TempDir()
+	key := testkit.WriteFile(t, "key", anonymizingKey)
+	collector, _ := h.serve("collector", "serve", "--store", dir+"/history", "--export", dir+"/export", "--export-anonymize", key)
+	h.serve("softswitch", "--generate", "--count", "300")
+	tail := h.start("collector", "tail", "--format", "jsonl", "--limit", "300", "--anonymize", key)
+	blind := h.start("collector", "tail", "udp and ip[28] = 1")
+	h.await(tail, "following")
+	h.await(blind, "following")
+	h.run("controller", "apply", "--config", testkit.Root("examples", "loopback.yaml"))
+	h.await(tail, "300 records")
+	h.await(blind, `bytes that were not recorded for \d+ records`)
+	collector.Stop()
+
+	var want, live, exported []string
+	ours := anonymize.New(anonymize.Key([]byte(anonymizingKey)))
+	for _, r := range h.query(dir + "/history") {
+		want = append(want, ours.Address(netip.MustParseAddr(r.Src)).String())
+	}
+	for _, m := range regexp.MustCompile(`"src":"([^"]+)"`).FindAllStringSubmatch(tail.Output(), -1) {
+		live = append(live, m[1])
+	}
+	for _, r := range askDuckDB(t, dir, "SELECT src FROM records ORDER BY seq")[0] {
+		exported = append(exported, fmt.Sprint(r["src"]))
+	}
+	if len(want) != 300 || !slices.Equal(live, want) || !slices.Equal(exported, want) {
+		t.Errorf("want %.9q\nlive %.9q\nexported %.9q", want, live, exported)
 	}
 }

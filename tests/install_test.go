@@ -54,10 +54,28 @@ func TestThePackagesWorkOutsideTheCheckout(t *testing.T) {
 	elsewhere(t, nil, root+"/usr/bin/ringtap-collector", "serve", "--check", "--config", root+"/etc/ringtap/collector.yaml")
 	elsewhere(t, nil, root+"/usr/bin/ringtap-controller", "check", "--config", root+"/etc/ringtap/controller.yaml")
 
+	unitsAreSound(t, root, "/lib/systemd/system/")
+
+	fromTarball := t.TempDir()
+	elsewhere(t, []string{"DESTDIR=" + fromTarball}, out+"/install")
+	unitsAreSound(t, fromTarball, "/etc/systemd/system/")
+	config := fromTarball + "/etc/ringtap/collector.yaml"
+	check(t, os.WriteFile(config, []byte("ring: 1MiB\n"), 0o600))
+	elsewhere(t, []string{"DESTDIR=" + fromTarball, "PREFIX=/opt/ringtap"}, out+"/install")
+	check(t, os.RemoveAll(fromTarball+"/usr"))
+	unitsAreSound(t, fromTarball, "/etc/systemd/system/")
+	if elsewhere(t, nil, "cat", config) != "ring: 1MiB\n" {
+		t.Error("installing again has replaced the config")
+	}
+}
+
+// unitsAreSound checks the units in a folder of an installed tree. systemd objects to one whose program is not there.
+func unitsAreSound(t *testing.T, root, folder string) {
+	t.Helper()
 	for _, name := range []string{"ringtap-collector.service", "ringtap-controller.service"} {
-		unit, err := os.ReadFile(root + "/lib/systemd/system/" + name)
+		unit, err := os.ReadFile(root + folder + name)
 		check(t, err)
-		path := testkit.WriteFile(t, name, strings.ReplaceAll(string(unit), "=/usr/bin/", "="+root+"/usr/bin/"))
+		path := testkit.WriteFile(t, name, strings.ReplaceAll(string(unit), "ExecStart=", "ExecStart="+root))
 		objections := elsewhere(t, nil, "systemd-analyze", "verify", path)
 		if strings.Contains(objections, name) {
 			t.Error(objections)

@@ -134,7 +134,7 @@ func (r *demoReport) String() string {
 	}
 	dir := r.setup.Collector.HistoryDir
 	if dir != "" {
-		fmt.Fprintf(&text, "\nAll of them: collector query --store %s\n", dir)
+		fmt.Fprintf(&text, "\nAll of them: %s query --store %s\n", cli.Program("collector"), dir)
 	}
 	return text.String()
 }

@@ -42,6 +42,7 @@ func doctorCommand() *cobra.Command {
 		Example: "  collector doctor --interface eth2 --ring 1GiB --switch-ip 192.0.2.1",
 		Args:    cli.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			path = cmp.Or(path, cli.DefaultConfig("collector"))
 			configErr := borrowConfig(path, cmd.Flags())
 			if err := errors.Join(configErr, s.placeRings(cmd.Flags())); err != nil {
 				return err

@@ -28,17 +28,23 @@ type remotes struct {
 	addresses []string
 	security  rpc.Security
 	useSMC    bool
+	// isDefault reports whether the addresses are a default, and not the user's.
+	isDefault func() bool
 }
 
 // flags adds the flags. Unless initial is empty, it is the collector if none is named.
 func (r *remotes) flags(f *pflag.FlagSet, initial string) {
 	cli.RepeatedFlag(f, &r.addresses, "collector", initial, "the `HOST:PORT` of a collector's service; repeat it for more")
+	r.isDefault = func() bool { return initial != "" && !f.Changed("collector") }
 	f.BoolVar(&r.useSMC, "smc", false, "connect by SMC-R where both hosts can")
 	cli.ClientSecurity(f, &r.security)
 }
 
 // dial returns a client for each collector, which connects on first use and lasts until ctx ends.
 func (r *remotes) dial(ctx context.Context) (all []*remote, err error) {
+	if r.isDefault() {
+		r.use(findInstalled())
+	}
 	if len(r.addresses) > scan.MaxSources {
 		return nil, fmt.Errorf("%d collectors are too many: name at most %d", len(r.addresses), scan.MaxSources)
 	}

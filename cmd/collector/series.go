@@ -42,6 +42,7 @@ func (q *seriesQuestion) answer(ctx context.Context, source scan.Source, scope s
 	if err != nil {
 		return "", nil, explainRefusal(err)
 	}
+	warnOfOverlap(&result.Overlap, output.TwiceInSums)
 	found := fmt.Sprintf("%s intervals of %s", units.Count(uint64(len(result.Intervals))), stepText(result.Step))
 	if len(q.Group) > 0 {
 		found += " and " + someOf(len(result.Groups), result.GroupCount, "groups")

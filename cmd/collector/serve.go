@@ -70,6 +70,9 @@ func serveCommand() *cobra.Command {
   collector serve --config /etc/ringtap/collector.yaml`,
 		Args: cli.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if hasNoSettings(cmd.Flags()) {
+				path = cli.DefaultConfig("collector")
+			}
 			if path != "" {
 				if err := cli.LoadConfig(path, cmd.Flags(), notInConfig...); err != nil {
 					return err

@@ -26,6 +26,9 @@ func (s *sources) flags(f *pflag.FlagSet) {
 
 // open returns all sources as one.
 func (s *sources) open(ctx context.Context) (scan.Source, error) {
+	if len(s.paths)+len(s.collectors.addresses) == 0 {
+		s.useInstalled()
+	}
 	count := len(s.paths) + len(s.collectors.addresses)
 	if count == 0 {
 		return scan.Source{}, errors.New("--store is missing: name the directory that `serve` or `demo` keeps its records in, " +

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ringtap/ringtap/internal/output"
+	"github.com/ringtap/ringtap/internal/output/anonymize"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/names"
 	"github.com/ringtap/ringtap/internal/platform/rpc"
@@ -24,7 +25,8 @@ type tail struct {
 	remotes
 	choice
 	tailOutput
-	limit uint64
+	limit      uint64
+	anonymizer *anonymize.Anonymizer
 
 	printer  recordSink
 	coverage tailCoverage
@@ -41,6 +43,8 @@ type tailCoverage struct {
 	// Untried records came too fast for the filter.
 	Untried        uint64 `json:"untried"`
 	UnknownVersion uint64 `json:"unknown_version"`
+	// Undecided records lack bytes on which the filter's answer depends.
+	Undecided uint64 `json:"undecided"`
 	// Interrupted means that the feed broke off, so more may be lacking than was counted.
 	Interrupted bool `json:"interrupted"`
 	// Partial means that the feeds of the collectors in Unanswered did not begin, or ended while another went on.
@@ -49,7 +53,7 @@ type tailCoverage struct {
 }
 
 func (c tailCoverage) lacking() uint64 {
-	return c.Lost + c.Overrun + c.TooSlow + c.Untried + c.UnknownVersion
+	return c.Lost + c.Overrun + c.TooSlow + c.Untried + c.UnknownVersion + c.Undecided
 }
 
 func (c tailCoverage) String() string {
@@ -71,6 +75,9 @@ func (c tailCoverage) String() string {
 	}
 	if c.UnknownVersion > 0 {
 		text += fmt.Sprintf("; %s are of an unknown version (upgrade the collector)", units.Count(c.UnknownVersion))
+	}
+	if c.Undecided > 0 {
+		text += "; " + fmt.Sprintf(output.UndecidedFormat, units.Count(c.Undecided))
 	}
 	if c.Partial {
 		text += "; " + output.Partial(c.Unanswered)
@@ -99,6 +106,7 @@ func tailCommand() *cobra.Command {
 	t.choice.flags(cmd)
 	t.tailOutput.flags(cmd)
 	cli.Flag(cmd.Flags(), &t.limit, "limit", "", "stop after this `number` of records", units.ParseCount)
+	anonymizeFlag(cmd.Flags(), &t.anonymizer, "anonymize")
 	t.remotes.flags(cmd.Flags(), defaultAddress)
 	return cmd
 }
@@ -194,6 +202,7 @@ func (t *tail) print(response *api.TailResponse) error {
 	c.TooSlow += response.GetSkipped() - response.GetUnknownVersion()
 	c.UnknownVersion += response.GetUnknownVersion()
 	c.Untried += response.GetUntried()
+	c.Undecided += response.GetUndecided()
 	for _, b := range response.GetBatches() {
 		c.Lost += b.GetLost()
 		c.Overrun += b.GetOverrun()
@@ -219,5 +228,8 @@ func (t *tail) printBatch(b *api.Batch) error {
 		batch = batch.Slice(0, int(t.limit-t.coverage.Matched))
 	}
 	t.coverage.Matched += uint64(batch.Len())
+	if t.anonymizer != nil {
+		batch = t.anonymizer.Batch(&batch)
+	}
 	return t.printer.Print(&batch)
 }

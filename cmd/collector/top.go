@@ -41,6 +41,7 @@ func (q *topQuestion) answer(ctx context.Context, source scan.Source, scope scan
 	if err != nil {
 		return "", nil, explainRefusal(err)
 	}
+	warnOfOverlap(&result.Overlap, output.TwiceInSums)
 	found := fmt.Sprintf("%s in %s records", someOf(len(result.Groups), result.GroupCount, "groups"), units.Count(result.Coverage.Matched))
 	return found, result.Coverage, output.Top(os.Stdout, q.format(), result)
 }

@@ -27,7 +27,7 @@ func main() {
 	a := new(app)
 	root := &cobra.Command{Use: "controller", Short: "Program P4 switches to write packet headers to ringtap's collectors"}
 	f := root.PersistentFlags()
-	f.StringVarP(&a.path, "config", "c", "", "the YAML `file` that lists the collectors and switches")
+	f.StringVarP(&a.path, "config", "c", cli.DefaultConfig("controller"), "the YAML `file` that lists the collectors and switches")
 	f.BoolVar(&a.opts.Insecure, "insecure", false, "allow connecting off loopback without TLS")
 	cobra.EnableCommandSorting = false
 	root.AddCommand(a.runCommand(), a.applyCommand(), a.statusCommand(), a.doctorCommand(), a.removeCommand(), a.checkCommand())

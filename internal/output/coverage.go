@@ -9,6 +9,9 @@ import (
 	"github.com/ringtap/ringtap/internal/query/scan"
 )
 
+// UndecidedFormat words a count of undecided records.
+const UndecidedFormat = "the filter reads bytes that were not recorded for %s records, so it cannot tell whether those match"
+
 // Coverage words an answer's coverage in a line.
 func Coverage(c *scan.Coverage) string {
 	notes := []string{"telemetry loss: " + loss(c)}
@@ -23,7 +26,7 @@ func Coverage(c *scan.Coverage) string {
 	note(c.UnfinishedSegments, "segments that were left unfinished or cut short: %s")
 	note(uint64(c.Inexact), "streams whose last records may be missing uncounted: %s")
 	note(c.UnknownVersion, "records of an unknown version, which are not shown: %s (upgrade ringtap)")
-	note(c.Undecided, "the filter reads bytes that were not recorded for %s records, so it cannot tell whether those match")
+	note(c.Undecided, UndecidedFormat)
 	if c.BeforeOldest {
 		notes = append(notes, beforeOldest(c))
 	}

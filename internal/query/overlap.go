@@ -1,6 +1,7 @@
 package query
 
 import (
+	"github.com/ringtap/ringtap/internal/query/field"
 	"github.com/ringtap/ringtap/internal/query/scan"
 	"github.com/ringtap/ringtap/store"
 )
@@ -25,6 +26,9 @@ type Overlap struct {
 
 // Add takes the next part of a scan.
 func (o *Overlap) Add(p *scan.Part) {
+	if o.isSettled() {
+		return
+	}
 	for i := range p.Batches {
 		b := &p.Batches[i]
 		for j := range b.Len() {
@@ -32,6 +36,28 @@ func (o *Overlap) Add(p *scan.Part) {
 				break
 			}
 		}
+	}
+	for i := range p.Flows {
+		o.add(p.Flows[i].Switch, &p.Flows[i].Key)
+	}
+	for i := range p.Totals {
+		o.add(p.Totals[i].Switch, nil)
+	}
+}
+
+// isSettled reports whether no part can change what has been found.
+func (o *Overlap) isSettled() bool {
+	return o.Shared || o.compared == overlapRecords && o.Unchecked && o.Switches[0] != ""
+}
+
+// watchOverlap returns take, which then also shows each part to o. Sums that are grouped by switch count no packet twice.
+func watchOverlap[T any](o *Overlap, g Grouping, take func(*scan.Part, *T) error) func(*scan.Part, *T) error {
+	if g.index(field.Switch) >= 0 {
+		return take
+	}
+	return func(p *scan.Part, prepared *T) error {
+		o.Add(p)
+		return take(p, prepared)
 	}
 }
 

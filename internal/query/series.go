@@ -36,6 +36,7 @@ type SeriesResult struct {
 	GroupCount uint64
 	Intervals  []Interval
 	Coverage   *scan.Coverage
+	Overlap    Overlap
 }
 
 // Interval is one step of a series.
@@ -69,7 +70,8 @@ func (q Series) Run(ctx context.Context, source scan.Source) (SeriesResult, erro
 	}
 
 	t := newSeriesTable(&q)
-	coverage, err := scan.Parts(ctx, source, q.Scope, t.prepare, t.take)
+	var overlap Overlap
+	coverage, err := scan.Parts(ctx, source, q.Scope, t.prepare, watchOverlap(&overlap, q.Group, t.take))
 	if err == nil {
 		err = t.cover(coverage.Span)
 	}
@@ -80,7 +82,9 @@ func (q Series) Run(ctx context.Context, source scan.Source) (SeriesResult, erro
 	if err != nil {
 		return SeriesResult{}, err
 	}
-	return t.result(coverage), nil
+	result := t.result(coverage)
+	result.Overlap = overlap
+	return result, nil
 }
 
 // bySwitch reports whether each group belongs to one switch.

@@ -33,6 +33,7 @@ type TopResult struct {
 	GroupCount uint64
 	// Coverage has the span that the sums are of.
 	Coverage *scan.Coverage
+	Overlap  Overlap
 }
 
 // Run fails with a TooManyError as soon as the groups do not fit.
@@ -44,12 +45,13 @@ func (q Top) Run(ctx context.Context, source scan.Source) (TopResult, error) {
 	groups := newSumTable(s.width(), groupLimit(s.keyPacker, memory, count))
 
 	var err error
-	result.Coverage, err = scan.Parts(ctx, source, q.Scope, s.prepare, func(_ *scan.Part, part *partSums) error {
+	take := func(_ *scan.Part, part *partSums) error {
 		if groups.merge(part.sumTable) {
 			return nil
 		}
 		return &TooManyError{What: CountedGroups, Limit: int64(groups.limit), Memory: memory, Group: s.coarser(groups), Regroup: true}
-	})
+	}
+	result.Coverage, err = scan.Parts(ctx, source, q.Scope, s.prepare, watchOverlap(&result.Overlap, q.Group, take))
 	if err != nil {
 		return result, err
 	}

@@ -46,9 +46,9 @@ func Main(root *cobra.Command) {
 	root.Version = Version()
 	root.SilenceErrors = true
 	root.SilenceUsage = true
-	name := filepath.Base(os.Args[0])
-	if strings.HasPrefix(name, "ringtap-") {
-		root.Use = name // as the package installs it
+	if isPackaged() {
+		root.Use = filepath.Base(os.Args[0])
+		renameInHelp(root)
 	}
 	root.SetFlagErrorFunc(explainFlag)
 	err := root.ExecuteContext(ctx)
@@ -65,7 +65,7 @@ func Main(root *cobra.Command) {
 	joinSuggestions := strings.NewReplacer("\n\nDid you mean this?\n\t", ": did you mean ", "\n\t", " or ")
 	for line := range strings.SplitSeq(joinSuggestions.Replace(err.Error()), "\n") {
 		if line != "" {
-			fmt.Fprintf(os.Stderr, "%s: %s\n", root.Name(), line)
+			fmt.Fprintf(os.Stderr, "%s: %s\n", root.Name(), asInstalled(line))
 		}
 	}
 	os.Exit(2)
@@ -104,7 +104,7 @@ func Print(result fmt.Stringer, asJSON bool) (err error) {
 		encoder.SetEscapeHTML(false)
 		err = encoder.Encode(result)
 	} else {
-		_, err = io.WriteString(os.Stdout, result.String())
+		_, err = io.WriteString(os.Stdout, asInstalled(result.String()))
 	}
 	return OutputError(err)
 }
@@ -130,7 +130,7 @@ func OutputError(err error) error {
 func Warn(text string) { Note("warning: " + text) }
 
 // Note prints a line on standard error.
-func Note(text string) { fmt.Fprintln(os.Stderr, text) }
+func Note(text string) { fmt.Fprintln(os.Stderr, asInstalled(text)) }
 
 // Logger adds the flags for a service's log, and returns what makes the logger once they are read.
 func Logger(flags *pflag.FlagSet) func() *slog.Logger {
@@ -139,12 +139,24 @@ func Logger(flags *pflag.FlagSet) func() *slog.Logger {
 	Flag(flags, &level, "log-level", "info", "log from this `level` up: debug, info, warn or error", parseLevel)
 	Flag(flags, &format, "log-format", format, "log in this `format`: text or json", OneOf("text", "json"))
 	return func() *slog.Logger {
-		opts := &slog.HandlerOptions{Level: level}
+		opts := &slog.HandlerOptions{Level: level, ReplaceAttr: renameInLog}
 		if format == "json" {
 			return slog.New(slog.NewJSONHandler(os.Stderr, opts))
 		}
 		return slog.New(slog.NewTextHandler(os.Stderr, opts))
 	}
+}
+
+// renameInLog applies asInstalled to a log line's message and errors.
+func renameInLog(_ []string, a slog.Attr) slog.Attr {
+	err, isError := a.Value.Any().(error)
+	if isError {
+		return slog.String(a.Key, asInstalled(err.Error()))
+	}
+	if a.Value.Kind() == slog.KindString {
+		return slog.String(a.Key, asInstalled(a.Value.String()))
+	}
+	return a
 }
 
 func parseLevel(s string) (l slog.Level, err error) {

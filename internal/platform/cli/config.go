@@ -28,6 +28,12 @@ func LoadConfig(path string, flags *pflag.FlagSet, leaveOut ...string) error {
 	return conf.Load(path, func(root conf.Node) { root.Map(keys) })
 }
 
+// PeekConfig is LoadConfig for only some flags. It does not look at the values of the others.
+func PeekConfig(path string, flags *pflag.FlagSet, wanted ...string) error {
+	flags.VisitAll(func(f *pflag.Flag) { f.Changed = f.Changed || !slices.Contains(wanted, f.Name) })
+	return LoadConfig(path, flags)
+}
+
 func set(f *pflag.Flag, n conf.Node) {
 	var texts []string
 	kind, _ := pflag.UnquoteUsage(f)
