@@ -95,9 +95,9 @@ func (q *connectionsQuestion) follow(ctx context.Context, source scan.Source) (s
 	var only *query.Connection
 	result, err := q.Run(ctx, source, func(c *query.Connection) error {
 		if only != nil {
-			const remedy = "add --top 1 for the largest, or name one, as with: --since %s host %s and port %d"
-			start := time.Unix(0, c.Start).UTC().Format(time.RFC3339Nano)
-			return fmt.Errorf("--step and --segments show one connection, and there are more: "+remedy, start, c.Client.Addr(), c.Client.Port())
+			const problem = "--step and --segments show one connection, and there are more: " +
+				"add --top 1 for the largest, or narrow the range or the filter, as with `host %s and port %d`"
+			return fmt.Errorf(problem, c.Client.Addr(), c.Client.Port())
 		}
 		only = new(*c)
 		return nil
@@ -112,7 +112,9 @@ func (q *connectionsQuestion) follow(ctx context.Context, source scan.Source) (s
 	return found, result.Coverage, err
 }
 
-func (q *connectionsQuestion) printTimeline(ctx context.Context, source scan.Source, c *query.Connection, all *scan.Coverage) (string, error) {
+func (q *connectionsQuestion) printTimeline(
+	ctx context.Context, source scan.Source, c *query.Connection, all *scan.Coverage,
+) (string, error) {
 	timeline := query.Timeline{Connection: c.ConnectionID, Step: q.step, Memory: q.Memory}
 	if q.segments {
 		timeline.MaxSegments = math.MaxInt

@@ -67,7 +67,8 @@ func printThroughput(c *cells, v *connection) { c.rate(8*v.Total().Data, v.Durat
 
 // waitColumns returns a column for the time of each limit.
 func waitColumns[T any](waits func(*T) *tcptrack.Times) (columns []column[T]) {
-	for _, limit := range []tcptrack.Limit{tcptrack.Network, tcptrack.Receiver, tcptrack.QuietSender, tcptrack.QuietServer, tcptrack.Unknown} {
+	limits := []tcptrack.Limit{tcptrack.Network, tcptrack.Receiver, tcptrack.QuietSender, tcptrack.QuietServer, tcptrack.Unknown}
+	for _, limit := range limits {
 		columns = append(columns, column[T]{limit.String() + "_wait_ns", "", func(c *cells, row *T) { c.duration(waits(row)[limit]) }})
 	}
 	return columns

@@ -173,7 +173,9 @@ func (e *examiner) keepLargest(packer *keyPacker, t *sumTable) error {
 		for _, row := range largest[place].best() {
 			burst.Groups = append(burst.Groups, packer.group(t, *row))
 		}
-		slices.SortFunc(burst.Groups, func(a, b Group) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), compareValues(a.Values, b.Values)) })
+		slices.SortFunc(burst.Groups, func(a, b Group) int {
+			return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), compareValues(a.Values, b.Values))
+		})
 		burst.Groups = slices.Clone(burst.Groups[:min(len(burst.Groups), e.Largest)])
 
 		e.named += int64(len(burst.Groups))

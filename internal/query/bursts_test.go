@@ -19,7 +19,10 @@ func TestBurstsEqualTheSumsOfWhatWasSent(t *testing.T) {
 		groups, flows map[string]Sums
 	}
 	eachQuestion(t, func(random *rand.Rand, packets []sentPacket, source scan.Source, q sentQuestion) {
-		bursts := Bursts{Scope: q.scope, Group: q.group, Interval: randomStep(random), Top: 2, Largest: 2, Memory: 40 << 10}
+		bursts := Bursts{Scope: q.scope, Group: q.group, Interval: randomStep(random), Top: 2, Largest: 2}
+		if random.IntN(10) == 0 {
+			bursts.Memory = 100 << 10 // which takes several passes
+		}
 		result, err := bursts.Run(t.Context(), source)
 		testkit.Check(t, err)
 
@@ -78,7 +81,7 @@ func TestBurstsOfTooManyPortsAreRefused(t *testing.T) {
 		packets[i].outPort = uint16(i)
 	}
 	_, err := Bursts{Interval: time.Millisecond, Top: 3, Largest: 3, Memory: 256 << 10}.Run(t.Context(), storeSent(t, packets, 1000, true))
-	refusalOf(t, err, CountedPorts)
+	_ = refusalOf(t, err, CountedPorts)
 }
 
 // One lane's block can come long after another's of the same time.

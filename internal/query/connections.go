@@ -73,10 +73,11 @@ func (q Connections) each(ctx context.Context, source scan.Source, result *Conne
 
 	var removedMeanwhile uint64
 	for t.nextShare() {
+		next := source
 		if result.Coverage != nil {
-			source = source.Again(result.Coverage)
+			next = source.Again(result.Coverage)
 		}
-		coverage, err := t.fill(ctx, source)
+		coverage, err := t.fill(ctx, next)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ringtap/ringtap/internal/query/filter"
 	"github.com/ringtap/ringtap/internal/query/scan"
+	"github.com/ringtap/ringtap/internal/source/ipproto"
 	"github.com/ringtap/ringtap/store"
 )
 
@@ -22,10 +23,10 @@ func (t *viewTable) pick(ctx context.Context, source scan.Source) (*scan.Coverag
 	limit := t.memory / 2 / pickedBytes
 	var common commonEnds
 	add := func(r *store.Record) {
-		if r.TCP() == nil {
+		pair, _ := pairOf(r)
+		if pair.Proto != ipproto.TCP || !pair.HasPorts() {
 			return
 		}
-		pair, _ := pairOf(r)
 		before := len(t.picked)
 		t.picked[maphash.Comparable(t.seed, pair)] = struct{}{}
 		if len(t.picked) > before {
@@ -33,9 +34,16 @@ func (t *viewTable) pick(ctx context.Context, source scan.Source) (*scan.Coverag
 		}
 	}
 
-	coverage, err := scan.Batches(ctx, source, t.scope, func(b *store.Batch) error {
-		for i := range b.Len() {
-			add(b.Record(i))
+	scope := t.scope
+	scope.Coarse.Flows = true
+	coverage, err := scan.Parts(ctx, source, scope, nil, func(p *scan.Part, _ *struct{}) error {
+		for _, b := range p.Batches {
+			for i := range b.Len() {
+				add(b.Record(i))
+			}
+		}
+		for i := range p.Flows {
+			add(&p.Flows[i].Key)
 		}
 		if int64(len(t.picked)) > limit {
 			return &TooManyError{What: CountedConnections, Limit: limit, Memory: t.memory}

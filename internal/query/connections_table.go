@@ -106,7 +106,8 @@ func (t *viewTable) appendPackets(packets []tcpPacket, p *scan.Part, wanted shar
 			payload, _ := field.PayloadLength(r)
 			packets = append(packets, tcpPacket{
 				Segment: tcptrack.NewSegment(header, payload, b.Clock.UnixNano(r)),
-				pair:    pair, hash: hash, record: r, switchName: b.Switch, vlan: vlanOf(r), fromLower: fromLower, passes: t.wanted.Match(r),
+				pair:    pair, hash: hash, record: r, switchName: b.Switch,
+				vlan: vlanOf(r), fromLower: fromLower, passes: t.wanted.Match(r),
 			})
 		}
 	}

@@ -352,7 +352,7 @@ func TestConnectionsAreTheSamePastTheMemoryCap(t *testing.T) {
 		reused.open().close().next[client] += 1 << 20
 	}
 	_, err := Connections{Memory: 200 << 10}.Run(t.Context(), storeInOrder(t, reused.packets), func(*Connection) error { return nil })
-	refusalOf(t, err, CountedConnections)
+	_ = refusalOf(t, err, CountedConnections)
 }
 
 func TestAFullLossLogStillBoundsTheLoss(t *testing.T) {
@@ -410,5 +410,5 @@ func TestATimelineAddsUpToItsConnection(t *testing.T) {
 		t.Errorf("%+v: %v", zoomed, err)
 	}
 	_, err = Timeline{Connection: c.ConnectionID, Step: time.Microsecond, Memory: 1 << 20}.Run(t.Context(), source)
-	refusalOf(t, err, CountedIntervals)
+	_ = refusalOf(t, err, CountedIntervals)
 }

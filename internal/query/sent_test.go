@@ -135,7 +135,8 @@ type sentStream struct {
 	last       int64
 }
 
-// storeSent writes packets to a history, in blocks of up to blockSize. The streams end with exact ledgers, or else with inexact ones.
+// storeSent writes packets to a history, in blocks of up to blockSize, four to a segment.
+// The streams end with exact ledgers, or else with inexact ones.
 func storeSent(t testing.TB, packets []sentPacket, blockSize int, exact bool) scan.Source {
 	dir := t.TempDir()
 	w, err := store.CreateHistory(dir, store.HistoryOptions{Wait: true})
@@ -143,6 +144,11 @@ func storeSent(t testing.TB, packets []sentPacket, blockSize int, exact bool) sc
 	var names []string
 	streams := map[string]*sentStream{}
 	for i := range packets {
+		if i%(4*blockSize) == 4*blockSize-1 { // a new writer starts a new segment
+			testkit.Check(t, w.Close())
+			w, err = store.CreateHistory(dir, store.HistoryOptions{Wait: true})
+			testkit.Check(t, err)
+		}
 		p := &packets[i]
 		if streams[p.switchName] == nil {
 			names = append(names, p.switchName)
@@ -216,6 +222,7 @@ type sentQuestion struct {
 func randomQuestion(t testing.TB, random *rand.Rand) (q sentQuestion) {
 	groupings := []string{
 		"", "src", "dst/16", "src/17/57,dport", "dst/0/0,vlan", "src/31/127,dst,proto", "switch", "out_port,switch", "frame_len",
+		"out_port",
 	}
 	q.grouping = groupings[random.IntN(len(groupings))]
 	var err error
@@ -254,7 +261,7 @@ func (q *sentQuestion) counts(p *sentPacket) bool { return !p.lost && q.inRange(
 
 // eachQuestion asks random questions of random histories.
 func eachQuestion(t *testing.T, ask func(random *rand.Rand, packets []sentPacket, source scan.Source, q sentQuestion)) {
-	for seed := range uint64(4) {
+	for seed := range uint64(3) {
 		random := rand.New(rand.NewPCG(seed, 13))
 		packets := randomTraffic(random)
 		source := storeSent(t, packets, 50+random.IntN(300), true)

@@ -70,6 +70,7 @@ func (q Series) Run(ctx context.Context, source scan.Source) (SeriesResult, erro
 	}
 
 	t := newSeriesTable(&q)
+	q.Coarse = t.coarse()
 	var overlap Overlap
 	coverage, err := scan.Parts(ctx, source, q.Scope, t.prepare, watchOverlap(&overlap, q.Group, t.take))
 	if err == nil {

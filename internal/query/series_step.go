@@ -87,19 +87,20 @@ func roundStep(span scan.Span, intervals uint64) time.Duration {
 func roundUp(d time.Duration) time.Duration {
 	for _, unit := range []struct {
 		length    time.Duration
-		multiples []time.Duration
+		multiples []int
 	}{
-		{time.Microsecond, []time.Duration{1, 2, 5, 10, 20, 50, 100, 200, 500}},
-		{time.Millisecond, []time.Duration{1, 2, 5, 10, 20, 50, 100, 200, 500}},
-		{time.Second, []time.Duration{1, 2, 5, 10, 30}},
-		{time.Minute, []time.Duration{1, 2, 5, 10, 30}},
-		{time.Hour, []time.Duration{1, 2, 6, 12}},
+		{time.Microsecond, []int{1, 2, 5, 10, 20, 50, 100, 200, 500}},
+		{time.Millisecond, []int{1, 2, 5, 10, 20, 50, 100, 200, 500}},
+		{time.Second, []int{1, 2, 5, 10, 30}},
+		{time.Minute, []int{1, 2, 5, 10, 30}},
+		{time.Hour, []int{1, 2, 6, 12}},
 	} {
 		for _, multiple := range unit.multiples {
-			if multiple*unit.length >= d {
-				return multiple * unit.length
+			step := time.Duration(multiple) * unit.length
+			if step >= d {
+				return step
 			}
 		}
 	}
-	return (d + day - 1) / day * day
+	return (d + day - 1).Truncate(day)
 }

@@ -27,7 +27,8 @@ func newSummer(g Grouping, step time.Duration, peaks bool) summer {
 // partSums is what one part adds up to.
 type partSums struct {
 	*sumTable
-	keys []uint64 // of up to packedRows
+	keys      []uint64 // of up to packedRows
+	summaries summaryRows
 }
 
 // packedRows is how many keys are made at once: few enough for the first-level cache.
@@ -50,12 +51,12 @@ func (s summer) start(part *partSums) {
 func (s summer) prepare(p *scan.Part, part *partSums) {
 	s.start(part)
 	for i := range p.Batches {
-		s.add(part, &p.Batches[i], nil)
+		s.addRecords(part, &p.Batches[i])
 	}
+	s.addSummaries(part, p)
 }
 
-// add adds a batch. If there are weights, record i stands for records that share its keys and its interval, and add up to weights[i].
-func (s summer) add(part *partSums, b *store.Batch, weights []Sums) {
+func (s summer) addRecords(part *partSums, b *store.Batch) {
 	width := part.width
 	for first := 0; first < b.Len(); first += packedRows {
 		some := b.Slice(first, min(first+packedRows, b.Len()))
@@ -64,12 +65,7 @@ func (s summer) add(part *partSums, b *store.Batch, weights []Sums) {
 			s.packStarts(&some, part.keys[width-1:], width)
 		}
 		for i := range some.Len() {
-			sums := part.sums(part.row(part.keys[i*width:][:width]))
-			if weights == nil {
-				sums.addRecord(some.Record(i), s.peaks)
-			} else {
-				sums.Add(weights[first+i])
-			}
+			part.sums(part.row(part.keys[i*width:][:width])).addRecord(some.Record(i), s.peaks)
 		}
 	}
 }

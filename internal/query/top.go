@@ -40,6 +40,7 @@ type TopResult struct {
 func (q Top) Run(ctx context.Context, source scan.Source) (TopResult, error) {
 	result := TopResult{Group: q.Group, By: cmp.Or(q.By, ByBytes), Peaks: q.Peaks || q.By.isPeak()}
 	s := newSummer(q.Group, 0, result.Peaks)
+	q.Coarse = s.coarse()
 	memory := cmp.Or(q.Memory, DefaultMemory)
 	count := cmp.Or(q.Count, MaxTop)
 	groups := newSumTable(s.width(), groupLimit(s.keyPacker, memory, count))

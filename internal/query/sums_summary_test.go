@@ -1,0 +1,51 @@
+package query
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/ringtap/ringtap/internal/dev/testkit"
+	"github.com/ringtap/ringtap/internal/query/scan"
+)
+
+func TestSummariesAddUpAsTheirRecordsDo(t *testing.T) {
+	var flows, totals int
+	sumsOf := func(s summer, source scan.Source, scope scan.Scope) map[string]Sums {
+		all := map[string]Sums{}
+		_, err := scan.Parts(t.Context(), source, scope, s.prepare, func(p *scan.Part, part *partSums) error {
+			flows += len(p.Flows)
+			totals += len(p.Totals)
+			for row := range part.count {
+				key := fmt.Sprint(part.key(row))
+				sums := all[key]
+				sums.Add(*part.sums(row))
+				all[key] = sums
+			}
+			return nil
+		})
+		testkit.Check(t, err)
+		return all
+	}
+	fields := GroupFields()
+	eachQuestion(t, func(random *rand.Rand, _ []sentPacket, source scan.Source, q sentQuestion) {
+		if random.IntN(2) == 0 { // each column in turn, so that one which a summary lacks is never taken from it
+			q.group = GroupBy(fields[0])
+			fields = slices.Concat(fields[1:], fields[:1])
+		}
+		step := []time.Duration{0, 0, 700 * time.Millisecond, 2 * time.Second}[random.IntN(4)]
+		s := newSummer(q.group, step, random.IntN(4) == 0)
+		want := sumsOf(s, source, q.scope)
+		q.scope.Coarse = s.coarse()
+		got := sumsOf(s, source, q.scope)
+		if !maps.Equal(got, want) {
+			t.Fatalf("%v by %v:\ngot  %v\nwant %v", q.group, q.scope, got, want)
+		}
+	})
+	if flows < 1000 || totals < 100 {
+		t.Errorf("only %d flows and %d totals were added", flows, totals)
+	}
+}
