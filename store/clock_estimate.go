@@ -174,7 +174,8 @@ func (e *clockEstimate) start(sample offsetSample) {
 	e.best = other
 	e.borrowed = e.Opened.IsZero() || other.at <= e.Opened.Sub(origin)
 	if e.borrowed {
-		const text = "the first records waited, and are dated by an earlier stream: if the switch restarted between, they are up to %v early"
+		const text = "the first records waited, and are dated by an earlier stream: " +
+			"if the switch restarted between, they are up to %v early"
 		e.warn(text, rounded(waitByOther))
 	}
 }

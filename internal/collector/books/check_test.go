@@ -17,7 +17,9 @@ func soundStream() Stream {
 		Buffer: DiskStaged,
 		Opened: time.Now(),
 		Probe:  "192.0.2.9 by iWARP on siw0",
-		Ledger: Ledger{Ledger: store.Ledger{Sent: 10, Collected: 4, Lost: 3, Overrun: 2, Pending: 1, Missing: []store.Range{{1, 2}, {5, 5}}}},
+		Ledger: Ledger{Ledger: store.Ledger{
+			Sent: 10, Collected: 4, Lost: 3, Overrun: 2, Pending: 1, Missing: []store.Range{{1, 2}, {5, 5}},
+		}},
 	}
 }
 

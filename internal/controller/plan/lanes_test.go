@@ -48,5 +48,5 @@ func TestMoreLanesLeaveEachFlowAtItsCollector(t *testing.T) {
 			t.Errorf("with %d lanes each, the buckets go to the streams %v by the ports %v", each, epochs, ports)
 		}
 	}
-	testkit.Says(t, w.config.Telemetry.SetLanesEach(5), "2 collectors with 5 lanes each are more than the 8 lanes of a switch: use at most 4")
+	testkit.Says(t, w.config.Telemetry.SetLanesEach(5), "more than the 8 lanes of a switch: use at most 4 each")
 }

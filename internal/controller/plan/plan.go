@@ -57,7 +57,9 @@ func (w Wanted) Uses(address string) bool {
 type stage func(*Observed, Wanted) []Step
 
 var (
-	applyStages  = []stage{forwardingSteps, rateCapSteps, adoptionSteps, streamSteps, servingSteps, tapSteps, linkSteps, closeSteps, forgetSteps}
+	applyStages = []stage{
+		forwardingSteps, rateCapSteps, adoptionSteps, streamSteps, servingSteps, tapSteps, linkSteps, closeSteps, forgetSteps,
+	}
 	removeStages = []stage{stopWatchingSteps, tapSteps, forwardingSteps, rateCapSteps, closeSteps, forgetSteps, lastRelaySteps}
 )
 

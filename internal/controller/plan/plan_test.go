@@ -49,7 +49,8 @@ func TestSteps(t *testing.T) {
 			func(w *world) { w.config.Telemetry.Lanes = append(w.config.Telemetry.Lanes, lane("b", 11)) },
 			plan.Apply,
 			[]string{
-				"lane 1: open", "lane 1: notes", "lane 1: replies", "lane 1: clone session", "lane 1: install", p4src.Lanes, p4src.Watchlist,
+				"lane 1: open", "lane 1: notes", "lane 1: replies", "lane 1: clone session", "lane 1: install",
+				p4src.Lanes, p4src.Watchlist,
 			},
 		},
 		{

@@ -52,7 +52,8 @@ func (s *Sweep) points() (points []point) {
 
 func (s *Sweep) String() string {
 	rows := [][]string{{
-		"LINK", "BUFFER", "RING", "TARGET", "OFFERED", "RATE MET", "LOSSLESS", "MEDIAN LOSS", "WORST", "TO DISK", "COLLECTED", "BETWEEN GAPS",
+		"LINK", "BUFFER", "RING", "TARGET", "OFFERED", "RATE MET", "LOSSLESS", "MEDIAN LOSS", "WORST", "TO DISK",
+		"COLLECTED", "BETWEEN GAPS",
 	}}
 	stores := len(s.Runs) > 0 && s.Runs[0].Unstored != nil
 	if stores {
@@ -72,7 +73,8 @@ func (s *Sweep) String() string {
 	for _, buffer := range slices.Sorted(maps.Keys(s.MaxLossless)) {
 		rate := units.Rate(s.MaxLossless[buffer])
 		text += fmt.Sprintf("\nHighest rate without loss on the %s link, %s buffer: %s\n", s.Link, buffer, rate)
-		text += fmt.Sprintf("That is %.0f%% of the %s that fill a 100 GbE port.\n", 100*s.MaxLossless[buffer]/fullPort, units.Rate(fullPort))
+		percent := 100 * s.MaxLossless[buffer] / fullPort
+		text += fmt.Sprintf("That is %.0f%% of the %s that fill a 100 GbE port.\n", percent, units.Rate(fullPort))
 	}
 	if s.Interrupted {
 		text += "\nInterrupted: these are the runs that were complete.\n"
