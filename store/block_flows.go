@@ -103,7 +103,22 @@ func (buffer *BlockBuffer) decodeFlows(rest, data []byte, n int) error {
 	defer decoders.Put(decoder)
 	buffer.codecRuns.set(buffer.runs)
 	buffer.records = slices.Grow(buffer.records[:0], n*RecordSize)[:n*RecordSize]
-	return decoder.Decode(buffer.records, table, data, buffer.codecRuns.runs)
+	if err := decoder.Decode(buffer.records, table, data, buffer.codecRuns.runs); err != nil {
+		return err
+	}
+	buffer.flowNumbers = append(buffer.flowNumbers, decoder.Flows()...)
+	return nil
+}
+
+// FlowNumbers returns the number of each record's Flow in its block, from 1, so that a reader can look each flow up once.
+// It returns nil unless the batch is a part of what Read last gave from this buffer, and that block has a table of flows.
+func (buffer *BlockBuffer) FlowNumbers(b *Batch) []uint32 {
+	first := (cap(buffer.records) - cap(b.Records)) / RecordSize
+	inBlock := b.Len() > 0 && first >= 0 && first+b.Len() <= len(buffer.flowNumbers)
+	if !inBlock || recordAt(buffer.records, first) != b.Record(0) {
+		return nil
+	}
+	return buffer.flowNumbers[first : first+b.Len()]
 }
 
 // Flow is the records of one block that have the same switch and key.

@@ -25,6 +25,7 @@ type BlockBuffer struct {
 	batches       []Batch
 	runs          []blockRun
 	versions      recordVersions
+	flowNumbers   []uint32
 	codecRuns     codecRuns
 	merger        stretchMerger
 	stretches     []Stretch
@@ -46,6 +47,7 @@ func (b Block) End() Position {
 // The error is a DamageError, unless it may pass, as when too many files are open.
 func (b Block) Read(buffer *BlockBuffer) ([]Batch, error) {
 	buffer.batches = buffer.batches[:0]
+	buffer.flowNumbers = buffer.flowNumbers[:0]
 	if b.ref.kind != kindRecords {
 		return buffer.batches, nil
 	}

@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"bytes"
 	"maps"
 	"net/netip"
 	"os"
@@ -43,6 +44,34 @@ func TestTheBlocksCountEachFlow(t *testing.T) {
 	if !maps.Equal(got, want) {
 		t.Errorf("the blocks have %d flows, which differ from the %d counted", len(got), len(want))
 	}
+}
+
+func TestEachRecordHasTheNumberOfItsFlow(t *testing.T) {
+	var buffer store.BlockBuffer
+	eachBlock(t, written(t, store.HistoryOptions{}, mixedBatches(5, 300)), func(b store.Block) {
+		var flows []store.Flow
+		_, err := b.Flows(&buffer, func(f *store.Flow) bool {
+			flows = append(flows, *f)
+			return true
+		})
+		check(t, err)
+		batches, err := b.Read(&buffer)
+		check(t, err)
+		for _, whole := range batches {
+			part := whole.Slice(whole.Len()/3, whole.Len())
+			numbers := buffer.FlowNumbers(&part)
+			for i := range part.Len() {
+				flow := &flows[numbers[i]-1]
+				if flow.Switch != part.Switch || endsOf(&flow.Key) != endsOf(part.Record(i)) {
+					t.Fatalf("a record of %v has the number of %v", endsOf(part.Record(i)), endsOf(&flow.Key))
+				}
+			}
+			part.Records = bytes.Clone(part.Records)
+			if buffer.FlowNumbers(&part) != nil {
+				t.Fatal("a copy of some records has numbers")
+			}
+		}
+	})
 }
 
 func TestASegmentAddsUpEachPortAndSecond(t *testing.T) {

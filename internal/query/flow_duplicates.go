@@ -6,7 +6,6 @@ import (
 	"math/bits"
 	"time"
 
-	"github.com/ringtap/ringtap/internal/query/field"
 	"github.com/ringtap/ringtap/internal/source/ipproto"
 	"github.com/ringtap/ringtap/store"
 )
@@ -29,8 +28,10 @@ type duplicateState struct {
 	lastFingerprint uint64
 	lastTime        int64
 	serial          uint32 // keeps the fingerprints of different flows apart
-	firstID         uint16
-	idVaries        bool
+	// oddAt is the number of the last entry whose IP id was not lastID plus one. It counts only if wasOdd.
+	oddAt            uint32
+	firstID, lastID  uint16
+	idVaries, wasOdd bool
 }
 
 // duplicateFinder remembers the latest records of all flows, in a hash table whose oldest entry makes room for the next.
@@ -53,13 +54,17 @@ func newDuplicateFinder() *duplicateFinder { return &duplicateFinder{seed: mapha
 
 // isDuplicate takes a flow's next record, of time t, and reports whether it is a copy of an earlier one.
 func (d *duplicateFinder) isDuplicate(flow *duplicateState, r *store.Record, t int64) bool {
-	id, _ := field.IPID.Number(r)
+	var id uint16
+	if !r.IsIPv6() {
+		id = binary.BigEndian.Uint16(r.IPHeader()[4:])
+	}
 	if flow.serial == 0 {
 		d.flows++
 		flow.serial = d.flows
-		flow.firstID = uint16(id)
+		flow.firstID = id
+		flow.lastID = id - 1
 	}
-	flow.idVaries = flow.idVaries || uint16(id) != flow.firstID
+	flow.idVaries = flow.idVaries || id != flow.firstID
 
 	fingerprint := d.fingerprint(flow, r)
 	adjacent := fingerprint == flow.lastFingerprint && within(t, flow.lastTime, adjacentWindow)
@@ -71,7 +76,8 @@ func (d *duplicateFinder) isDuplicate(flow *duplicateState, r *store.Record, t i
 	if !hasChecksum(r) {
 		return adjacent
 	}
-	repeated := d.remember(fingerprint, t)
+	repeated := !d.hasNewID(flow, id) && d.recall(fingerprint, t)
+	d.remember(fingerprint, t)
 	return adjacent || repeated && flow.idVaries
 }
 
@@ -87,24 +93,36 @@ func (d *duplicateFinder) fingerprint(flow *duplicateState, r *store.Record) uin
 	return (high ^ low) + uint64(flow.serial)
 }
 
-// remember notes a fingerprint, and reports whether it was last noted within numberedWindow.
-func (d *duplicateFinder) remember(fingerprint uint64, t int64) (repeated bool) {
-	slot := &d.newest[fingerprint%fingerprintSlots]
-	number := *slot
+// hasNewID takes the id of a flow's next entry. It is true if all the flow's entries that are still
+// remembered count up by one to this id. None of them can then have it, and most searches are saved.
+func (d *duplicateFinder) hasNewID(flow *duplicateState, id uint16) bool {
+	if id != flow.lastID+1 {
+		flow.wasOdd = true
+		flow.oddAt = d.count
+	}
+	flow.lastID = id
+	return !flow.wasOdd || d.count-flow.oddAt > rememberedRecords
+}
+
+// recall reports whether a fingerprint was last noted within numberedWindow.
+func (d *duplicateFinder) recall(fingerprint uint64, t int64) bool {
+	number := d.newest[fingerprint%fingerprintSlots]
 	for age := uint32(0); d.count-number >= age && d.count-number < rememberedRecords; {
 		e := &d.entries[number%rememberedRecords]
 		if e.fingerprint == fingerprint {
-			repeated = within(t, e.time, numberedWindow)
-			break
+			return within(t, e.time, numberedWindow)
 		}
 		age = d.count - number + 1 // the next entry must be older, also after the numbers have wrapped
 		number = e.older
 	}
+	return false
+}
 
+func (d *duplicateFinder) remember(fingerprint uint64, t int64) {
+	slot := &d.newest[fingerprint%fingerprintSlots]
 	d.count++
 	d.entries[d.count%rememberedRecords] = remembered{fingerprint: fingerprint, time: t, older: *slot}
 	*slot = d.count
-	return repeated
 }
 
 // hasChecksum reports whether a record has a transport checksum, by which packets with other payloads differ.

@@ -18,6 +18,7 @@ type hashTable[V any] struct {
 	chunks       []*[chunkEntries]entry[V]
 	slots        []uint32 // one more than an entry's number, or 0
 	count, limit int
+	preloaded    uint64 // keeps the compiler from dropping the loads of preload
 }
 
 // newHashTable returns a table that takes at most so many bytes. Call keep before the first find.
@@ -43,6 +44,31 @@ func (h *hashTable[V]) slot(key *FlowKey, hash uint64) *uint32 {
 		}
 	}
 }
+
+// preloadedKeys is the most keys that preload takes.
+const preloadedKeys = 64
+
+// preload brings the likely entries of some keys into the cache. Unlike those of find, its cache misses overlap.
+func (h *hashTable[V]) preload(hashes []uint64) {
+	if h.count == 0 {
+		return
+	}
+	var slots [preloadedKeys]uint32
+	for i, hash := range hashes {
+		slots[i] = h.slots[hash&uint64(len(h.slots)-1)]
+	}
+	var sum uint64
+	for _, slot := range slots[:len(hashes)] {
+		e := h.at(int(max(slot, 1) - 1))
+		bytes := unsafe.Slice((*byte)(unsafe.Pointer(e)), unsafe.Sizeof(*e))
+		for at := 0; at < len(bytes); at += cacheLine {
+			sum += uint64(bytes[at])
+		}
+	}
+	h.preloaded = sum
+}
+
+const cacheLine = 64
 
 // find returns a key's value, which it adds if need be. It returns nil if there is no room.
 func (h *hashTable[V]) find(key *FlowKey, hash uint64) *V {

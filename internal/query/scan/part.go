@@ -30,6 +30,9 @@ type Part struct {
 	copied         []byte // the records of a merged part
 }
 
+// FlowNumbers is store.BlockBuffer.FlowNumbers for one of the part's batches. The numbers hold throughout the part.
+func (p *Part) FlowNumbers(b *store.Batch) []uint32 { return p.buffer.FlowNumbers(b) }
+
 // Gap is consecutive records of one stream that are absent.
 type Gap struct {
 	Switch string

@@ -62,6 +62,9 @@ func (d *Decoder) Decode(records, table, data []byte, runs []Run) error {
 	return nil
 }
 
+// Flows returns the number of each record's flow, from 1, after a Decode that worked. It is valid until the decoder is used again.
+func (d *Decoder) Flows() []uint32 { return d.columns.flows }
+
 // readForms is the reverse of Encoder.appendForms. It leaves the forms' numbers in the changes, and returns how many there are.
 func (d *Decoder) readForms(n int) (changes int, sound bool) {
 	u := &d.unpacker
