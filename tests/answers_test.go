@@ -275,9 +275,9 @@ func TestTheZoneIsReadAndPrinted(t *testing.T) {
 	dir := h.stored(writeFrames(t, segments(0, 5), every(time.Minute)))
 	for _, question := range []string{"query", "query --format csv", "flows --json", "bursts", "series --step 1m"} {
 		args := append(strings.Fields(question), "--store", dir, "--since", "2026-01-01 5:31am", "--until", "5:32", "--tz", "Asia/Kolkata")
-		r := h.run("collector", args...)
-		if !strings.Contains(r.stdout, "2026-01-01T05:31:00") || !strings.Contains(r.stdout, "+05:30") || strings.Contains(r.stdout, "T05:33") {
-			t.Errorf("%s: %+v", question, r)
+		rows := h.run("collector", args...).stdout
+		if !strings.Contains(rows, "2026-01-01T05:31:00") || !strings.Contains(rows, "+05:30") || strings.Contains(rows, "T05:33") {
+			t.Errorf("%s: %s", question, rows)
 		}
 	}
 	h.refuses([]string{"collector", "query", "--store", dir, "--tz", "Berlin"}, "--tz", "Europe/Berlin")

@@ -138,7 +138,7 @@ func TestTsharkReadsTheNewerIPFIXElements(t *testing.T) {
 		message := make([]byte, 1500)
 		size, _, err := receiver.ReadFrom(message)
 		check(t, err)
-		udp := append(testkit.UDP(9, 4739, size)[:8], message[:size]...)
+		udp := slices.Concat(testkit.UDP(9, 4739, size)[:8], message[:size])
 		datagrams = append(datagrams, testkit.Ethernet(testkit.IPv4(1, 2, 17, 0, udp), 0x0800))
 	}
 	names := strings.Fields(`cflow.vlanid cflow.tos cflow.ip_dscp cflow.ttl_min cflow.ttl_max cflow.frag_ident

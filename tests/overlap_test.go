@@ -11,7 +11,8 @@ import (
 
 // seenAt returns the flags that name a history of one switch, which has recorded a segment from each of some ports.
 func seenAt(t *testing.T, switchName string, epoch uint32, firstPort, ports int) []string {
-	b := &store.Batch{Switch: switchName, Epoch: epoch, Clock: store.Clock{Wall: newYear.UnixNano()}, Records: make([]byte, ports*store.RecordSize)}
+	b := &store.Batch{Switch: switchName, Epoch: epoch, Clock: store.Clock{Wall: newYear.UnixNano()}}
+	b.Records = make([]byte, ports*store.RecordSize)
 	for i := range ports {
 		b.Record(i).Set(&store.Fields{
 			Seq: uint32(i), Proto: 6, FrameLen: 60, SwitchTime: uint64(i) * uint64(time.Microsecond), TransportOffset: 20,

@@ -20,8 +20,8 @@ func Overlap(o *query.Overlap, effect string) string {
 		return fmt.Sprintf("the switches %q and %q recorded the same flows, and a packet that passed both %s: choose one with --switch",
 			first, second, effect)
 	case o.Unchecked && second != "":
-		return fmt.Sprintf("the records are from several switches, such as %q and %q, and any packet that passed two %s: choose one with --switch",
-			first, second, effect)
+		return fmt.Sprintf("the records are from several switches, such as %q and %q, "+
+			"and any packet that passed two %s: choose one with --switch", first, second, effect)
 	}
 	return ""
 }

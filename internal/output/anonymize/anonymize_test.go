@@ -58,7 +58,8 @@ func recordOf(frame []byte) *store.Batch {
 	h.Parse(frame, len(frame))
 	b := &store.Batch{Records: make([]byte, store.RecordSize)}
 	b.Record(0).Set(&store.Fields{
-		Seq: 9, Proto: h.Proto, FrameLen: len(frame), InPort: 1, OutPort: 2, SwitchTime: 3, Latency: 4, QueueDepth: 5, Tagged: h.Tagged, TCI: h.TCI,
+		Seq: 9, Proto: h.Proto, FrameLen: len(frame), InPort: 1, OutPort: 2, SwitchTime: 3, Latency: 4, QueueDepth: 5,
+		Tagged: h.Tagged, TCI: h.TCI,
 		IPHeader: h.IP, TransportOffset: h.TransportOffset, TransportHeader: h.Transport,
 	})
 	b.Record(0).Seal(7)
@@ -132,7 +133,9 @@ func TestAddressesInARedirectAndInANameGetTheirStandIns(t *testing.T) {
 	if !bytes.Equal(twin.Record(0).TransportHeader()[4:], gateway.AsSlice()) || twin.Switch != "vxlan-"+gateway.String()+":4789" {
 		t.Errorf("%s has %x", twin.Switch, twin.Records)
 	}
-	for name, want := range map[string]string{"leaf1.example.org": "leaf1.example.org", "at [2001:db8::1]:9": "at [" + six.String() + "]:9"} {
+	for name, want := range map[string]string{
+		"leaf1.example.org": "leaf1.example.org", "at [2001:db8::1]:9": "at [" + six.String() + "]:9",
+	} {
 		if a.Name(name) != want {
 			t.Errorf("%q becomes %q", name, a.Name(name))
 		}

@@ -171,7 +171,8 @@ func (f *Follower) exportStepAfresh(ctx context.Context, step progress) (*scan.C
 	stem := step.stem(storeID(f.Dir))
 	if err := f.Place.remove(removing, stem+"-"); err != nil {
 		// The place may be one that can only be written to, which must not end the export.
-		f.Log.Warn("cannot remove the files of an export that was cut short, so some records may be there twice", "files", stem+"-*", "error", err)
+		f.Log.Warn("cannot remove the files of an export that was cut short, so some records may be there twice",
+			"files", stem+"-*", "error", err)
 	}
 	return f.exportStep(ctx, step)
 }

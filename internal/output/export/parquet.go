@@ -13,7 +13,9 @@ import (
 
 // Parquet exports a scope once. With replace, it takes away this store's earlier files, and no others.
 // Each source of a merge gets files of its own, as if it were exported alone.
-func Parquet(ctx context.Context, source scan.Source, scope scan.Scope, place Place, replace bool, options Options) (*scan.Coverage, error) {
+func Parquet(
+	ctx context.Context, source scan.Source, scope scan.Scope, place Place, replace bool, options Options,
+) (*scan.Coverage, error) {
 	exported := map[string]string{} // the names of the sources, by their ids
 	return source.Each(func(one scan.Source) (*scan.Coverage, error) {
 		id, err := identify(ctx, one, place)

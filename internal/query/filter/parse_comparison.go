@@ -152,7 +152,8 @@ func (p *comparisonParser) headerBytes() operand {
 		p.failSince(first, macRemedy)
 	}
 	if isFixed && uint64(fixed)+uint64(size) > h.keptTo {
-		p.failSince(place, "a record holds at most %d bytes from the start of %s, and no payload: test a field of a header", h.keptTo, h.name)
+		const problem = "a record holds at most %d bytes from the start of %s, and no payload: test a field of a header"
+		p.failSince(place, problem, h.keptTo, h.name)
 	}
 	p.expect("]")
 	return &headerBytes{header: h, offset: offset, size: size}

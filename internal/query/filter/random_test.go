@@ -103,12 +103,14 @@ func (d dice) condition() string {
 	direction := d.word(";;src ;dst ;src or dst ;dst and src ")
 	switch d.IntN(10) {
 	case 0:
-		return d.word(`tcp;udp;icmp;icmp6;ip;ip6;sctp;arp;not arp;stp;multicast;ip multicast;ip6 multicast;ether multicast;broadcast;` +
-			`ip broadcast;less 90;greater 0x50;ether proto \ip;ether proto 0x86dd or 0x806;proto 47 or 6;ip proto \udp;ip6 proto (58 or 17)`)
+		return d.word(`tcp;udp;icmp;icmp6;ip;ip6;sctp;arp;not arp;stp;multicast;ip multicast;ip6 multicast;` +
+			`ether multicast;broadcast;ip broadcast;less 90;greater 0x50;ether proto \ip;ether proto 0x86dd or 0x806;` +
+			`proto 47 or 6;ip proto \udp;ip6 proto (58 or 17)`)
 	case 1:
 		return direction + "host " + d.values(2, "203.0.113.1;198.51.100.2;198.51.100.77;2001:db8:1::2;2001:db8:2::3")
 	case 2:
-		return direction + "net " + d.values(1, "203;198.51;198.51.100.2/31;2001:db8:1::/126;192.0.0.1 mask 192.0.0.1;203.0.0.0 mask 255.0.0.0")
+		const nets = "203;198.51;198.51.100.2/31;2001:db8:1::/126;192.0.0.1 mask 192.0.0.1;203.0.0.0 mask 255.0.0.0"
+		return direction + "net " + d.values(1, nets)
 	case 3, 4:
 		return d.word(";;tcp ;udp ") + direction + "port " + d.values(2, "80;443;0x35;010;domain")
 	case 5:
