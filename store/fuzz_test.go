@@ -76,6 +76,7 @@ func FuzzBlock(f *testing.F) {
 		_, _ = b.Runs(&buffer)
 		_, _, _ = b.Outline(&buffer)
 		_, _ = b.Flows(&buffer, func(*Flow) bool { return true })
+		_, _ = b.ReadFlows(&buffer, []uint32{1})
 		batches, err := b.Read(&buffer)
 		read := 0
 		for i := range batches {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -71,6 +72,27 @@ func TestEachRecordHasTheNumberOfItsFlow(t *testing.T) {
 				t.Fatal("a copy of some records has numbers")
 			}
 		}
+	})
+}
+
+func TestSomeFlowsCanBeReadAlone(t *testing.T) {
+	flows := []uint32{1, 2, 3, 5, 8, 13, 21, 34}
+	eachBlock(t, written(t, store.HistoryOptions{}, mixedBatches(6, 300)), func(b store.Block) {
+		var buffer store.BlockBuffer
+		batches, err := b.Read(&buffer)
+		check(t, err)
+		var want []store.Batch
+		for _, batch := range batches {
+			batch.Gap = store.Gap{}
+			for i, flow := range buffer.FlowNumbers(&batch) {
+				if slices.Contains(flows, flow) {
+					want = append(want, batch.Slice(i, i+1))
+				}
+			}
+		}
+		got, err := b.ReadFlows(new(store.BlockBuffer), flows)
+		check(t, err)
+		wantSameFacts(t, got, want)
 	})
 }
 

@@ -40,6 +40,7 @@ type duplicateFinder struct {
 	flows uint32
 
 	count   uint32                   // the number of the newest entry
+	slotted uint32                   // the number of the newest entry that is in its slot
 	newest  [fingerprintSlots]uint32 // the number of each slot's newest entry
 	entries [rememberedRecords]remembered
 }
@@ -106,6 +107,7 @@ func (d *duplicateFinder) hasNewID(flow *duplicateState, id uint16) bool {
 
 // recall reports whether a fingerprint was last noted within numberedWindow.
 func (d *duplicateFinder) recall(fingerprint uint64, t int64) bool {
+	d.fillSlots()
 	number := d.newest[fingerprint%fingerprintSlots]
 	for age := uint32(0); d.count-number >= age && d.count-number < rememberedRecords; {
 		e := &d.entries[number%rememberedRecords]
@@ -119,10 +121,20 @@ func (d *duplicateFinder) recall(fingerprint uint64, t int64) bool {
 }
 
 func (d *duplicateFinder) remember(fingerprint uint64, t int64) {
-	slot := &d.newest[fingerprint%fingerprintSlots]
 	d.count++
-	d.entries[d.count%rememberedRecords] = remembered{fingerprint: fingerprint, time: t, older: *slot}
-	*slot = d.count
+	d.entries[d.count%rememberedRecords] = remembered{fingerprint: fingerprint, time: t}
+}
+
+// fillSlots puts the entries into their slots. That waits until there is a search, which may be never.
+func (d *duplicateFinder) fillSlots() {
+	d.slotted = d.count - min(d.count-d.slotted, rememberedRecords)
+	for d.slotted != d.count {
+		d.slotted++
+		e := &d.entries[d.slotted%rememberedRecords]
+		slot := &d.newest[e.fingerprint%fingerprintSlots]
+		e.older = *slot
+		*slot = d.slotted
+	}
 }
 
 // hasChecksum reports whether a record has a transport checksum, by which packets with other payloads differ.

@@ -27,7 +27,8 @@ type Part struct {
 	closing        *store.ClosedStream
 	vanished       bool // the block's segment went after it was listed
 	buffer         store.BlockBuffer
-	copied         []byte // the records of a merged part
+	needed         []uint32 // the numbers of the flows that may have wanted records
+	copied         []byte   // the records of a merged part
 }
 
 // FlowNumbers is store.BlockBuffer.FlowNumbers for one of the part's batches. The numbers hold throughout the part.
@@ -74,6 +75,7 @@ func (p *Part) reset() {
 	p.Gaps = p.Gaps[:0]
 	p.Flows = p.Flows[:0]
 	p.runs = p.runs[:0]
+	p.needed = p.needed[:0]
 	p.copied = p.copied[:0]
 	p.Totals = nil
 	p.Ledger, p.closing = nil, nil
@@ -113,11 +115,12 @@ func (p *Part) fill(it item, scope *Scope) error {
 
 // fillRecords decodes a block into an empty part.
 func (p *Part) fillRecords(b block, scope *Scope) error {
+	stored, isStored := b.(store.Block)
+	allWanted := isStored && p.wantsAllOf(stored, scope)
 	batches, err := b.Read(&p.buffer)
 	if err != nil {
 		return err
 	}
-	_, isStored := b.(store.Block)
 	p.vanished = isStored && len(batches) == 0
 	from, to := scope.Bounds()
 	for i := range batches {
@@ -127,12 +130,26 @@ func (p *Part) fillRecords(b block, scope *Scope) error {
 		}
 		p.runs = append(p.runs, runOf(batch))
 		batch.Gap = store.Gap{}
+		if allWanted && batch.Len() > 0 {
+			p.Batches = append(p.Batches, *batch)
+			p.inRange += uint64(batch.Len())
+			continue
+		}
 		counts := filter.Select(&p.Batches, batch, from, to, scope.Filter)
 		p.inRange += counts.InRange
 		p.unknownVersion += counts.UnknownVersion
 		p.undecided += counts.Undecided
 	}
 	return nil
+}
+
+// wantsAllOf reports whether a block's records need not be tried one by one. It has an outline only if all are Known.
+func (p *Part) wantsAllOf(b store.Block, scope *Scope) bool {
+	if !scope.Filter.PassesAll() || !scope.holds(b.Span()) {
+		return false
+	}
+	_, hasOutline, _ := b.Outline(&p.buffer)
+	return hasOutline
 }
 
 func (p *Part) keepLedger(ledger *store.ClosedStream, it item, scope *Scope) {

@@ -75,6 +75,7 @@ func (s *servedScan) addBlock(it item) error {
 		return err
 	}
 
+	_, whole := b.StoredSize()
 	if p.fillOutline(b, &s.scope) {
 		switch {
 		case it.ruledOut || p.inRange == 0:
@@ -84,6 +85,9 @@ func (s *servedScan) addBlock(it item) error {
 			return s.addCopy(b.AppendStoredFlows)
 		case p.fillFlows(b, &s.scope):
 			return s.addFlows(b)
+		case p.fillNeeded(b, &s.scope) && p.digestSize() <= whole:
+			s.addPart(p)
+			return nil
 		}
 		p.reset()
 	}

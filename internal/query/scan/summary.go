@@ -21,6 +21,9 @@ type Coarse struct {
 	Step time.Duration
 }
 
+// fewShare says when flows are few enough to be decoded alone: if they have at most one in so many of a block's records.
+const fewShare = 8
+
 // isSelective reports whether the scope may leave out records of its time range.
 func (s *Scope) isSelective() bool { return !s.Filter.PassesAll() || len(s.Switches) > 0 }
 
@@ -109,12 +112,12 @@ func (p *Part) addStretches(stretches []store.Stretch, scope *Scope) {
 	}
 }
 
-// fillFromSummary fills an empty part without decoding a block's records, and reports whether it could. If not, the part is still empty.
+// fillFromSummary fills an empty part without decoding all of a block, and reports whether it could. If not, the part is still empty.
 func (p *Part) fillFromSummary(b store.Block, ruledOut bool, scope *Scope) bool {
 	if !p.fillOutline(b, scope) {
 		return false
 	}
-	if ruledOut || p.inRange == 0 || p.fillFlows(b, scope) {
+	if ruledOut || p.inRange == 0 || p.fillFlows(b, scope) || p.fillNeeded(b, scope) {
 		return true
 	}
 	p.reset()
@@ -133,6 +136,7 @@ func (p *Part) fillOutline(b store.Block, scope *Scope) bool {
 }
 
 // fillFlows tries the filter on a block's flows, and reports whether they tell all that is needed.
+// If not, and they leave only a few in doubt, it lists those as needed.
 func (p *Part) fillFlows(b store.Block, scope *Scope) bool {
 	takesFlows := scope.takesFlowsOf(b)
 	if !takesFlows && scope.Filter.PassesAll() {
@@ -144,18 +148,46 @@ func (p *Part) fillFlows(b store.Block, scope *Scope) bool {
 	from, _ := b.Span()
 	p.FlowsTime = from.UnixNano()
 
+	var number uint32
+	var packets uint64
 	needsRecords := false
+	few := uint64(b.Len() / fewShare)
 	ok, _ := b.Flows(&p.buffer, func(f *store.Flow) bool {
-		if !scope.hasSwitch(f.Switch) {
+		number++
+		verdict := filter.No
+		if scope.hasSwitch(f.Switch) {
+			verdict = scope.Filter.OnFlow(&f.Key)
+		}
+		if verdict == filter.No {
 			return true
 		}
-		verdict := scope.Filter.OnFlow(&f.Key)
-		if verdict == filter.Yes && takesFlows {
+		p.needed = append(p.needed, number)
+		packets += f.Packets
+		needsRecords = needsRecords || verdict != filter.Yes || !takesFlows
+		if !needsRecords {
 			p.Flows = append(p.Flows, *f)
-		} else if verdict != filter.No {
-			needsRecords = true
 		}
-		return !needsRecords
+		return !needsRecords || packets <= few
 	})
+	if !ok || packets > few {
+		p.needed = p.needed[:0]
+	}
 	return ok && !needsRecords
+}
+
+// fillNeeded decodes only the flows that fillFlows could not rule out, if those are few. It reports whether it did.
+func (p *Part) fillNeeded(b store.Block, scope *Scope) bool {
+	if len(p.needed) == 0 {
+		return false
+	}
+	batches, err := b.ReadFlows(&p.buffer, p.needed)
+	if err != nil || len(batches) == 0 {
+		return false
+	}
+	p.Flows = p.Flows[:0]
+	from, to := scope.Bounds()
+	for i := range batches {
+		p.undecided += filter.Select(&p.Batches, &batches[i], from, to, scope.Filter).Undecided
+	}
+	return true
 }

@@ -54,6 +54,33 @@ func TestAnyBytesComeBackFromBothTwins(t *testing.T) {
 	})
 }
 
+func TestTheRecordsOfSomeFlowsComeBackAlone(t *testing.T) {
+	random := rand.New(rand.NewPCG(9, 10))
+	d := new(codec.Decoder)
+	eachHostile(func(s sample) {
+		b := s.encode()
+		checkDecodes(t, d, b, s)
+		flowOf := slices.Clone(d.Flows())
+		var flows []uint32
+		for range random.IntN(8) {
+			flows = append(flows, flowOf[random.IntN(len(flowOf))])
+		}
+		var want []byte
+		var wantPlaces []int
+		for i, flow := range flowOf {
+			if slices.Contains(flows, flow) {
+				want = append(want, s.record(i)[:]...)
+				wantPlaces = append(wantPlaces, i)
+			}
+		}
+
+		got, places, err := d.DecodeFlows(nil, b.Table, b.Data, s.runs, flows)
+		if err != nil || !bytes.Equal(got, want) || !slices.Equal(places, wantPlaces) {
+			t.Fatalf("flows %v of %d records give the records at %v and %v, want those at %v", flows, s.len(), places, err, wantPlaces)
+		}
+	})
+}
+
 // flowName is what a record's getters say of its flow.
 type flowName struct {
 	switchIndex, in, out, tci uint16
@@ -216,6 +243,7 @@ func TestDamageNeverCrashesTheDecoder(t *testing.T) {
 			if d.Decode(s.records, parts[0], parts[1], s.runs) != nil {
 				refused++
 			}
+			_, _, _ = d.DecodeFlows(nil, parts[0], parts[1], s.runs, []uint32{1})
 		}
 	}
 	if refused == 0 {
@@ -233,6 +261,7 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, table, data []byte, n uint16) {
 		runs := []codec.Run{{Len: max(int(n)%2000, 1), Epoch: epoch}}
 		records := make([]byte, runs[0].Len*store.RecordSize)
+		_, _, _ = d.DecodeFlows(nil, table, data, runs, []uint32{1, 3})
 		err := d.Decode(records, table, data, runs)
 		codec.WithoutAssembly(func() {
 			portableErr := d.Decode(records, table, data, runs)

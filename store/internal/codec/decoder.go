@@ -17,6 +17,11 @@ type Decoder struct {
 	passage     passage
 	unpacker    column.Unpacker
 	seals       [chunkRecords]uint32
+
+	// These serve DecodeFlows.
+	needs  []flowNeed
+	picked []picked
+	places []int
 }
 
 // Table reads the table of a block of n records from some switches. It is valid until the decoder is used again.
@@ -35,23 +40,10 @@ func (d *Decoder) Table(table []byte, n, switches int) (*Table, error) {
 // Decode fills records, which has room for just the block's records. The runs must add up to them.
 func (d *Decoder) Decode(records, table, data []byte, runs []Run) error {
 	n := len(records) / recordSize
-	if err := d.table.read(&d.unpacker, table, n); err != nil {
+	unit, changes, err := d.unpack(table, data, n)
+	if err != nil {
 		return err
 	}
-	u := &d.unpacker
-	u.Start(data)
-	d.passage = passage{time: u.Number(clockMask)}
-	unit := int64(u.Number(clockMask))
-	changes, soundForms := d.readForms(n)
-	d.columns.resize(n)
-	for _, words := range d.columns.words {
-		u.Words(words)
-	}
-	if u.Finish() != nil || n == 0 || !soundForms || !d.findFlows() {
-		return column.ErrMalformed
-	}
-
-	d.states = startStates(d.states, d.table.keys, d.table.entries)
 	all := d.columns.chunk(0, n)
 	if restore(d.states, &all, d.changes) != changes {
 		return column.ErrMalformed
@@ -60,6 +52,28 @@ func (d *Decoder) Decode(records, table, data []byte, runs []Run) error {
 		d.putTogether(records[from*recordSize:to*recordSize], run, unit, from, to)
 	})
 	return nil
+}
+
+// unpack reads all columns of a block of n records, and starts the passage and the flows' states.
+// It returns the unit of time, and how many changes of form there are.
+func (d *Decoder) unpack(table, data []byte, n int) (unit int64, changes int, err error) {
+	if err := d.table.read(&d.unpacker, table, n); err != nil {
+		return 0, 0, err
+	}
+	u := &d.unpacker
+	u.Start(data)
+	d.passage = passage{time: u.Number(clockMask)}
+	unit = int64(u.Number(clockMask))
+	changes, soundForms := d.readForms(n)
+	d.columns.resize(n)
+	for _, words := range d.columns.words {
+		u.Words(words)
+	}
+	if u.Finish() != nil || n == 0 || !soundForms || !d.findFlows() {
+		return 0, 0, column.ErrMalformed
+	}
+	d.states = startStates(d.states, d.table.keys, d.table.entries)
+	return unit, changes, nil
 }
 
 // Flows returns the number of each record's flow, from 1, after a Decode that worked. It is valid until the decoder is used again.
@@ -117,8 +131,12 @@ func (d *Decoder) putTogether(records []byte, run *Run, unit int64, from, to int
 	rebuild(records, d.table.keys, d.forms, &c)
 	passage := d.columns.passageChunk(run, from, to)
 	d.passage.rebuild(records, unit, &passage)
+	d.seal(records)
+}
 
-	seals := d.seals[:to-from]
+// seal turns the sums in the seals' places of up to chunkRecords records into the seals.
+func (d *Decoder) seal(records []byte) {
+	seals := d.seals[:len(records)/recordSize]
 	icrc.Seals(seals, records)
 	for i, seal := range seals {
 		le.PutUint32(records[i*recordSize+offSeal:], seal)

@@ -15,6 +15,8 @@ const (
 
 	keyLayoutShift = 32
 	keySwitchShift = 48
+
+	keyOutPortLowShift = 40 // in keyPath
 )
 
 // The words of a form.
