@@ -86,6 +86,7 @@ func TestAnswersAreTheSameWithLanes(t *testing.T) {
 	// A record's number and epoch are those of its lane, and the soft switch's latency differs from run to run.
 	ofTheRun := regexp.MustCompile(`"(seq|epoch|\w*latency\w*)":[^,}]*`)
 	for _, question := range []string{
+		"query",
 		"flows --top 200",
 		"top --group sport --top 200",
 		"series --step 50ms --group sport --top 3",

@@ -29,7 +29,8 @@ func (r *readerAccess) flags(f *pflag.FlagSet) {
 	f.StringVar(&r.listen, "read-listen", "", "also serve at this `HOST:PORT`, where clients cannot open or close a stream")
 	f.StringVar(&r.security.Cert, "read-tls-cert", "", "that port's certificate, as a PEM `file` (default: --tls-cert)")
 	f.StringVar(&r.security.Key, "read-tls-key", "", "that certificate's key, as a PEM `file`")
-	f.StringVar(&r.security.CA, "read-tls-ca", "", "take only clients there with a certificate from the CA in this PEM `file` (default: --tls-ca)")
+	f.StringVar(&r.security.CA, "read-tls-ca", "",
+		"take only clients there with a certificate from the CA in this PEM `file` (default: --tls-ca)")
 }
 
 func parseCPUShare(text string) (float64, error) {

@@ -14,7 +14,9 @@ func TestCoverageSaysNoneOnlyWhenThatIsProved(t *testing.T) {
 		"none":                  {Records: 9, Open: 1},
 		"none; " + beforeOldest: {BeforeOldest: true, Oldest: &oldest},
 
-		"none on record; " + beforeOldest + ", and older ones were removed":             {BeforeOldest: true, Oldest: &oldest, OlderRemoved: true},
+		"none on record; " + beforeOldest + ", and older ones were removed": {
+			BeforeOldest: true, Oldest: &oldest, OlderRemoved: true,
+		},
 		"none on record; all records have been removed":                                 {BeforeOldest: true, OlderRemoved: true},
 		"none on record; damaged parts of the store that could not be read: 1":          {Damaged: 1},
 		"none on record; segments that were removed from the store: 2":                  {RemovedSegments: 2},

@@ -25,9 +25,11 @@ type RecordsResult struct {
 
 var errLimitReached = errors.New("limit reached")
 
-// Run calls emit with each batch of records, in the order of collection. A batch is valid until emit returns.
+// Run calls emit with each batch of records: each stream in its own order, and streams by time.
+// A batch is valid until emit returns.
 func (q Records) Run(ctx context.Context, source scan.Source, emit func(*store.Batch) error) (RecordsResult, error) {
 	var result RecordsResult
+	q.ByTime = true
 	coverage, err := scan.Batches(ctx, source, q.Scope, func(b *store.Batch) error {
 		if q.Limit > 0 && result.Count+uint64(b.Len()) >= q.Limit {
 			b = new(b.Slice(0, int(q.Limit-result.Count)))
@@ -54,6 +56,7 @@ func (q Records) Run(ctx context.Context, source scan.Source, emit func(*store.B
 func (q Records) RunEncoded(
 	ctx context.Context, source scan.Source, encode func(dst []byte, batches []store.Batch) []byte, emit func([]byte) error,
 ) (RecordsResult, error) {
+	q.ByTime = true
 	coverage, err := scan.Parts(ctx, source, q.Scope,
 		func(part *scan.Part, encoded *[]byte) { *encoded = encode((*encoded)[:0], part.Batches) },
 		func(_ *scan.Part, encoded *[]byte) error { return emit(*encoded) })

@@ -68,7 +68,7 @@ func (s *spool) spill() error {
 		if len(q.tail) == 0 {
 			continue
 		}
-		s.compressed = s2.Encode(s.compressed[:cap(s.compressed)], q.tail)
+		s.compressed = s2.Encode(s.compressed[:cap(s.compressed)], q.tail) //nolint:staticcheck // old histories need S2 anyway
 		if _, err := s.file.Write(s.compressed); err != nil {
 			return err
 		}

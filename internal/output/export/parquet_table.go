@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/ringtap/ringtap/store"
 )
 
 const (
@@ -26,6 +28,12 @@ type rowFormat[T any] interface {
 	// unmarshal lends visit each T that was marshalled into data, all of which belong to one partition.
 	unmarshal(data []byte, p partition, visit func(T) error) error
 }
+
+// The linter sees that the formats' methods are used only if it is shown this.
+var (
+	_ rowFormat[store.Batch] = recordFormat{}
+	_ rowFormat[gapRow]      = structFormat[gapRow]{}
+)
 
 // rowWriter writes one Parquet file.
 type rowWriter[T any] interface {

@@ -19,6 +19,7 @@ import (
 // Each ingress port of each switch is an interface.
 func Pcapng(ctx context.Context, source scan.Source, scope scan.Scope, out io.Writer, options Options) (*scan.Coverage, error) {
 	w := NewPcapngWriter(out)
+	scope.ByTime = true
 	coverage, err := options.readBatches(ctx, source, scope, w.Write)
 	if err != nil {
 		return coverage, err

@@ -7,21 +7,17 @@ import (
 	"github.com/ringtap/ringtap/store"
 )
 
-// This file puts the records of several sources in order: each stream in its own, and streams by time.
+// This file puts the records of one or more sources in order: each stream in its own, and streams by time.
 
-const (
-	// heldParts is how many parts of an input are looked at together. A block's streams end at different times,
-	// so the first records of the next block may come before its last.
-	heldParts = 2
-	// mergedRecords is the most records in a part of a merge. It is also about the most gaps.
-	mergedRecords = 8192
-)
+// mergedRecords is the most records in a part of a merge. It is also about the most gaps.
+const mergedRecords = 8192
 
 // heldPart is a part of an input that still has batches to give.
 type heldPart struct {
 	*Part
 	input   *input
 	batches int
+	weight  int
 }
 
 // waiting is the rest of a batch, or a ledger, which comes after its stream's records.
@@ -80,21 +76,33 @@ func (h byTime) secondTime() int64 {
 
 type interleaver struct {
 	inputs []*input
-	// wanted is the inputs that must give a part, or end, before the next record can be chosen.
-	wanted  []*input
+	// lagging is the input with the earliest horizon, or nil if all have ended. No record goes out that is later than that.
+	lagging *input
 	streams map[streamName]*mergedStream
 	next    byTime
 }
 
 func newInterleaver(inputs []*input) *interleaver {
-	v := &interleaver{inputs: inputs, streams: map[streamName]*mergedStream{}}
-	for range heldParts {
-		v.wanted = append(v.wanted, inputs...)
-	}
-	return v
+	return &interleaver{inputs: inputs, lagging: inputs[0], streams: map[streamName]*mergedStream{}}
 }
 
-func (v *interleaver) isDone() bool { return len(v.wanted) == 0 && len(v.next) == 0 }
+func (v *interleaver) isDone() bool { return v.lagging == nil && len(v.next) == 0 }
+
+func (v *interleaver) findLagging() {
+	v.lagging = nil
+	for _, in := range v.inputs {
+		if !in.ended && (v.lagging == nil || in.horizon() < v.lagging.horizon()) {
+			v.lagging = in
+		}
+	}
+}
+
+func (v *interleaver) horizon() int64 {
+	if v.lagging == nil {
+		return math.MaxInt64
+	}
+	return v.lagging.horizon()
+}
 
 // fill makes the next part.
 func (v *interleaver) fill(out *Part) error {
@@ -103,9 +111,14 @@ func (v *interleaver) fill(out *Part) error {
 		out.copied = make([]byte, 0, mergedRecords*store.RecordSize)
 	}
 	for !v.isDone() && !isFull(out) {
-		if len(v.wanted) == 0 {
+		if len(v.next) > 0 && v.next[0].time <= v.horizon() {
 			v.moveEarliest(out)
-		} else if err := v.receive(out); err != nil {
+			continue
+		}
+		if len(out.Batches) > 0 {
+			return nil // they do not wait for records that may be far away
+		}
+		if err := v.receive(out); err != nil {
 			return err
 		}
 	}
@@ -117,15 +130,16 @@ func isFull(p *Part) bool {
 	return hasSums || p.Ledger != nil || len(p.copied) == cap(p.copied) || len(p.Gaps) >= mergedRecords
 }
 
-// receive takes a part from the first wanted input. Its gaps and sums have times of their own, and go out at once.
+// receive takes a part from the lagging input. Its gaps and sums have times of their own, and go out at once.
 func (v *interleaver) receive(out *Part) error {
-	in := v.wanted[0]
+	in := v.lagging
+	defer v.findLagging()
 	p, more := <-in.parts
 	if !more {
 		in.ended = true
-		v.wanted = v.wanted[1:]
 		return failure(v.inputs, in)
 	}
+	in.note(p)
 	for i := range p.runs {
 		r := &p.runs[i]
 		if err := v.stream(r.Switch, r.Epoch).addShare(in, r); err != nil {
@@ -144,8 +158,8 @@ func (v *interleaver) receive(out *Part) error {
 		return nil
 	}
 
-	v.wanted = v.wanted[1:]
-	held := &heldPart{Part: p, input: in, batches: len(p.Batches)}
+	held := &heldPart{Part: p, input: in, batches: len(p.Batches), weight: weightOf(p)}
+	in.held += held.weight
 	for _, b := range p.Batches {
 		v.enqueue(v.stream(b.Switch, b.Epoch), waiting{batch: b, from: held})
 	}
@@ -195,7 +209,7 @@ func (v *interleaver) moveEarliest(out *Part) {
 func (v *interleaver) moveRecords(out *Part, w *waiting) {
 	b := &w.batch
 	most := min(b.Len(), (cap(out.copied)-len(out.copied))/store.RecordSize)
-	until := v.next.secondTime()
+	until := min(v.next.secondTime(), v.horizon())
 	count := 1
 	for count < most && b.Clock.UnixNano(b.Record(count)) < until {
 		count++
@@ -213,7 +227,8 @@ func (v *interleaver) moveRecords(out *Part, w *waiting) {
 
 	w.from.batches--
 	if w.from.batches == 0 {
+		w.from.input.held -= w.from.weight
 		w.from.input.release(w.from.Part)
-		v.wanted = append(v.wanted, w.from.input)
+		v.findLagging()
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 // This file scans several sources at once. interleave.go puts their records in order.
 
-// MaxSources is the most sources that can be merged. Each holds up to five blocks in memory.
+// MaxSources is the most sources that can be merged. Each holds a few blocks in memory.
 const MaxSources = 64
 
 // Merge returns a source that has the records of one or more: each stream in its own order, and streams by time.
@@ -35,10 +35,11 @@ type input struct {
 
 	spare chan *Part // parts whose memory can be used again
 	ended bool
+	lookahead
 }
 
 // scan sends the input's parts, each with its memory.
-func (in *input) scan(ctx context.Context, scope *Scope) {
+func (in *input) scan(ctx context.Context, scope *Scope, slots int) {
 	defer close(in.parts)
 	send := func(p *Part, _ *struct{}) error {
 		if len(p.runs)+len(p.Gaps)+len(p.Batches)+len(p.Flows)+len(p.Totals) == 0 && p.Ledger == nil {
@@ -56,7 +57,7 @@ func (in *input) scan(ctx context.Context, scope *Scope) {
 			return ctx.Err()
 		}
 	}
-	in.coverage, in.err = scanOne(ctx, in.source, scope, &pipeline[struct{}]{take: send, slots: make([]slot[struct{}], 2)})
+	in.coverage, in.err = scanOne(ctx, in.source, scope, &pipeline[struct{}]{take: send, slots: make([]slot[struct{}], slots)})
 }
 
 func (in *input) release(p *Part) {
@@ -66,8 +67,11 @@ func (in *input) release(p *Part) {
 	}
 }
 
-// members returns the sources of a merge. They report damage one at a time.
+// members returns the sources of a merge, or else the source itself. They report damage one at a time.
 func (s Source) members() (members []Source) {
+	if s.merged == nil {
+		return []Source{s}
+	}
 	var mu sync.Mutex
 	for _, member := range s.merged {
 		member.Damage = func(err error) {
@@ -86,14 +90,18 @@ func scanMerged[T any](ctx context.Context, source Source, scope *Scope, p *pipe
 	scanning, stop := context.WithCancel(ctx)
 	var scans sync.WaitGroup
 	var inputs []*input
-	for _, member := range source.members() {
-		in := &input{source: member, parts: make(chan *Part), spare: make(chan *Part, heldParts)}
+	members := source.members()
+	for _, member := range members {
+		in := &input{source: member, parts: make(chan *Part), spare: make(chan *Part, 2), lookahead: newLookahead(len(members))}
 		inputs = append(inputs, in)
-		scans.Go(func() { in.scan(scanning, scope) })
+		scans.Go(func() { in.scan(scanning, scope, max(len(p.slots)/len(members), 2)) })
 	}
 	err := interleave(ctx, newInterleaver(inputs), p)
 	stop()
 	scans.Wait()
+	if source.merged == nil {
+		return inputs[0].coverage, err
+	}
 
 	coverage := newCoverage()
 	for _, in := range inputs {
@@ -120,6 +128,12 @@ func interleave[T any](ctx context.Context, from *interleaver, p *pipeline[T]) e
 			return err
 		}
 		p.start(s, func() error { return nil })
+		// A part that is not full came from reading on. More may be long in coming, so the caller gets what there is.
+		if !isFull(&s.part) {
+			if err := p.drain(ctx); err != nil {
+				return err
+			}
+		}
 	}
 	return p.drain(ctx)
 }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/ringtap/ringtap/internal/dev/testkit"
 	"github.com/ringtap/ringtap/store"
@@ -32,12 +33,24 @@ func TestAMergeHasEachSourcesRecordsOnce(t *testing.T) {
 
 func TestAMergeKeepsEachStreamsOrderAndGoesByTime(t *testing.T) {
 	s := newSite(t, rand.New(rand.NewPCG(1, 1)), 3)
-	// A stream can be overtaken only by as much as its own source has it behind. Those of different sources are in exact order.
-	scope := Scope{Switches: []string{"leaf1", "leaf3", "leaf6"}}
+	s.wantOrder(s.sources[0], Scope{ByTime: true}, 2)
+	s.wantOrder((&fakeCollector{source: s.sources[0]}).remote(), Scope{ByTime: true}, 2)
+	s.wantOrder(Merge(s.sources[:2]...), Scope{}, 4)
+	s.wantOrder(s.merged(), Scope{Switches: []string{"leaf1", "leaf3", "leaf6"}}, 3)
+
+	extent := s.merged().Extent(t.Context(), true)
+	if extent.Records != 6*4800 || len(extent.Switches) != 6 {
+		t.Errorf("its extent is %+v", extent)
+	}
+}
+
+func (s *site) wantOrder(source Source, scope Scope, streams int) {
+	t := s.T
+	t.Helper()
 	next := map[uint32]uint64{}
 	closed := map[uint32]bool{}
 	var latest int64
-	coverage, err := Parts(t.Context(), s.merged(), scope, nil, func(p *Part, _ *struct{}) error {
+	coverage, err := Parts(t.Context(), source, scope, nil, func(p *Part, _ *struct{}) error {
 		for _, b := range p.Batches {
 			for i := range b.Len() {
 				at := b.Clock.UnixNano(b.Record(i))
@@ -55,13 +68,34 @@ func TestAMergeKeepsEachStreamsOrderAndGoesByTime(t *testing.T) {
 		return nil
 	})
 	check(t, err)
-	if coverage.Matched != 3*4800 || len(closed) != 3 {
+	if coverage.Matched != uint64(streams)*4800 || len(closed) != streams {
 		t.Errorf("it has %d ledgers, and %+v", len(closed), coverage)
 	}
-	extent := s.merged().Extent(t.Context(), true)
-	if extent.Records != 6*4800 || len(extent.Switches) != 6 {
-		t.Errorf("its extent is %+v", extent)
+}
+
+func TestAnOrderByTimeReadsOnlySoFarAhead(t *testing.T) {
+	fewSlots(t)
+	m := newModel(t)
+	m.segment(func() {
+		for range 60 {
+			m.send(1, 0, 1)
+			m.now = m.now.Add(time.Hour) // the second stream's clock is far ahead
+			m.send(2, 0, 1)
+			m.now = m.now.Add(-time.Hour)
+		}
+	})
+	for _, name := range []string{"leaf1", "leaf2"} {
+		coverage, _ := Batches(t.Context(), m.source(), Scope{ByTime: true}, func(b *store.Batch) error {
+			if b.Switch == name {
+				return io.EOF
+			}
+			return nil
+		})
+		if coverage.Records > 60 {
+			t.Errorf("it read %d of 120 blocks for the first record of %s", coverage.Records, name)
+		}
 	}
+	m.wantAllAccounted(m.scan(Scope{ByTime: true}))
 }
 
 func ignore(*store.Batch) error { return nil }
@@ -125,7 +159,8 @@ func TestTheSameRecordsInTwoSourcesAreRefused(t *testing.T) {
 	m.writeSteadily(2)
 	collector := &fakeCollector{source: m.source()}
 	for _, coarse := range []Coarse{{}, {Totals: true}} {
-		_, err := Parts(t.Context(), Merge(m.source(), collector.remote()), Scope{Coarse: coarse}, nil, func(*Part, *struct{}) error { return nil })
+		both := Merge(m.source(), collector.remote())
+		_, err := Parts(t.Context(), both, Scope{Coarse: coarse}, nil, func(*Part, *struct{}) error { return nil })
 		testkit.Says(t, err, m.dir, fakeAddress, "would count twice")
 	}
 

@@ -72,7 +72,9 @@ func (c *fakeCollector) Scan(ctx context.Context, message *api.ScanRequest, _ ..
 	return stream, errors.Join(err, encodingErr, proto.Unmarshal(encoded, response))
 }
 
-func (c *fakeCollector) Describe(ctx context.Context, req *api.DescribeRequest, _ ...grpc.CallOption) (api.QueryService_DescribeClient, error) {
+func (c *fakeCollector) Describe(
+	ctx context.Context, req *api.DescribeRequest, _ ...grpc.CallOption,
+) (api.QueryService_DescribeClient, error) {
 	e := c.source.Extent(ctx, req.GetWithSwitches())
 	response := &api.DescribeResponse{Records: e.Records, FirstNs: e.First.UnixNano(), LastNs: e.Last.UnixNano(), Switches: e.Switches}
 	return &fakeStream[api.DescribeResponse]{collector: c, ctx: ctx, response: response}, nil
@@ -132,7 +134,8 @@ func TestACollectorCountsHolesAsALocalScanDoes(t *testing.T) {
 		checkpoints := []string{
 			`{}`,
 			`{"Streams":[{`,
-			`{"Streams":[{"Stream":{"Source":{"Switch":"a"},"Target":{"Epoch":99},"Opened":"2026-03-02T00:00:05Z"},"Stored":{"last_ns":7}}]}`,
+			`{"Streams":[{"Stream":{"Source":{"Switch":"a"},"Target":{"Epoch":99},"Opened":"2026-03-02T00:00:05Z"},
+				"Stored":{"last_ns":7}}]}`,
 		}
 		check(m, os.WriteFile(filepath.Join(m.dir, CheckpointName), []byte(checkpoints[random.IntN(3)]), 0o600))
 		collector := &fakeCollector{source: m.source()}

@@ -13,11 +13,11 @@ import (
 const maxSlots = 17
 
 // Parts hands each part of a scope to prepare, on any core, and then to take, in
-// the order of collection. Each part comes with a T that earlier parts have used,
+// the order of collection, or merged by time. Each part comes with a T that earlier parts have used,
 // so memory does not grow with the source. It stops at take's first error.
 func Parts[T any](ctx context.Context, source Source, scope Scope, prepare func(*Part, *T), take func(*Part, *T) error) (*Coverage, error) {
 	p := &pipeline[T]{prepare: prepare, take: take, slots: make([]slot[T], min(2*runtime.GOMAXPROCS(0)+1, maxSlots))}
-	if source.merged != nil {
+	if source.merged != nil || scope.ByTime {
 		return scanMerged(ctx, source, &scope, p)
 	}
 	return scanOne(ctx, source, &scope, p)
@@ -83,7 +83,7 @@ func (s *Source) follow(n *numbering, it item, p *Part, err error) error {
 	return nil
 }
 
-// Batches calls visit with each batch of a scope, in the order of collection. It stops at visit's first error.
+// Batches calls visit with each batch of a scope, in the order of Parts. It stops at visit's first error.
 func Batches(ctx context.Context, source Source, scope Scope, visit func(*store.Batch) error) (*Coverage, error) {
 	scope.Coarse = Coarse{}
 	return Parts(ctx, source, scope, nil, func(p *Part, _ *struct{}) error {

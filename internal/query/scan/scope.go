@@ -19,7 +19,9 @@ type Scope struct {
 	// Windows, unless it is empty, lets a scan pass over the blocks that lie in none of these spans.
 	// They are in order, and do not overlap. The caller must still look at the time of each record and gap.
 	Windows []Span
-	Coarse  Coarse
+	// ByTime merges the streams of one source by time, as those of several sources always are.
+	ByTime bool
+	Coarse Coarse
 }
 
 // Bounds returns the time range in ns since the Unix epoch.

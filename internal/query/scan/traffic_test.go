@@ -64,8 +64,9 @@ func (s *site) writeHistory(dir string, random *rand.Rand, epochs ...uint32) {
 		}
 		for _, epoch := range epochs {
 			if segment == segments-1 {
-				ledger := store.Ledger{Sent: next[epoch]}
-				w.CloseStream(&store.ClosedStream{Switch: switchOf(epoch), Epoch: epoch, Opened: start, Closed: second(14), Exact: true, Ledger: ledger})
+				closed := store.ClosedStream{Switch: switchOf(epoch), Epoch: epoch, Opened: start, Closed: second(14), Exact: true}
+				closed.Sent = next[epoch]
+				w.CloseStream(&closed)
 			}
 		}
 		check(s, w.Close())

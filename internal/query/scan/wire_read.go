@@ -97,7 +97,8 @@ func (r *itemReader) readDigest(d *api.Digest) (*item, error) {
 		if len(f.GetKey()) != store.RecordSize {
 			return nil, r.bad("a flow whose key is no record")
 		}
-		p.Flows = append(p.Flows, store.Flow{Switch: f.GetSwitch(), Key: store.Record(f.GetKey()), Packets: f.GetPackets(), Bytes: f.GetBytes()})
+		flow := store.Flow{Switch: f.GetSwitch(), Key: store.Record(f.GetKey()), Packets: f.GetPackets(), Bytes: f.GetBytes()}
+		p.Flows = append(p.Flows, flow)
 	}
 	for _, b := range d.GetBatches() {
 		if len(b.GetRecords()) == 0 || len(b.GetRecords())%store.RecordSize != 0 {

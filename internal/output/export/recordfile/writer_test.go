@@ -148,7 +148,8 @@ func wantStatistics(t *testing.T, name string, chunk *parquet.FileColumnChunk, v
 	}
 	gotLowest, gotHighest, _ := chunk.Bounds()
 	if !parquet.Equal(gotLowest, lowest) || !parquet.Equal(gotHighest, highest) || chunk.NullCount() != nulls {
-		t.Fatalf("%s has %v to %v and %d nulls, want %v to %v and %d", name, gotLowest, gotHighest, chunk.NullCount(), lowest, highest, nulls)
+		t.Fatalf("%s has %v to %v and %d nulls, want %v to %v and %d",
+			name, gotLowest, gotHighest, chunk.NullCount(), lowest, highest, nulls)
 	}
 }
 
