@@ -24,6 +24,8 @@ import (
 const (
 	// icmpTime is how long after a SYN the message may come. A router gives up on a neighbour after 3 s.
 	icmpTime = int64(5 * time.Second)
+	// icmpLead is how long before the SYN it may seem to come, by another clock.
+	icmpLead = int64(50 * time.Millisecond)
 	// maxCandidates is how many of a client's latest attempts a message is compared with.
 	maxCandidates = 256
 
@@ -129,7 +131,7 @@ func findUnreachable(ctx context.Context, source scan.Source, scope scan.Scope, 
 	for _, v := range views {
 		if v.outcome() == tcptrack.Unanswered {
 			unanswered = append(unanswered, v)
-			windows = append(windows, scan.Span{From: v.id.Start, To: v.id.End + icmpTime})
+			windows = append(windows, scan.Span{From: v.id.Start - icmpLead, To: v.id.End + icmpTime})
 		}
 	}
 	if len(unanswered) == 0 {
@@ -152,40 +154,42 @@ func findUnreachable(ctx context.Context, source scan.Source, scope scan.Scope, 
 }
 
 // markAnswered takes views in order of their clients and starts. A message about a host
-// answers all attempts that it may be about, and any other the one with the latest SYN.
+// answers all attempts that it may be about, and any other the one with the nearest SYN.
 func markAnswered(unanswered []*view, message *store.Record, at int64) {
 	unreachable, wholeHost := unreachableKind(message)
 	if !unreachable {
 		return
 	}
 	client := message.Dst()
-	end, _ := slices.BinarySearchFunc(unanswered, at+1, func(v *view, start int64) int {
+	end, _ := slices.BinarySearchFunc(unanswered, at+icmpLead, func(v *view, start int64) int {
 		return cmp.Or(v.id.Client.Addr().Compare(client), cmp.Compare(v.id.Start, start))
 	})
 
-	var latest *view
+	var nearest *view
 	shortest := icmpTime
 	for _, v := range slices.Backward(unanswered[max(end-maxCandidates, 0):end]) {
 		if v.id.Client.Addr() != client {
 			break
 		}
-		since := at - v.id.Start
-		if v.tracker.LastSYN() <= at {
-			since = at - v.tracker.LastSYN()
-		}
-		if since >= icmpTime || !v.syn.mayBeIn(message, v.id.Server.Addr()) {
-			continue
-		}
-		if since < shortest {
-			latest, shortest = v, since
+		distance := min(distanceFrom(v.id.Start, at), distanceFrom(v.tracker.LastSYN(), at))
+		if distance < shortest && v.syn.mayBeIn(message, v.id.Server.Addr()) {
+			nearest, shortest = v, distance
 		}
 	}
-	if latest == nil {
+	if nearest == nil {
 		return
 	}
-	latest.unreachable = true
+	nearest.unreachable = true
 	for _, v := range unanswered[max(end-maxCandidates, 0):end] {
-		sameHosts := v.id.Client.Addr() == client && v.id.Server.Addr() == latest.id.Server.Addr()
+		sameHosts := v.id.Client.Addr() == client && v.id.Server.Addr() == nearest.id.Server.Addr()
 		v.unreachable = v.unreachable || wholeHost && sameHosts && at < v.id.End+icmpTime
 	}
+}
+
+// distanceFrom returns how far in time a message lies from a SYN. It is icmpTime for one that is too early to be its answer.
+func distanceFrom(syn, message int64) int64 {
+	if message < syn-icmpLead {
+		return icmpTime
+	}
+	return max(message-syn, syn-message)
 }

@@ -57,6 +57,7 @@ func TestEveryOutcome(t *testing.T) {
 		{tcptrack.Unanswered, func(s *script) { s.syn().unreachable(9*time.Second, 1, s.packets[0].raw, 28) }},
 		{tcptrack.Unreachable, func(s *script) { s.syn().unreachable(3*time.Second, 1, s.packets[0].raw, 28) }},
 		{tcptrack.Unreachable, func(s *script) { s.syn().unreachable(ms, 13, s.packets[0].raw, 48) }},
+		{tcptrack.Unreachable, func(s *script) { s.syn().unreachable(-ms, 13, s.packets[0].raw, 48) }}, // by another clock
 		{tcptrack.Closed, func(s *script) { s.syn().unreachable(ms, 1, s.packets[0].raw, 28).accept().close() }},
 		{tcptrack.Unanswered, func(s *script) { s.syn() }},
 	}
@@ -288,7 +289,11 @@ func TestWithoutTheHandshakeNoMoreIsSaidThanIsKnown(t *testing.T) {
 		return all[0]
 	}
 	// The window may be full or 128 times as large, for all that the records show.
-	for _, s := range []*script{troubled(), newScript(1).open().rounds(client, 50, 4)} {
+	probing := newScript(1).open()
+	for range 10 { // a retransmission that nothing asked for shows no loss
+		probing.rounds(client, 5, 4).again(client, mss).rounds(client, 1, 1)
+	}
+	for _, s := range []*script{troubled(), probing, newScript(1).open().rounds(client, 50, 4)} {
 		c := ask(s)
 		if c.Limit != tcptrack.Unknown || c.Legs[client] != 8*ms {
 			t.Errorf("%+v", c.Timing)

@@ -36,8 +36,10 @@ func TestAnInexactStreamIsInDoubtUntilItsSwitchHasAnother(t *testing.T) {
 	m := newModel(t)
 	m.segment(func() {
 		m.send(1, 0, 10)
-		m.writer.CloseStream(&store.ClosedStream{Switch: "leaf1", Epoch: 1, Opened: start, Closed: second(12), Ledger: store.Ledger{Sent: 10}})
-		next := store.Batch{Switch: "leaf1", Epoch: 2, Records: make([]byte, store.RecordSize), Clock: store.Clock{Wall: second(20).UnixNano()}}
+		ledger := store.Ledger{Sent: 10}
+		m.writer.CloseStream(&store.ClosedStream{Switch: "leaf1", Epoch: 1, Opened: start, Closed: second(12), Ledger: ledger})
+		clock := store.Clock{Wall: second(20).UnixNano()}
+		next := store.Batch{Switch: "leaf1", Epoch: 2, Records: make([]byte, store.RecordSize), Clock: clock}
 		next.Record(0).Set(&store.Fields{})
 		m.writer.Append(&next)
 	})

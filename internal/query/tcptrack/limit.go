@@ -31,12 +31,17 @@ func (l Limit) String() string {
 // Times is how long a connection waited for each limit.
 type Times [limitCount]time.Duration
 
-// Longest returns the limit that took most time.
+// Longest returns the limit that took most time. It is Unknown if the time that is not explained could make that another.
 func (t *Times) Longest() (longest Limit) {
-	for limit, d := range t {
-		if d > t[longest] {
-			longest = Limit(limit)
+	var first, second time.Duration
+	for limit := Network; limit < limitCount; limit++ {
+		second = max(second, min(first, t[limit]))
+		if t[limit] > first {
+			longest, first = limit, t[limit]
 		}
+	}
+	if first < second+t[Unknown] {
+		return Unknown
 	}
 	return longest
 }
@@ -71,11 +76,12 @@ type pace struct {
 	gaps [2]time.Duration
 	// promptAck is when the peer last acknowledged more without delay.
 	promptAck int64
-	// A loss is being repaired after a duplicate ACK, and after a retransmission until the place
-	// repairedAt is acknowledged. lossy counts down the segments that follow a retransmission.
-	repairedAt int64
-	repairing  bool
-	lossy      uint8
+	// duplicateAck means that the peer's last ACK was one. After a retransmission, a loss is being repaired until the
+	// place repairedAt is acknowledged. lossy counts down the segments after one that was surely needed.
+	duplicateAck bool
+	repairedAt   int64
+	repairing    bool
+	lossy        uint8
 }
 
 const (
@@ -112,9 +118,11 @@ func (t *Tracker) startWait(from Side, s *Segment, next int64, repeats bool) {
 	p.lossy -= min(p.lossy, 1)
 	if repeats && !s.has(SYN) {
 		p.repairedAt = next
+	}
+	if repeats && (p.duplicateAck || p.repairing) {
 		p.lossy = lossySegments
 	}
-	p.repairing = sender.acked < p.repairedAt
+	p.repairing = p.duplicateAck || sender.acked < p.repairedAt
 	if s.Payload > 0 {
 		t.waits.asked = from == Client
 		t.fillWindow(from, s.Time, next)
@@ -188,7 +196,7 @@ func (t *Tracker) congested(e ending, length time.Duration) bool {
 	sender, receiver := &t.hosts[e.by], &t.hosts[e.by.Other()]
 	trip := sender.trips.latest + receiver.trips.latest
 	queued := trip > 2*(sender.trips.lowest+receiver.trips.lowest)+time.Millisecond && length < trip/3
-	return e.repeats || sender.pace.repairing || queued
+	return e.repeats || sender.pace.repairing || sender.pace.duplicateAck || queued
 }
 
 // pathTime returns how much of a wait the path explains, and what that counts as.

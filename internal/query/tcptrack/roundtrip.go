@@ -96,6 +96,8 @@ func (t *Tracker) takeAck(from Side, s *Segment, seen *SeenSegment) {
 		return
 	}
 	peer.acked = acked
+	peer.pace.repairing = peer.pace.repairing || peer.pace.duplicateAck
+	peer.pace.duplicateAck = false
 	t.waits.unseen = t.waits.unseen || peer.hasNext && acked > peer.next
 
 	var answered *sentSegment

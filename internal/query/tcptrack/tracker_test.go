@@ -84,3 +84,14 @@ func FuzzTracker(f *testing.F) {
 		}
 	})
 }
+
+func TestNoLimitIsNamedThatUnexplainedTimeCouldOvertake(t *testing.T) {
+	for want, times := range map[Limit]Times{
+		Unknown:     {Unknown: 2, Network: 5, QuietSender: 4},
+		QuietServer: {Unknown: 2, Network: 3, Receiver: 3, QuietServer: 6},
+	} {
+		if times.Longest() != want {
+			t.Errorf("%v gives %v", times, times.Longest())
+		}
+	}
+}

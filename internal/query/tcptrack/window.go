@@ -78,7 +78,7 @@ func (t *Tracker) takeWindow(from Side, s *Segment, seen *SeenSegment) {
 	}
 	repeatsAck := w.seen && s.length() == 0 && a.from == w.latest.from && a.size == w.latest.size
 	if repeatsAck && a.size > 0 && sender.acked < sender.next {
-		sender.pace.repairing = true
+		sender.pace.duplicateAck = true
 	}
 	if !w.seen {
 		w.known = a
