@@ -31,8 +31,8 @@ func TestNoTextFromACollectorSteersTheTerminal(t *testing.T) {
 // The collector's clock is years behind ours.
 func TestASwitchIsStaleWhenNeitherRecordsNorCountersCome(t *testing.T) {
 	now := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
-	ago := func(seconds time.Duration) *timestamppb.Timestamp {
-		return timestamppb.New(now.Add(-seconds * time.Second))
+	ago := func(seconds int) *timestamppb.Timestamp {
+		return timestamppb.New(now.Add(-time.Duration(seconds) * time.Second))
 	}
 	stream := func(rate *float64, opened, lastRecord *timestamppb.Timestamp) *api.Stream {
 		return &api.Stream{Source: &api.Source{Switch: "leaf"}, RecordsPerSecond: rate, Opened: opened, LastRecord: lastRecord}
@@ -49,7 +49,8 @@ func TestASwitchIsStaleWhenNeitherRecordsNorCountersCome(t *testing.T) {
 		"never 0 never stale": {nil, []*api.Stream{stream(new(0.0), ago(5), nil)}},
 		"30s ago - - -":       {ago(30), []*api.Stream{stream(nil, ago(99), nil)}}, // closed, or at a released collector
 	} {
-		status := NewStatus(&api.GetStatusResponse{Now: ago(0), Streams: c.streams, Switches: []*api.Switch{{Name: "leaf", Relayed: c.relayed}}})
+		switches := []*api.Switch{{Name: "leaf", Relayed: c.relayed}}
+		status := NewStatus(&api.GetStatusResponse{Now: ago(0), Streams: c.streams, Switches: switches})
 		got := strings.Join(strings.Fields(status.String()), " ")
 		if !strings.Contains(got, "leaf - - - "+want) || strings.Contains(got, "stale") != strings.Contains(want, "stale") {
 			t.Errorf("want %q in %q", want, got)
