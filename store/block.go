@@ -26,9 +26,10 @@ const (
 	kindRecords blockKind = iota + 1 // described by its runs
 	kindLedger                       // described by a ClosedStream in JSON
 	kindIndex                        // the last block of a finished segment
-	kindTotals                       // this and the next two are a finished segment's summary
+	kindTotals                       // this and the rest are a finished segment's summary
 	kindFilter
 	kindOutline
+	kindSwitchTotals
 )
 
 // The encodings of a block of records. The first two are those of version 1, and are only read.

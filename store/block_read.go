@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"os"
 	"time"
 )
 
@@ -189,7 +188,7 @@ func (b Block) readStart(size int, buf *[]byte) ([]byte, error) {
 	if b.copied != nil {
 		return readAfterHeader(b.copied, b.ref, size, buf)
 	}
-	f, err := os.Open(b.path)
+	f, err := openToRead(b.path)
 	if err != nil {
 		return nil, err
 	}

@@ -182,7 +182,8 @@ func appendStream(b []byte, streams map[streamName]*streamInBlock, name streamNa
 
 // parseRuns is the reverse of appendRuns.
 func parseRuns(runs []blockRun, desc []byte) ([]blockRun, error) {
-	var streams []streamInBlock
+	const usualStreamSize = 32 // the bytes of a stream's first run
+	streams := make([]streamInBlock, 0, min(len(desc)/usualStreamSize, 256))
 	var current uint64
 	d := descReader{rest: desc}
 	for len(d.rest) > 0 {

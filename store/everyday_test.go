@@ -133,7 +133,8 @@ func factsOf(batches []store.Batch) (facts []fact) {
 		}
 		for i := range b.Len() {
 			r := b.Record(i)
-			facts = append(facts, fact{switchName: b.Switch, epoch: b.Epoch, number: b.First + uint64(i), time: b.Clock.UnixNano(r), record: *r})
+			number := b.First + uint64(i)
+			facts = append(facts, fact{switchName: b.Switch, epoch: b.Epoch, number: number, time: b.Clock.UnixNano(r), record: *r})
 		}
 	}
 	return facts

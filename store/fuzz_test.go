@@ -1,6 +1,7 @@
 package store
 
 import (
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -123,6 +124,35 @@ func FuzzRingContent(f *testing.F) {
 		l := b.reader.Ledger(0)
 		if l.Sent != l.Collected+l.Lost+l.Overrun+l.Pending {
 			t.Errorf("the ledger is %+v", l)
+		}
+	})
+}
+
+// FuzzSummary gives each part of a summary a good checksum, and puts it in a segment that has nothing else.
+func FuzzSummary(f *testing.F) {
+	fixture := &History{dir: "testdata/v2/history"}
+	segments, err := fixture.Segments(Position{}, Position{})
+	check(f, err)
+	for kind := kindTotals; kind <= kindSwitchTotals; kind++ {
+		_, err := segments[0].readSummary(kind, func(data []byte) error {
+			f.Add(slices.Clone(data))
+			return nil
+		})
+		check(f, err)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		s := Segment{path: filepath.Join(t.TempDir(), "segment")}
+		check(t, os.WriteFile(s.path, append(make([]byte, blockHeaderSize), data...), 0o600))
+		for i := range s.summary {
+			kind := kindTotals + blockKind(i)
+			s.summary[i].blockHeader = blockHeader{kind: kind, dataSize: uint32(len(data)), bodyCRC: crc32.ChecksumIEEE(data)}
+		}
+		filter, _ := s.Filter()
+		filter.MayHaveAddress(netip.IPv6Loopback())
+		outline, outlineErr := s.Outline()
+		totals, _, totalsErr := s.Totals()
+		if outlineErr != nil && outline != nil || totalsErr != nil && totals != nil {
+			t.Error("a part that cannot be read makes a claim")
 		}
 	})
 }

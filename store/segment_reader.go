@@ -59,8 +59,13 @@ func (s *segmentReader) readAt(b []byte, offset int64) (int, error) {
 	return n, err
 }
 
+// openToRead is os.Open with a flag that means nothing to a file, and spares Go four system calls.
+func openToRead(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+}
+
 func openSegment(path string, damage func(*DamageError)) (*segmentReader, error) {
-	f, err := os.Open(path)
+	f, err := openToRead(path)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"net/netip"
+	"sync"
 	"time"
 
 	"github.com/ringtap/ringtap/store/internal/codec"
@@ -54,9 +55,21 @@ type PortTotal struct {
 // Totals reads the totals of all the segment's records, whatever positions Segments was given. Each port's
 // are together and in order of time. If the segment has none, or there is an error, ok is false, and only
 // its blocks can tell. The errors are those of Block.Read.
-func (s *Segment) Totals() (totals []PortTotal, ok bool, err error) {
-	ok, err = s.readSummary(kindTotals, func(packed []byte) error {
-		return summary.ReadTotals(packed, func(switchName string, t codec.Total) {
+func (s *Segment) Totals() (totals []PortTotal, ok bool, err error) { return s.readTotals(kindTotals) }
+
+// SwitchTotals is Totals for a reader that need not tell the ports apart. A total may stand for all ports of its switch, as port 0.
+func (s *Segment) SwitchTotals() (totals []PortTotal, ok bool, err error) {
+	totals, ok, _ = s.readTotals(kindSwitchTotals)
+	if ok {
+		return totals, true, nil
+	}
+	return s.Totals()
+}
+
+func (s *Segment) readTotals(kind blockKind) (totals []PortTotal, ok bool, err error) {
+	ok, err = s.readSummary(kind, func(packed []byte) error {
+		expect := func(count int) { totals = make([]PortTotal, 0, count) }
+		return summary.ReadTotals(packed, expect, func(switchName string, t codec.Total) {
 			totals = append(totals, PortTotal{
 				Switch:        switchName,
 				Port:          t.Number,
@@ -89,12 +102,15 @@ type Outline struct {
 // Outline reads the outline of the whole segment, whatever positions Segments was given. It is nil if the segment
 // has none, or has records that are not Known, or if there is an error. The errors are those of Block.Read.
 func (s *Segment) Outline() (outline *Outline, err error) {
+	buffer, _ := summaryBuffers.Get().(*BlockBuffer)
+	defer summaryBuffers.Put(buffer)
 	_, err = s.readSummary(kindOutline, func(packed []byte) error {
 		d := descReader{rest: packed}
 		versions := recordVersions(d.unsigned())
 		ledgers := d.count()
 		end := Position{Segment: s.Number, Offset: int64(d.unsigned())}
-		runs, err := parseRuns(nil, d.rest)
+		runs, err := parseRuns(buffer.runs[:0], d.rest)
+		buffer.runs = runs
 		if err != nil || d.err != nil {
 			return errBadBlock
 		}
@@ -106,13 +122,19 @@ func (s *Segment) Outline() (outline *Outline, err error) {
 	return outline, err
 }
 
-// readSummary calls parse with the data of the segment's block of a kind. It reports whether there is one, and it was sound.
+// summaryBuffers spares a scan of many small segments most of its garbage.
+var summaryBuffers = sync.Pool{New: func() any { return new(BlockBuffer) }}
+
+// readSummary calls parse with the data of the segment's block of a kind, which parse must not keep.
+// It reports whether there is one, and it was sound.
 func (s *Segment) readSummary(kind blockKind, parse func([]byte) error) (ok bool, err error) {
 	b := Block{path: s.path, ref: s.summary[kind-kindTotals]}
 	if b.ref.kind != kind {
 		return false, nil
 	}
-	_, data, err := b.readBody(new([]byte))
+	buffer, _ := summaryBuffers.Get().(*BlockBuffer)
+	defer summaryBuffers.Put(buffer)
+	_, data, err := b.readBody(&buffer.body)
 	if err == nil {
 		err = parse(data)
 	}
@@ -120,7 +142,7 @@ func (s *Segment) readSummary(kind blockKind, parse func([]byte) error) (ok bool
 }
 
 // summaryRefs locates the blocks of a summary, in the order of their kinds. One that the segment lacks is zero.
-type summaryRefs [kindOutline - kindTotals + 1]blockRef
+type summaryRefs [kindSwitchTotals - kindTotals + 1]blockRef
 
 // findSummary looks at the last entries of the index. Each has a checksum of its own.
 func (s *segmentReader) findSummary(index blockRef) (refs summaryRefs) {
@@ -131,7 +153,7 @@ func (s *segmentReader) findSummary(index blockRef) (refs summaryRefs) {
 	}
 	for ; len(entries) >= indexEntrySize; entries = entries[indexEntrySize:] {
 		ref, ok := parseIndexEntry(entries)
-		if ok && kindTotals <= ref.kind && ref.kind <= kindOutline {
+		if ok && kindTotals <= ref.kind && ref.kind <= kindSwitchTotals {
 			refs[ref.kind-kindTotals] = ref
 		}
 	}

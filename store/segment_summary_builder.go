@@ -11,6 +11,8 @@ const (
 	filterShare = 64
 	// maxSegmentTotals bounds the memory for a segment's totals. A segment that reaches it is finished.
 	maxSegmentTotals = 1 << 17
+	// leastPortsJoined is how many ports a switch must have in a usual second for totals by switch to be worth their room.
+	leastPortsJoined = 4
 	// usualStretchSize is about the bytes that a stretch takes in an outline.
 	usualStretchSize = 48
 )
@@ -55,7 +57,7 @@ func (s *summaryBuilder) hasOutline() bool { return len(s.stretches.runs) <= blo
 
 // maxSize is about the most bytes that the summary can take.
 func (s *summaryBuilder) maxSize() int64 {
-	size := s.maxFilterSize + int64(s.totals.Len())*summary.MaxTotalSize
+	size := s.maxFilterSize + int64(s.totals.Len()+s.totals.Len()/leastPortsJoined)*summary.MaxTotalSize
 	if s.hasOutline() {
 		size += int64(len(s.stretches.runs)) * usualStretchSize
 	}
@@ -70,6 +72,10 @@ func (s *summaryBuilder) finish(end int64, write func(kind blockKind, data []byt
 		return
 	}
 	write(kindTotals, s.totals.Finish())
+	bySwitch := s.totals.BySwitch()
+	if bySwitch.Len() <= s.totals.Len()/leastPortsJoined {
+		write(kindSwitchTotals, bySwitch.Finish())
+	}
 	filter := s.filter.Finish()
 	if filter != nil {
 		write(kindFilter, filter)

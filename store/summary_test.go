@@ -98,27 +98,36 @@ func TestSomeFlowsCanBeReadAlone(t *testing.T) {
 
 func TestASegmentAddsUpEachPortAndSecond(t *testing.T) {
 	batches := mixedBatches(2, 300)
-	want := map[store.PortTotal]store.PortTotal{}
-	eachRecord(batches, func(b *store.Batch, r *store.Record) {
-		port, _ := r.OutPort()
-		key := store.PortTotal{Switch: b.Switch, Port: port, Kind: 1 << 4, Second: time.Unix(0, b.Clock.UnixNano(r)).Unix()}
-		total := key
-		total.Packets = want[key].Packets + 1
-		total.Bytes = want[key].Bytes + uint64(r.FrameLen())
-		total.MaxLatency = max(want[key].MaxLatency, r.Latency())
-		total.MaxQueueDepth = max(want[key].MaxQueueDepth, r.QueueDepth())
-		want[key] = total
-	})
+	segment := onlySegment(t, written(t, store.HistoryOptions{}, batches))
+	for _, byPort := range []bool{true, false} {
+		want := map[store.PortTotal]store.PortTotal{}
+		eachRecord(batches, func(b *store.Batch, r *store.Record) {
+			key := store.PortTotal{Switch: b.Switch, Kind: 1 << 4, Second: time.Unix(0, b.Clock.UnixNano(r)).Unix()}
+			if byPort {
+				key.Port, _ = r.OutPort()
+			}
+			total := key
+			total.Packets = want[key].Packets + 1
+			total.Bytes = want[key].Bytes + uint64(r.FrameLen())
+			total.MaxLatency = max(want[key].MaxLatency, r.Latency())
+			total.MaxQueueDepth = max(want[key].MaxQueueDepth, r.QueueDepth())
+			want[key] = total
+		})
 
-	totals, _, err := onlySegment(t, written(t, store.HistoryOptions{}, batches)).Totals()
-	check(t, err)
-	if len(totals) != len(want) {
-		t.Fatalf("the segment has %d totals, want %d", len(totals), len(want))
-	}
-	for _, got := range totals {
-		key := store.PortTotal{Switch: got.Switch, Port: got.Port, Kind: got.Kind, Second: got.Second}
-		if got != want[key] {
-			t.Fatalf("a total is %+v, want %+v", got, want[key])
+		read := segment.SwitchTotals
+		if byPort {
+			read = segment.Totals
+		}
+		totals, _, err := read()
+		check(t, err)
+		if len(totals) != len(want) {
+			t.Fatalf("the segment has %d totals, want %d", len(totals), len(want))
+		}
+		for _, got := range totals {
+			key := store.PortTotal{Switch: got.Switch, Port: got.Port, Kind: got.Kind, Second: got.Second}
+			if got != want[key] {
+				t.Fatalf("a total is %+v, want %+v", got, want[key])
+			}
 		}
 	}
 }

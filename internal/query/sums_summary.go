@@ -24,7 +24,12 @@ func (s summer) coarse() scan.Coarse {
 	hasOnly := func(fields []*field.Field) bool {
 		return !slices.ContainsFunc(s.grouping, func(key GroupKey) bool { return !slices.Contains(fields, key.Field) })
 	}
-	return scan.Coarse{Flows: hasOnly(flowFields) && !s.peaks, Totals: hasOnly(totalFields), Step: time.Duration(s.step)}
+	return scan.Coarse{
+		Flows:   hasOnly(flowFields) && !s.peaks,
+		Totals:  hasOnly(totalFields),
+		AnyPort: s.grouping.index(field.OutPort) < 0,
+		Step:    time.Duration(s.step),
+	}
 }
 
 // summaryRows is up to packedRows of one switch that wait to be added. Each is a record with the row's keys, and what it stands for.

@@ -17,6 +17,8 @@ import (
 type Coarse struct {
 	// Flows allows Part.Flows, and Totals allows Part.Totals.
 	Flows, Totals bool
+	// AnyPort allows a total to stand for all ports of its switch.
+	AnyPort bool
 	// Step, unless it is 0, keeps a sum from reaching over any of its multiples since the Unix epoch.
 	Step time.Duration
 }
@@ -92,7 +94,11 @@ func (w *walk) summarize(s *store.Segment, ruledOut bool) (*Part, *store.Outline
 	if !scope.takesTotals() {
 		return nil, nil
 	}
-	totals, ok, _ := s.Totals()
+	readTotals := s.Totals
+	if scope.Coarse.AnyPort {
+		readTotals = s.SwitchTotals
+	}
+	totals, ok, _ := readTotals()
 	if !ok {
 		return nil, nil
 	}

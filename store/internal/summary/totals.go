@@ -82,6 +82,17 @@ func (b *TotalsBuilder) switchIndex(name string) uint64 {
 // Len returns the number of totals.
 func (b *TotalsBuilder) Len() int { return len(b.sums) }
 
+// BySwitch returns the totals with all ports of a switch as port 0.
+func (b *TotalsBuilder) BySwitch() *TotalsBuilder {
+	joined := &TotalsBuilder{switches: b.switches, sums: map[totalKey]codec.Sums{}}
+	for key, sums := range b.sums {
+		key.port = key.port >> kindShift << kindShift
+		sums.Add(joined.sums[key])
+		joined.sums[key] = sums
+	}
+	return joined
+}
+
 // Finish returns the totals' bytes.
 func (b *TotalsBuilder) Finish() []byte {
 	packed := binary.AppendUvarint(nil, uint64(len(b.switches)))
@@ -116,8 +127,9 @@ func (b *TotalsBuilder) Finish() []byte {
 }
 
 // ReadTotals calls visit with each total in some bytes from Finish, by port and then by second.
-// The total's Switch is not set. After an error, the totals that it gave mean nothing.
-func ReadTotals(packed []byte, visit func(switchName string, total codec.Total)) error {
+// It first tells expect how many there are. The total's Switch is not set.
+// After an error, the totals that it gave mean nothing.
+func ReadTotals(packed []byte, expect func(count int), visit func(switchName string, total codec.Total)) error {
 	u, _ := unpackers.Get().(*column.Unpacker)
 	defer unpackers.Put(u)
 	u.Start(packed)
@@ -127,7 +139,9 @@ func ReadTotals(packed []byte, visit func(switchName string, total codec.Total))
 	}
 
 	var last totalKey
-	for left := int(u.Number(maxTotals)); left > 0; left -= column.MaxLen {
+	count := int(u.Number(maxTotals))
+	expect(count)
+	for left := count; left > 0; left -= column.MaxLen {
 		var columns [columnCount][]uint64
 		for k := range columns {
 			columns[k] = make([]uint64, min(left, column.MaxLen))
