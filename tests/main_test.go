@@ -21,11 +21,15 @@ import (
 )
 
 var (
-	binDir string
+	// binDir has the programs. Set RINGTAP_BIN to try others, such as a build with -race.
+	binDir = os.Getenv("RINGTAP_BIN")
 	check  = testkit.Check
 )
 
 func TestMain(m *testing.M) {
+	if binDir != "" {
+		os.Exit(m.Run())
+	}
 	var err error
 	binDir, err = os.MkdirTemp("", "ringtap-tests-")
 	if err != nil {
