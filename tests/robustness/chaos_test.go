@@ -102,6 +102,7 @@ func (c *chaos) chooseCollectors() {
 	}
 	c.layout.collectors = []*collector{first}
 	c.layout.standby = nil
+	c.layout.lanes = 1 + c.random.IntN(2)
 	switch c.random.IntN(3) {
 	case 0:
 		c.layout.standby = second

@@ -160,9 +160,13 @@ func openStreams(status *api.GetStatusResponse) []*api.Stream {
 	return slices.DeleteFunc(slices.Clone(status.GetStreams()), isClosed)
 }
 
-// awaitRecords sends packets until the collector has one open stream, under the switch's present name, and that gets records.
+// awaitRecords sends packets until the collector has an open stream for each lane, under the switch's present name, and each gets records.
 func (c *collector) awaitRecords() {
 	c.Helper()
+	lanes := c.layout.lanes
+	if c == c.layout.standby {
+		lanes = 1
+	}
 	first := map[uint32]uint64{}
 	c.awaitStatus(func(status *api.GetStatusResponse) error {
 		c.offer(flows)
@@ -170,18 +174,21 @@ func (c *collector) awaitRecords() {
 		if c.reconfigured { // the judge decides which may be left open
 			open = slices.DeleteFunc(open, func(s *api.Stream) bool { return s.GetSource().GetSwitch() != c.layout.name })
 		}
-		if len(open) != 1 || open[0].GetSource().GetSwitch() != c.layout.name {
-			return fmt.Errorf("want one open stream, of %s", c.layout.name)
+		if len(open) != lanes {
+			return fmt.Errorf("want %d open streams", lanes)
 		}
-		epoch := open[0].GetTarget().GetEpoch()
-		collected := open[0].GetLedger().GetCollected()
-		if _, seen := first[epoch]; !seen {
-			first[epoch] = collected
+		var lacks error
+		for _, s := range open {
+			epoch := s.GetTarget().GetEpoch()
+			collected := s.GetLedger().GetCollected()
+			if _, seen := first[epoch]; !seen {
+				first[epoch] = collected
+			}
+			if collected == first[epoch] || s.GetSource().GetSwitch() != c.layout.name {
+				lacks = fmt.Errorf("no records of %s come", c.layout.name)
+			}
 		}
-		if collected == first[epoch] {
-			return errors.New("no records come")
-		}
-		return nil
+		return lacks
 	})
 }
 

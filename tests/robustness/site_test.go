@@ -50,7 +50,9 @@ type layout struct {
 	name       string
 	collectors []*collector
 	standby    *collector
-	dscp       int
+	// lanes is how many streams each collector has, but for the standby.
+	lanes int
+	dscp  int
 }
 
 // newSite starts the switch, and lays out c1 as its one collector.
@@ -69,7 +71,7 @@ func newSite(t *testing.T) *site {
 	s.c1 = newCollector(s, 1)
 	s.c2 = newCollector(s, 2)
 	s.wire = newWire(t, ns, s.collectors())
-	s.layout = layout{name: "edge1", collectors: []*collector{s.c1}}
+	s.layout = layout{name: "edge1", collectors: []*collector{s.c1}, lanes: 1}
 	s.startSwitch()
 	return s
 }
@@ -107,6 +109,9 @@ func (l layout) String() string {
 		references = append(references, reference(c))
 	}
 	text := fmt.Sprintf("collector: [%s], dscp: %d", strings.Join(references, ", "), l.dscp)
+	if l.lanes > 1 {
+		text += fmt.Sprint(", lanes: ", l.lanes)
+	}
 	if l.standby != nil {
 		text += ", standby: " + reference(l.standby)
 	}
