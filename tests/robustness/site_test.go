@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -243,7 +244,7 @@ func (s *site) try(program string, args ...string) (stdout []byte, stderr string
 	if err := cmd.Start(); err != nil {
 		return nil, "", err
 	}
-	timeout := time.AfterFunc(3*time.Minute, func() { _ = cmd.Process.Kill() })
+	timeout := time.AfterFunc(3*time.Minute, func() { _ = cmd.Process.Signal(syscall.SIGQUIT) }) // which shows where it hangs
 	defer timeout.Stop()
 	if err := cmd.Wait(); err != nil {
 		return nil, "", fmt.Errorf("%s %s: %w\n%.2000s%s", program, strings.Join(args, " "), err, &out, &notes)
