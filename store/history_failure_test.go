@@ -218,7 +218,8 @@ func TestADeletedSegmentOrDirectoryIsNoticed(t *testing.T) {
 			check(t, h.Close())
 			h.want(30, 100)
 			if ledger.Unstored != 100 || history.ID() != id || !history.Has(2) {
-				t.Errorf("%d are unstored, the ID went from %s to %s, and segment 2 is there: %v", ledger.Unstored, id, history.ID(), history.Has(2))
+				t.Errorf("%d are unstored, the ID went from %s to %s, and segment 2 is there: %v",
+					ledger.Unstored, id, history.ID(), history.Has(2))
 			}
 		})
 	}

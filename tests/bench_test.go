@@ -168,7 +168,7 @@ func TestComparisonsGiveTheirFigures(t *testing.T) {
 		"scale --duration 100ms --ring 128MiB --streams 4": "reader-1x128MiB responder-4x64MiB",
 		"disk --size 4MiB --runs 1":                        "disk history history-raw history-flood verify tshark",
 		"peers --duration 100ms --runs 1 --rate 50k":       "udp-socket ringtap-packet ringtap-xdp ringtap-probe tcpdump dpdk",
-		"query --records 20k --tshark-records 5k":          "scan tshark scan-20000 second-20000 flows-20000",
+		"query --records 50k --tshark-records 5k --runs 1": "scan tshark scan-50000 second-50000 flows-50000 duckdb-top duckdb-flows-scattered",
 	} {
 		t.Run(strings.Fields(command)[0], func(t *testing.T) {
 			if strings.HasPrefix(command, "peers") {

@@ -134,3 +134,42 @@ func TestCopiesFromAQueueLeaveTheRetransmissionsAsTheyWere(t *testing.T) {
 		}
 	}
 }
+
+// The finder skips most searches. Here a plain list of all records says which are copies.
+func TestCopiesAreFoundAmongAnyIPIDs(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	finder := newDuplicateFinder()
+	var states [3]duplicateState
+	var sent [len(states)][]store.Record
+	var ids [len(states)]uint16
+	lastSeen := map[store.Record]int{}
+	copies := 0
+	for n := 1; n < 6*rememberedRecords; n++ {
+		flow := random.IntN(len(states))
+		var r store.Record
+		earlier := len(sent[flow]) - 1 - random.IntN(rememberedRecords/2)
+		// The first flow has copies often, the second seldom, and the third's ids also jump.
+		if earlier >= 0 && random.IntN([]int{20, 9000, 3000}[flow]) == 0 {
+			r = sent[flow][earlier]
+		} else {
+			ids[flow] = max(ids[flow]+1+uint16(flow/2*random.IntN(5000)/4999*20_000), 1)
+			ip := binary.BigEndian.AppendUint16([]byte{0x45, 0, 0, 40}, ids[flow])
+			tcp := binary.BigEndian.AppendUint32([]byte{0, byte(flow), 0, 0}, uint32(n))
+			r.Set(&store.Fields{Proto: 6, IPHeader: ip, TransportHeader: tcp})
+		}
+		sent[flow] = append(sent[flow], r)
+
+		want := lastSeen[r] > 0 && n-lastSeen[r] <= rememberedRecords
+		got := finder.isDuplicate(&states[flow], &r, 0)
+		if got != want {
+			t.Fatalf("record %d of flow %d, last seen as %d, is taken for a copy: %v", n, flow, lastSeen[r], got)
+		}
+		if want {
+			copies++
+		}
+		lastSeen[r] = n
+	}
+	if copies == 0 {
+		t.Error("there was no copy to find")
+	}
+}

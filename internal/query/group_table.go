@@ -15,6 +15,7 @@ type sumTable struct {
 	chunks       []sumChunk
 	slots        []uint32 // one more than a row's number, or 0
 	count, limit int
+	preloaded    uint64 // keeps the compiler from dropping the loads of preload
 }
 
 type sumChunk struct {
@@ -105,6 +106,9 @@ func (t *sumTable) fillSlots() {
 // merge adds the rows of another table, and reports whether there was room for all.
 func (t *sumTable) merge(other *sumTable) bool {
 	for i := range other.count {
+		if i%preloadedKeys == 0 {
+			t.preload(other, i, min(i+preloadedKeys, other.count))
+		}
 		row := t.row(other.key(i))
 		if row < 0 {
 			return false
@@ -112,6 +116,24 @@ func (t *sumTable) merge(other *sumTable) bool {
 		t.sums(row).Add(*other.sums(i))
 	}
 	return true
+}
+
+// preload brings the likely rows for some of another table's into the cache. Unlike those of row, its cache misses overlap.
+func (t *sumTable) preload(other *sumTable, from, to int) {
+	const leastRows = 1 << 12 // a smaller table stays in the cache
+	if t.count < leastRows || t.width == 0 {
+		return
+	}
+	var slots [preloadedKeys]uint32
+	for i := from; i < to; i++ {
+		slots[i-from] = t.slots[t.firstSlot(other.key(i))]
+	}
+	var sum uint64
+	for _, slot := range slots[:to-from] {
+		row := int(max(slot, 1) - 1)
+		sum += t.key(row)[0] + t.sums(row).Packets
+	}
+	t.preloaded = sum
 }
 
 // keep drops the rows that are not wanted.

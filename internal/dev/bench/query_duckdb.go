@@ -28,7 +28,9 @@ type duckDB struct {
 func (c *Comparison) addBesideDuckDB(ctx context.Context, h queryHistory, dir string, rounds int) error {
 	_, err := exec.LookPath("duckdb")
 	if err != nil {
-		c.Results = append(c.Results, skipped("duckdb"+h.suffix, errors.New("it is not installed: put its command line program on PATH")))
+		for _, q := range questions(h.landmarks) {
+			c.Results = append(c.Results, skipped("duckdb-"+q.name+h.suffix, errors.New("it is not installed: put duckdb on PATH")))
+		}
 		return nil
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // it goes with the scratch directory

@@ -48,7 +48,7 @@ func questions(marks landmarks) []question {
 		{
 			name:   "top",
 			ask:    askTop,
-			sql:    fmt.Sprint("SELECT src, count(*), sum(frame_len) AS bytes FROM records GROUP BY src ORDER BY bytes DESC LIMIT ", topCount),
+			sql:    fmt.Sprint("SELECT src, count(*), sum(frame_len) FROM records GROUP BY src ORDER BY 3 DESC LIMIT ", topCount),
 			target: 3,
 		},
 		{name: "flows", ask: askFlows(""), sql: fmt.Sprintf(flowsSQL, ""), target: 1},
