@@ -140,17 +140,21 @@ func TestCopiesAreFoundAmongAnyIPIDs(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	finder := newDuplicateFinder()
 	var states [3]duplicateState
-	var sent [len(states)][]store.Record
+	var sent, toCopy [len(states)][]store.Record
 	var ids [len(states)]uint16
 	lastSeen := map[store.Record]int{}
 	copies := 0
 	for n := 1; n < 6*rememberedRecords; n++ {
 		flow := random.IntN(len(states))
 		var r store.Record
-		earlier := len(sent[flow]) - 1 - random.IntN(rememberedRecords/2)
-		// The first flow has copies often, the second seldom, and the third's ids also jump.
-		if earlier >= 0 && random.IntN([]int{20, 9000, 3000}[flow]) == 0 {
-			r = sent[flow][earlier]
+		// The first flow has copies often, the second seldom but in long runs, and the third's ids also jump.
+		if len(toCopy[flow]) == 0 && random.IntN([]int{20, 9000, 3000}[flow]) == 0 {
+			earlier := sent[flow][max(len(sent[flow])-random.IntN(rememberedRecords/2), 0):]
+			toCopy[flow] = earlier[:min(len(earlier), []int{1, 500, 3}[flow])]
+		}
+		if len(toCopy[flow]) > 0 {
+			r = toCopy[flow][0]
+			toCopy[flow] = toCopy[flow][1:]
 		} else {
 			ids[flow] = max(ids[flow]+1+uint16(flow/2*random.IntN(5000)/4999*20_000), 1)
 			ip := binary.BigEndian.AppendUint16([]byte{0x45, 0, 0, 40}, ids[flow])
