@@ -157,11 +157,14 @@ func (p *Part) fillFlows(b store.Block, scope *Scope) bool {
 	var number uint32
 	var packets uint64
 	needsRecords := false
+	selective := scope.isSelective()
 	few := uint64(b.Len() / fewShare)
 	ok, _ := b.Flows(&p.buffer, func(f *store.Flow) bool {
 		number++
 		verdict := filter.No
-		if scope.hasSwitch(f.Switch) {
+		if !selective {
+			verdict = filter.Yes
+		} else if scope.hasSwitch(f.Switch) {
 			verdict = scope.Filter.OnFlow(&f.Key)
 		}
 		if verdict == filter.No {
