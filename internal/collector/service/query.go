@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -96,6 +97,8 @@ func (g *gatherer) add(items []*api.ScanItem) (due []*api.ScanResponse, bytes in
 		if g.size >= responseSize || item.GetEnding() != nil || time.Since(g.since) >= gatherTime {
 			due = append(due, g.response)
 			*g = gatherer{response: new(api.ScanResponse), since: time.Now()}
+		} else if item.GetBlock() != nil {
+			item.GetBlock().Piece = slices.Clone(item.GetBlock().GetPiece()) // it waits while the next block is read
 		}
 	}
 	return due, bytes

@@ -55,7 +55,9 @@ func (c *fakeCollector) Scan(ctx context.Context, message *api.ScanRequest, _ ..
 	}
 	var items []*api.ScanItem
 	err = new(Server).Scan(c.source, req, func(more []*api.ScanItem) error {
-		items = append(items, more...)
+		for _, item := range more {
+			items = append(items, proto.CloneOf(item))
+		}
 		if c.meanwhile != nil && len(items) > 3 {
 			c.meanwhile()
 			c.meanwhile = nil

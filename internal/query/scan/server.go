@@ -28,6 +28,7 @@ type Server struct {
 }
 
 // Scan calls send with the messages of each item in turn. It stops at send's first error.
+// The pieces of a stored block are valid only until send returns.
 func (s *Server) Scan(source Source, req *Request, send func([]*api.ScanItem) error) error {
 	source.until = req.until
 	scan := servedScan{Request: req, part: &s.part}
@@ -45,7 +46,8 @@ type servedScan struct {
 	*Request
 	itemWriter
 	part    *Part
-	untried int // the blocks that are still to go out undecoded
+	stored  []byte // the block that is being sent
+	untried int    // the blocks that are still to go out undecoded
 }
 
 func (s *servedScan) addItem(it item) error {
@@ -123,10 +125,10 @@ func (s *servedScan) addRecords(b store.Block) error {
 	return nil
 }
 
-func (s *servedScan) addCopy(appendTo func([]byte, *store.BlockBuffer) ([]byte, error)) error {
-	stored, err := appendTo(nil, &s.part.buffer)
-	s.part.vanished = err == nil && len(stored) == 0
-	s.addStored(stored)
+func (s *servedScan) addCopy(appendTo func([]byte, *store.BlockBuffer) ([]byte, error)) (err error) {
+	s.stored, err = appendTo(s.stored[:0], &s.part.buffer)
+	s.part.vanished = err == nil && len(s.stored) == 0
+	s.addStored(s.stored)
 	return err
 }
 

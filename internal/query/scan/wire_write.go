@@ -72,7 +72,7 @@ func fromSurvey(s *survey) *api.Survey {
 	return message
 }
 
-// addStored takes the bytes of a stored block, and keeps them.
+// addStored takes the bytes of a stored block, and does not copy them.
 func (w *itemWriter) addStored(stored []byte) {
 	for len(stored) > 0 {
 		size := min(len(stored), pieceSize)
