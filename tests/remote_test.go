@@ -65,6 +65,7 @@ func TestEveryQuestionHasTheSameAnswerFromACollector(t *testing.T) {
 		"top --json --group out_port --peaks",
 		"series --json --step 1s --group proto not host " + client,
 		"bursts --json",
+		"connections --json",
 		"smc --json",
 		"export --out - tcp",
 	} {

@@ -11,7 +11,7 @@ const (
 	// burst is how far the questions may run ahead of their share, so that a small one does not wait.
 	burst = 50 * time.Millisecond
 	// sendCost is charged for each byte of an answer. gRPC encrypts and writes it outside of any turn.
-	sendCost = 2 * time.Nanosecond
+	sendCost = 3 * time.Nanosecond
 	// strainedShare is the part of their share that the questions keep while collection is falling behind.
 	strainedShare = 0.1
 )

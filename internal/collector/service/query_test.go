@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -127,5 +128,16 @@ func TestAQuestionThatCannotBeAnsweredSaysWhy(t *testing.T) {
 		_, err := firstResponse(t.Context(), client, c.req)
 		wantCode(t, err, c.code)
 		testkit.Says(t, err, c.says)
+	}
+}
+
+func TestAPieceThatWaitsForAResponseIsCopied(t *testing.T) {
+	piece := []byte("first")
+	g := gatherer{response: new(api.ScanResponse), since: time.Now().Add(time.Hour)}
+	g.add([]*api.ScanItem{{Kind: &api.ScanItem_Block{Block: &api.StoredBlock{Piece: piece}}}})
+	copy(piece, "later")
+	due, _ := g.add([]*api.ScanItem{{Kind: &api.ScanItem_Ending{Ending: new(api.Ending)}}})
+	if len(due) != 1 || string(due[0].GetItems()[0].GetBlock().GetPiece()) != "first" {
+		t.Errorf("got %v", due)
 	}
 }
