@@ -3,6 +3,7 @@ package tests
 import (
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -109,5 +110,20 @@ func TestAnswersAreTheSameWithLanes(t *testing.T) {
 				break
 			}
 		}
+	}
+}
+
+func TestEachLaneKeepsItsLatestClosedRing(t *testing.T) {
+	h, dir := host{T: t}, t.TempDir()
+	for range 2 {
+		h.run("collector", "demo", "--count", "5000", "--rate", "max", "--lanes", "4", "--ring", "1MiB", "--ring-dir", dir)
+	}
+	rings, _ := filepath.Glob(filepath.Join(dir, "*.closed.ring"))
+	records := 0
+	for _, ring := range rings {
+		records += len(h.query(ring))
+	}
+	if len(rings) != 4 || records != 5000 {
+		t.Errorf("%d records are in %q", records, rings)
 	}
 }

@@ -76,8 +76,12 @@ func (c *Collector) amend(s books.Stream, finalSent uint64) books.Stream {
 	c.mu.Unlock()
 	c.requestCheckpoint()
 
-	c.log.Warn("booked what was sent while the collector was down",
-		"switch", s.Source.Switch, "epoch", names.Epoch(s.Target.Epoch), "lost", gap.Gap.Lost)
+	log := c.log.With("switch", s.Source.Switch, "epoch", names.Epoch(s.Target.Epoch))
+	if s.HasCount {
+		log.Warn("booked what was sent while the collector was down", "lost", gap.Gap.Lost)
+	} else {
+		log.Warn("the switch's count has gone, so what was sent while the collector was down is unknown")
+	}
 	return s
 }
 

@@ -39,7 +39,7 @@ var errNoRing = errors.New("the ring cannot be made")
 func (c *Collector) connectAs(buffer books.Buffer, s *stream, epoch uint32, peer engine.Peer) error {
 	opts := store.RingOptions{Size: c.config.RingSize, Switch: s.source.Switch, Epoch: epoch, Staged: buffer == books.DiskStaged}
 	if buffer != books.Memory {
-		opts.Path = ringfile.Path(c.config.RingDir, s.source.Switch, epoch)
+		opts.Path = ringfile.Path(c.config.RingDir, s.source.Switch, s.source.Lane, epoch)
 	}
 	ring, err := c.newRing(opts)
 	if err != nil {

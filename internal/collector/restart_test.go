@@ -48,7 +48,7 @@ func testRingRecovery(t *testing.T, checkpointed bool) {
 	check(t, err)
 
 	for range 2 { // the second time as if the first had been killed before it retired the file
-		check(t, os.WriteFile(ringfile.Path(leftRings, "a", s.Target.Epoch), ring, 0o600))
+		check(t, os.WriteFile(ringfile.Path(leftRings, "a", 0, s.Target.Epoch), ring, 0o600))
 		next := start(t, Config{HistoryDir: left, RingDir: leftRings})
 		check(t, next.Close())
 

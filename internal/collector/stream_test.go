@@ -92,7 +92,7 @@ func TestARingFileThatFailsCostsOnlyItsStream(t *testing.T) {
 		f.send(failing, 0, 100)
 		f.ReadUpTo(map[uint32]uint64{failing.Target.Epoch: 100})
 
-		check(t, os.Truncate(ringfile.Path(rings, "failing", failing.Target.Epoch), 0))
+		check(t, os.Truncate(ringfile.Path(rings, "failing", 0, failing.Target.Epoch), 0))
 		if framesGoOn {
 			f.send(failing, 100, 50)
 		}
@@ -126,7 +126,7 @@ func TestRecoveryOutlivesARingFileThatFails(t *testing.T) {
 	killed.link.Flush()
 	left := filepath.Join(t.TempDir(), "rings")
 	check(t, os.CopyFS(left, os.DirFS(rings)))
-	path := ringfile.Path(left, "a", s.Target.Epoch)
+	path := ringfile.Path(left, "a", 0, s.Target.Epoch)
 
 	// The history is asked about each record while the ring is being read, which is when the file is to fail.
 	var log bytes.Buffer

@@ -98,12 +98,14 @@ func (s *switchWorker) examineCloneSession(ctx context.Context, want plan.SyncCl
 
 // sample is the switch's state, and the status of each collector just after it got the counters.
 type sample struct {
-	state    *plan.Switch
-	statuses map[*collectorWorker]*api.GetStatusResponse
+	state       *plan.Switch
+	statuses    map[*collectorWorker]*api.GetStatusResponse
+	unaccounted uint64
 }
 
 func (d *Driver) takeSample(ctx context.Context, s *switchWorker) (sample, error) {
-	observed, err := d.observe(ctx, s, d.wanted(plan.Maintain, true))
+	wanted := d.wanted(plan.Maintain, true)
+	observed, err := d.observe(ctx, s, wanted)
 	if err != nil {
 		return sample{}, err
 	}
@@ -113,7 +115,7 @@ func (d *Driver) takeSample(ctx context.Context, s *switchWorker) (sample, error
 			statuses[c], c.state.Err = c.status(ctx, new(uint32))
 		}
 	}
-	return sample{&observed.Switch, statuses}, nil
+	return sample{&observed.Switch, statuses, observed.Totals(wanted).GetUnaccounted()}, nil
 }
 
 // examineRecords compares two samples, to see whether records arrive.
@@ -140,6 +142,11 @@ func (d *Driver) examineRecords(ctx context.Context, s *switchWorker, r *doctor.
 			continue
 		}
 		r.Arrival(before.statuses[c], after.statuses[c])
+	}
+	if after.unaccounted > 0 {
+		r.Add("books", doctor.Warning,
+			"%s records were sent in streams that no collector remembers: give each collector a --store, so that its ledgers outlast it",
+			units.Count(after.unaccounted))
 	}
 	return nil
 }

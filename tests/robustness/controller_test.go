@@ -136,6 +136,10 @@ func TestAGapThatNobodyRemembersIsUnaccounted(t *testing.T) {
 		}
 		return errors.New("the 6,000 records are not unaccounted")
 	})
+	advice, _, _ := s.try("controller", "doctor", "--config", s.configPath)
+	if !strings.Contains(string(advice), "streams that no collector remembers") {
+		t.Errorf("the doctor says:\n%s", advice)
+	}
 	s.finish()
 }
 

@@ -1,7 +1,8 @@
 // Package ringfile looks after the directory of a collector's disk buffers.
 //
 // A disk buffer is NAME-EPOCH.ring while its stream is open, and
-// NAME-EPOCH.closed.ring afterwards. Each switch keeps its latest closed one.
+// NAME-EPOCH.closed.ring afterwards. Past lane 0, the lane follows the epoch, as in NAME-EPOCH.lane3.ring.
+// Each lane of a switch keeps its latest closed one.
 package ringfile
 
 import (
@@ -45,8 +46,18 @@ func makeAndOpen(dir string) (*os.File, error) {
 }
 
 // Path returns the name of an open stream's file.
-func Path(dir, switchName string, epoch uint32) string {
-	return filepath.Join(dir, prefix(switchName)+names.Epoch(epoch)+openSuffix)
+func Path(dir, switchName string, lane, epoch uint32) string {
+	name := prefix(switchName) + names.Epoch(epoch)
+	if lane > 0 {
+		name += fmt.Sprint(".lane", lane)
+	}
+	return filepath.Join(dir, name+openSuffix)
+}
+
+// laneOf returns the part of a file's name that gives its lane. It is empty for lane 0.
+func laneOf(path string) string {
+	stem := strings.TrimSuffix(strings.TrimSuffix(path, closedSuffix), openSuffix)
+	return filepath.Ext(stem)
 }
 
 // Unretired returns the files in dir whose streams are open, or were when their collector was killed.
@@ -60,17 +71,17 @@ func Unretired(dir string) (paths []string) {
 	return paths
 }
 
-// Retire keeps a closed stream's file in place of its switch's earlier ones.
+// Retire keeps a closed stream's file in place of the earlier ones of its switch and lane.
 func Retire(path, switchName string) error {
-	removeErr := removeClosed(filepath.Dir(path), switchName)
+	removeErr := removeClosed(filepath.Dir(path), switchName, laneOf(path))
 	renameErr := os.Rename(path, strings.TrimSuffix(path, openSuffix)+closedSuffix)
 	return errors.Join(removeErr, renameErr)
 }
 
-func removeClosed(dir, switchName string) error {
+func removeClosed(dir, switchName, lane string) error {
 	entries, err := os.ReadDir(dir)
 	for _, e := range entries {
-		if !strings.HasPrefix(e.Name(), prefix(switchName)) || !strings.HasSuffix(e.Name(), closedSuffix) {
+		if !strings.HasPrefix(e.Name(), prefix(switchName)) || !strings.HasSuffix(e.Name(), closedSuffix) || laneOf(e.Name()) != lane {
 			continue
 		}
 		// Two switches can share a prefix, so the file's header decides whose it is.

@@ -119,7 +119,7 @@ func linkSteps(o *Observed, w Wanted) (steps []Step) {
 		if o.Memory.lanes[number].link.down {
 			err := fmt.Errorf("collector %s answers, but the frames sent to it by port %d do not arrive: "+
 				"check that link, and run `collector doctor` there", lane.Collector.Name, lane.Port)
-			steps = append(steps, Step{fmt.Sprint("link ", number), Fail{err}})
+			steps = append(steps, Step{"link to " + lane.Collector.Address, Fail{err}}) // once, however many lanes it has
 		}
 	}
 	return steps

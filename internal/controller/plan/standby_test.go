@@ -114,7 +114,7 @@ func TestTheStandbyTakesOverWhenOnlyTheLinkFails(t *testing.T) {
 				t.Fatal("the standby has no flows after 2 s")
 			}
 			changes := w.pass(plan.Maintain)
-			if !slices.Contains(changes, "link 0 (failed)") {
+			if !slices.Contains(changes, "link to "+a+" (failed)") {
 				t.Errorf("a pass does not report the link: %q", changes)
 			}
 

@@ -89,6 +89,9 @@ func streamFault(o *Observed, w Wanted, lane uint64, collector *Collector) (reas
 	if !collector.holds(entry.Epoch()) && !collector.asked[entry.Epoch()] {
 		return "", false // its answer is older than the entry
 	}
+	if stream == nil && !collector.holds(entry.Epoch()) && o.holder(entry.Epoch()) != "" {
+		return "it moves there from " + o.holder(entry.Epoch()), false
+	}
 	if stream == nil {
 		return "the collector does not know the old one", false
 	}

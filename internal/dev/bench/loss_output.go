@@ -76,6 +76,9 @@ func (s *Sweep) String() string {
 		percent := 100 * s.MaxLossless[buffer] / fullPort
 		text += fmt.Sprintf("That is %.0f%% of the %s that fill a 100 GbE port.\n", percent, units.Rate(fullPort))
 	}
+	if !slices.ContainsFunc(s.Runs, func(r Run) bool { return r.RateMet }) {
+		text += "\nNo run came within 2% of its rate, so the plot is empty: lower --rates, raise --duration, or check the generator.\n"
+	}
 	if s.Interrupted {
 		text += "\nInterrupted: these are the runs that were complete.\n"
 	}

@@ -42,6 +42,8 @@ type Stream struct {
 	Error     *string    `json:"error"`
 	Probe     *string    `json:"probe"`
 	Activity
+	// Lane is which of the switch's lanes the stream serves.
+	Lane uint32 `json:"lane"`
 }
 
 // Switch is one switch's counters, which are nil until a controller has read them.
@@ -123,6 +125,7 @@ func newStream(s *api.Stream) Stream {
 		Error:     TextOrNil(s.GetError()),
 		Probe:     TextOrNil(s.GetProbe()),
 		Activity:  newActivity(s),
+		Lane:      source.GetLane(),
 	}
 	causes := ledger.GetCauses()
 	if causes != nil {

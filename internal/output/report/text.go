@@ -88,6 +88,9 @@ func (b Books) String() string {
 func (s *Stream) row() []string {
 	loss := Share(s.Lost+s.Overrun, s.Sent)
 	path := fmt.Sprintf("%s %s, %s %s", s.RoCE, s.Transport, units.Size(int64(s.RingBytes)), s.Buffer)
+	if s.Lane > 0 {
+		path += fmt.Sprint(", lane ", s.Lane)
+	}
 	return []string{
 		s.Switch, s.Epoch, s.State,
 		Count(&s.Sent), Count(&s.Collected), Count(&s.Lost), Count(&s.Overrun), Count(&s.Pending),
@@ -138,7 +141,7 @@ func (s *Stream) notes() (notes []string) {
 		notes = append(notes, "probe at "+*s.Probe)
 	}
 	if s.Overrun > 0 {
-		notes = append(notes, "the switch lapped the reader; a larger --ring rides out longer stalls")
+		notes = append(notes, "the switch lapped the reader; a larger --ring rides out longer stalls, and more lanes a higher rate")
 	}
 	if s.Unstored > 0 {
 		notes = append(notes, Count(&s.Unstored)+" collected records are not in the history")

@@ -45,6 +45,10 @@ func (r *Report) judgeStream(earlier, s *api.Stream, deviceEarlier, device *api.
 	l := s.GetLedger()
 	n := units.Count
 	figures := fmt.Sprintf("%s sent, %s collected", n(l.GetSent()), n(l.GetCollected()))
+	lane := s.GetSource().GetLane()
+	if lane > 0 {
+		figures += fmt.Sprint(" in lane ", lane)
+	}
 	moved := earlier != nil && l.GetSent() > earlier.GetLedger().GetSent()+inFlight
 	switch {
 	case s.GetState() == api.StreamState_STREAM_STATE_FAILED:
