@@ -34,7 +34,8 @@ func TestConnectionsOfLinuxAreNamedRightly(t *testing.T) {
 		{port: prohibited, address: serverIPv4, outcome: "unreachable"},
 	}
 	fail := func(e exchange, patience time.Duration) {
-		if _, err := p.dial(e.address, e.port, largeBuffer, patience); err == nil {
+		_, err := p.dial(e.address, e.port, largeBuffer, patience)
+		if err == nil {
 			t.Errorf("%+v has connected", e)
 		}
 	}
@@ -81,7 +82,8 @@ func TestConnectionsOfLinuxAreNamedRightly(t *testing.T) {
 			t.Errorf("the client's kernel sent %d segments again: %+v", resent[i], c)
 		}
 	}
-	up, down, stalled := of(exchanges[2]), of(exchanges[3]), of(exchanges[7])
+	up, down := of(exchanges[2]), of(exchanges[3])
+	stalled := of(exchanges[7])
 	const queueTime = 8 * transferSize * time.Second / queueRate / 2 // slow start has half of it waiting
 	if up.ServerRTT < queueTime/8 || down.ServerRTT < queueTime/8 || up.MinRTT > up.RTT/2 || down.MaxRTT < down.RTT {
 		t.Errorf("a queue of up to %v beyond the switch is not in the round trips: %+v and %+v", queueTime, up, down)

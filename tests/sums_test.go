@@ -35,7 +35,8 @@ func (h host) rows(dir, question string, columns ...string) []map[string]any {
 
 func TestTopAndSeriesMatchDuckDB(t *testing.T) {
 	testkit.Need(t, testkit.Program("duckdb"))
-	h, dir, exported := host{T: t}, t.TempDir(), t.TempDir()
+	h := host{T: t}
+	dir, exported := t.TempDir(), t.TempDir()
 	h.run("collector", "demo", "--count", "40k", "--rate", "200k", "--drop", "1%", "--store", dir)
 	h.run("collector", "export", "--store", dir, "--format", "parquet", "--out", exported)
 	const sums = "count(*) AS packets, sum(frame_len)::BIGINT AS bytes FROM records"
@@ -152,6 +153,24 @@ func TestABurstOverManyFlowsNamesItsHost(t *testing.T) {
 		got := h.run("collector", strings.Fields("bursts --flows 1 --store "+dir+" "+flags)...).stdout
 		if !strings.Contains(got, want) {
 			t.Errorf("%s prints:\n%s", flags, got)
+		}
+	}
+}
+
+func TestTheOnCallQuestionsMergeTheirSources(t *testing.T) {
+	h := host{T: t}
+	frames := slices.Concat(troubledConnection(40000), troubledConnection(40001), [][]byte{segment(40002, 1, syn, 0)})
+	at := every(time.Millisecond)
+	whole := h.stored(writeFrames(t, frames, at))
+	first := h.stored(writeFrames(t, frames[:16], at))
+	second := h.stored(writeFrames(t, frames[16:], func(i int) time.Time { return at(16 + i) }))
+	for _, question := range []string{
+		"top --group sport", "series --step 5ms", "bursts --group sport", "connections port 443", "connections --segments --top 1",
+	} {
+		want := h.run("collector", strings.Fields(question+" --store "+whole)...).stdout
+		got := h.run("collector", strings.Fields(question+" --store "+first+" --store "+second)...).stdout
+		if got != want || strings.Count(want, "\n") < 4 {
+			t.Errorf("%s of two sources:\n%s\nand of one:\n%s", question, got, want)
 		}
 	}
 }

@@ -39,10 +39,11 @@ func Series(w io.Writer, format Format, result query.SeriesResult) error {
 			}
 		}
 	}
-	if err := p.Close(result.Coverage); err != nil || format != Table {
+	err := p.Close(result.Coverage)
+	if err != nil || format != Table {
 		return err
 	}
-	_, err := io.WriteString(w, seriesChart(&result))
+	_, err = io.WriteString(w, seriesChart(&result))
 	return err
 }
 

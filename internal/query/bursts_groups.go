@@ -25,6 +25,8 @@ type examiner struct {
 	packers []*keyPacker
 	seed    uint64
 	named   int64 // the groups that the bursts hold
+	// fewestBits is of the largest share that may fit. Shares of one size are alike, so one that did not speaks for all.
+	fewestBits int
 }
 
 var errTableFull = errors.New("the table is full")
@@ -56,9 +58,12 @@ func (q *Bursts) examine(ctx context.Context, source scan.Source, bursts []Burst
 
 // addShare adds up a share of the keys. If they do not fit, it does so for each half.
 func (e *examiner) addShare(ctx context.Context, source scan.Source, wanted share) error {
-	err := e.pass(ctx, source, wanted)
-	if !errors.Is(err, errTableFull) {
-		return err
+	if wanted.bits >= e.fewestBits {
+		err := e.pass(ctx, source, wanted)
+		if !errors.Is(err, errTableFull) {
+			return err
+		}
+		e.fewestBits = wanted.bits + 1
 	}
 	low, high := wanted.halves()
 	if err := e.addShare(ctx, source, low); err != nil {

@@ -87,7 +87,8 @@ func TestBurstsOfTooManyPortsAreRefused(t *testing.T) {
 // One lane's block can come long after another's of the same time.
 func TestABurstThatIsSpreadOverLateBlocksIsFound(t *testing.T) {
 	first, second := flood(20_000), flood(20_000)
-	first[100].size, second[100].size, first[19_000].size = 1000, 1000, 1500
+	first[100].size, second[100].size = 1000, 1000
+	first[19_000].size = 1500
 	source := storeSent(t, slices.Concat(first, second), 5000, true)
 	result, err := Bursts{Interval: time.Microsecond, Top: 1, Largest: 1}.Run(t.Context(), source)
 	if err != nil || len(result.Bursts) != 1 || result.Bursts[0].Start != first[100].time || result.Bursts[0].Bytes != 2000 {

@@ -36,8 +36,8 @@ type viewTable struct {
 	losses    *lossLog
 }
 
-// viewBytes is what a view takes before it grows, with its places in a map and in lists that have just grown.
-const viewBytes = int64(unsafe.Sizeof(view{})) + 256
+// viewBytes is what a view takes before it grows, with what the allocator rounds up, and its places in a map and in lists.
+const viewBytes = int64(unsafe.Sizeof(view{})) + 512
 
 // tcpPacket is a record that is ready for its view.
 type tcpPacket struct {

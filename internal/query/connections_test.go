@@ -209,7 +209,8 @@ func TestOneDirectionNamesNoLimit(t *testing.T) {
 	for _, side := range []tcptrack.Side{client, server} {
 		c := onlyConnection(t, troubled().changed(func(_ int, p *sentPacket) bool { return fromClient(p) == (side == client) }))
 		wantRTT := [2]time.Duration{10 * ms, -1}[side]
-		if c.Outcome != tcptrack.Closed || c.Limit != tcptrack.Unknown || c.RTT != wantRTT || c.Client.Port() != 1 || c.Total().Data != 200*mss {
+		whole := c.Outcome == tcptrack.Closed && c.Client.Port() == 1 && c.Total().Data == 200*mss
+		if !whole || c.Limit != tcptrack.Unknown || c.RTT != wantRTT {
 			t.Errorf("of side %d: %+v", side, c)
 		}
 	}

@@ -73,7 +73,8 @@ func parseGroupKey(word string) (key GroupKey, err error) {
 	bits4, err4 := strconv.ParseUint(length4, 10, 8)
 	bits6, err6 := strconv.ParseUint(length6, 10, 8)
 	if err4 != nil || err6 != nil || bits4 > 32 || bits6 > 128 {
-		return key, fmt.Errorf("%q is no prefix: give up to 32 bits for IPv4 and then up to 128 for IPv6, as in %s/24/48", word, key.Field.Name)
+		const problem = "%q is no prefix: give up to 32 bits for IPv4 and then up to 128 for IPv6, as in %s/24/48"
+		return key, fmt.Errorf(problem, word, key.Field.Name)
 	}
 	return GroupKey{Field: key.Field, Prefix: true, Bits4: int(bits4), Bits6: int(bits6)}, nil
 }

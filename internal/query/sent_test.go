@@ -162,7 +162,8 @@ func storeSent(t testing.TB, packets []sentPacket, blockSize int, exact bool) sc
 		}
 		b := store.Batch{
 			Switch: p.switchName, Epoch: uint32(1 + slices.Index(names, p.switchName)), First: s.next - 1,
-			Records: make([]byte, store.RecordSize), Clock: store.Clock{Wall: sentStart.UnixNano()}, Gap: store.Gap{Lost: s.lost}, GapStart: s.last,
+			Records: make([]byte, store.RecordSize), Clock: store.Clock{Wall: sentStart.UnixNano()},
+			Gap: store.Gap{Lost: s.lost}, GapStart: s.last,
 		}
 		f := p.fields()
 		f.Seq = uint32(b.First)

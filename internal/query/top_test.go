@@ -30,7 +30,7 @@ func TestTopEqualsTheSumsOfWhatWasSent(t *testing.T) {
 		ranked := slices.SortedFunc(maps.Values(want), func(a, b Sums) int { return cmp.Compare(b.Of(top.By), a.Of(top.By)) })
 		kept := min(len(want), cmp.Or(top.Count, len(want)))
 		if got.Total != total || got.GroupCount != uint64(len(want)) || len(got.Groups) != kept || got.Peaks != top.By.isPeak() {
-			t.Fatalf("%+v: %d of %d groups have %+v, and not %d with %+v", top, len(got.Groups), got.GroupCount, got.Total, len(want), total)
+			t.Fatalf("%+v: %d of %d groups have %+v, not %d with %+v", top, len(got.Groups), got.GroupCount, got.Total, len(want), total)
 		}
 		for i, g := range got.Groups {
 			if g.Sums != want[textOf(g.Values)] || g.Of(top.By) != ranked[i].Of(top.By) {
