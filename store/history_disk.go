@@ -59,7 +59,7 @@ func (w *HistoryWriter) finish() {
 	w.releaseUnwritten()
 }
 
-// checkFiles notices that the lock file or the current segment has been deleted, and starts afresh.
+// checkFiles notices that the lock file or the current segment has been deleted or cut, and starts afresh.
 func (w *HistoryWriter) checkFiles() {
 	current := w.segments.current
 	if current != nil && isGone(current.file) {
@@ -68,6 +68,7 @@ func (w *HistoryWriter) checkFiles() {
 		w.takeBackSegment()
 		w.segments.finishCurrent()
 	}
+	w.checkLength()
 	if !isGone(w.lock.file) {
 		w.segments.lockedOut = nil // the directory may have been moved away and back
 		return
@@ -84,6 +85,25 @@ func (w *HistoryWriter) checkFiles() {
 	if err := w.segments.catchUp(); err != nil {
 		w.health.fail(err)
 	}
+}
+
+// checkLength leaves a current segment that has been cut short. It must come before a write, which would hide the cut.
+func (w *HistoryWriter) checkLength() {
+	current := w.segments.current
+	if current == nil {
+		return
+	}
+	isCut, hasBlock := current.remains()
+	if !isCut {
+		return
+	}
+	problem := "%s was cut short while it was being written, and the records that it lost count as removed"
+	if !hasBlock {
+		problem = "%s was emptied while it was being written, and its records count as unstored"
+		w.takeBackSegment()
+	}
+	w.health.lose(fmt.Errorf(problem, current.file.Name()))
+	w.segments.abandonCurrent()
 }
 
 // keepGaps adds to the unwritten gaps.
@@ -105,6 +125,7 @@ func (w *HistoryWriter) writeQueued(b *pendingBlock) {
 
 // writeBlock writes one block of records, with the gaps left by earlier ones that could not be stored.
 func (w *HistoryWriter) writeBlock(b *encodedBlock) {
+	w.checkLength()
 	for i := range b.runs {
 		run := &b.runs[i]
 		gap := w.unwritten.gaps[run.Epoch]

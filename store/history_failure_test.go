@@ -225,6 +225,36 @@ func TestADeletedSegmentOrDirectoryIsNoticed(t *testing.T) {
 	}
 }
 
+func TestAnEmptiedSegmentIsNoticed(t *testing.T) {
+	t.Parallel()
+	for _, isQuiet := range []bool{true, false} {
+		h := newFailingHistory(t, t.TempDir())
+		h.send(100)
+		h.await(func() { check(t, os.Truncate(segmentPath(h.dir, 1), 0)) })
+		if !isQuiet {
+			h.send(30)
+		}
+		h.awaitReport("emptied")
+		h.send(5)
+		h.want(int(h.sent)-100, 100)
+		if h.Unstored(testEpoch) != 100 {
+			t.Errorf("%d are unstored", h.Unstored(testEpoch))
+		}
+	}
+}
+
+func TestACutSegmentKeepsWhatIsLeftOfIt(t *testing.T) {
+	t.Parallel()
+	h := newFailingHistory(t, t.TempDir())
+	h.send(100)
+	firstEnd, _ := h.Written()
+	h.send(20)
+	h.await(func() { check(t, os.Truncate(segmentPath(h.dir, 1), firstEnd.Offset)) })
+	h.send(3)
+	h.awaitReport("cut short")
+	h.want(103, 0)
+}
+
 func TestAWriterLeavesADirectoryThatAnotherHasTaken(t *testing.T) {
 	t.Parallel()
 	h := newFailingHistory(t, filepath.Join(t.TempDir(), "history"))

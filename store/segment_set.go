@@ -140,6 +140,17 @@ func (s *segmentSet) finishCurrent() {
 	})
 }
 
+// abandonCurrent closes the current segment with no index, which would list blocks that it no longer has.
+func (s *segmentSet) abandonCurrent() {
+	file := s.current.file
+	s.current = nil
+	s.background.Go(func() {
+		if err := errors.Join(syncFile(file), file.Close()); err != nil {
+			s.health.failSync(err)
+		}
+	})
+}
+
 // prune removes the oldest segments until the rest, and a full new one, are within the caps.
 func (s *segmentSet) prune() {
 	uncapped := s.maxSize == 0 && s.maxAge == 0

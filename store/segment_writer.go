@@ -100,6 +100,19 @@ func (s *segmentWriter) appendSummary() {
 	s.summary = nil // its memory need not wait for the disk
 }
 
+// remains reports whether the file is shorter than what was written to it, and whether it still has its first block.
+func (s *segmentWriter) remains() (isCut, hasBlock bool) {
+	info, err := s.file.Stat()
+	if err != nil {
+		return false, true // the next write will say what is wrong
+	}
+	firstBlockEnd := s.size
+	if s.blocks() > 1 {
+		firstBlockEnd = int64(binary.BigEndian.Uint64(s.index[indexEntrySize:]))
+	}
+	return info.Size() < s.size, info.Size() >= firstBlockEnd
+}
+
 // discard removes a segment that has no block.
 func (s *segmentWriter) discard() {
 	_ = os.Remove(s.file.Name()) // if it stays, the next segment takes the next number
