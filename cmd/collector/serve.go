@@ -179,11 +179,14 @@ func (s *daemon) checkSizeCap() error {
 	return nil
 }
 
+func (s *daemon) isCapped() bool {
+	return s.config.History.MaxSize != 0 || s.config.History.MaxAge != 0
+}
+
 func (s *daemon) needsHistory() bool {
 	c := &s.config
-	capped := c.History.MaxSize != 0 || c.History.MaxAge != 0
 	selective := c.KeepFlows > 1 || len(c.KeepSwitches) > 0
-	return capped || selective || c.History.Group != nil || s.exportTo != ""
+	return s.isCapped() || selective || c.History.Group != nil || s.exportTo != ""
 }
 
 func (s *daemon) prepareExport() (err error) {
@@ -191,6 +194,7 @@ func (s *daemon) prepareExport() (err error) {
 		return nil
 	}
 	s.follower.Dir = s.config.HistoryDir
+	s.follower.Capped = s.isCapped()
 	s.follower.Log = s.config.Log
 	s.follower.Every = max(s.follower.Every, minExportInterval)
 	s.follower.Place, err = export.OpenPlace(s.exportTo, s.endpoint)

@@ -44,6 +44,8 @@ type Follower struct {
 	Options Options
 	Every   time.Duration
 	Log     *slog.Logger
+	// Capped means that the history has a cap on its size or age.
+	Capped bool
 
 	progress       *progress // nil until it is loaded
 	tried          bool      // the current step may have written files before
@@ -144,8 +146,11 @@ func (f *Follower) doStep(ctx context.Context) error {
 	f.ioErrors = 0
 	if coverage.Removed > 0 || coverage.RemovedSegments > 0 {
 		f.gaps.Add(1)
-		f.Log.Error("records were removed from the history before they were exported: raise --store-max-size or --store-max-age",
-			"records", coverage.Removed)
+		remedy := "no cap is set, so find out what else removes or cuts its files"
+		if f.Capped {
+			remedy = "raise --store-max-size or --store-max-age"
+		}
+		f.Log.Error("records were removed from the history before they were exported: "+remedy, "records", coverage.Removed)
 	}
 	f.exported.Add(coverage.Matched)
 

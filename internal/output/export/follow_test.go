@@ -105,6 +105,23 @@ func TestSegmentsThatGoBeforeTheirExportCountAsAGap(t *testing.T) {
 	wantUnstored(t, out, 100)
 }
 
+func TestOnlyACappedHistoryIsToldToRaiseItsCaps(t *testing.T) {
+	for _, capped := range []bool{false, true} {
+		dir, out := t.TempDir(), t.TempDir()
+		appendSegment(t, dir, batchOf("leaf", 1, 0, 100))
+		appendSegment(t, dir, batchOf("leaf", 1, 100, 100))
+		f := followerOf(dir, appendSegment(t, dir, batchOf("leaf", 1, 200, 100)), folder(out))
+		removeSegment(t, dir, 2)
+		var log strings.Builder
+		f.Log = slog.New(slog.NewTextHandler(&log, nil))
+		f.Capped = capped
+		catchUp(t, f)
+		if !strings.Contains(log.String(), "were removed") || strings.Contains(log.String(), "--store-max-size") != capped {
+			t.Errorf("with a cap: %v, the log is %q", capped, log.String())
+		}
+	}
+}
+
 func wantUnstored(t *testing.T, out string, want int64) {
 	t.Helper()
 	var got int64
