@@ -260,6 +260,17 @@ func TestASlowTailLosesOnlyItsOwnRecords(t *testing.T) {
 	}
 }
 
+func TestATailThatEndsWhileItsCollectorIsFrozenIsPartial(t *testing.T) {
+	h := newHost(t)
+	collector, _ := h.serve("collector", "serve")
+	tail := h.start("collector", "tail")
+	h.await(tail, "following")
+	collector.Signal(syscall.SIGSTOP)
+	defer collector.Signal(syscall.SIGCONT)
+	tail.Signal(syscall.SIGINT)
+	h.await(tail, "telemetry loss: none on record; the answer is partial")
+}
+
 func TestAFilterSaysWhatItCannotSee(t *testing.T) {
 	h := host{T: t}
 	dir := h.stored(writeFrames(t, [][]byte{segment(1, 1, ack, 9), segment(2, 1, ack, 9), segment(2, 1, ack, 0)}, everySecond))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,7 +48,7 @@ type tailCoverage struct {
 	Undecided uint64 `json:"undecided"`
 	// Interrupted means that the feed broke off, so more may be lacking than was counted.
 	Interrupted bool `json:"interrupted"`
-	// Partial means that the feeds of the collectors in Unanswered did not begin, or ended while another went on.
+	// Partial means that the feeds of the collectors in Unanswered did not begin, ended while another went on, or fell silent.
 	Partial    bool              `json:"partial"`
 	Unanswered []scan.Unanswered `json:"unanswered"`
 }
@@ -112,9 +113,16 @@ func tailCommand() *cobra.Command {
 }
 
 func (t *tail) run(ctx context.Context) error {
+	// The connections outlast an interrupt, so that the collectors can be asked once more.
+	connected, disconnect := context.WithCancel(context.WithoutCancel(ctx))
+	defer disconnect()
+	collectors, err := t.dial(connected)
+	if err != nil {
+		return err
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	feeds, err := t.begin(ctx)
+	feeds, err := t.begin(ctx, collectors)
 	if err != nil {
 		return err
 	}
@@ -127,6 +135,9 @@ func (t *tail) run(ctx context.Context) error {
 	}
 
 	err = t.follow(ctx, feeds)
+	if ctx.Err() != nil {
+		t.noteSilent(connected, feeds)
+	}
 	err = errors.Join(err, t.printer.CloseWith(t.coverage))
 	cli.Note(fmt.Sprintf("%s records; %v", units.Count(t.coverage.Matched), t.coverage))
 	if err == nil && t.coverage.Partial {
@@ -136,11 +147,7 @@ func (t *tail) run(ctx context.Context) error {
 }
 
 // begin returns the feeds that have begun. It fails if none has.
-func (t *tail) begin(ctx context.Context) (begun []*feed, err error) {
-	collectors, err := t.dial(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (t *tail) begin(ctx context.Context, collectors []*remote) (begun []*feed, err error) {
 	all := subscribe(ctx, collectors, &api.TailRequest{Filter: t.filter, Switches: t.switches})
 	var failures []error
 	for _, f := range all {
@@ -160,9 +167,27 @@ func (t *tail) begin(ctx context.Context) (begun []*feed, err error) {
 }
 
 func (t *tail) goOnWithout(f *feed, err error) {
+	f.err = err
 	cli.Warn(names.Printable(err.Error()))
 	t.coverage.Partial = true
 	t.coverage.Unanswered = append(t.coverage.Unanswered, scan.Unanswered{Collector: f.address, Error: err.Error()})
+}
+
+// noteSilent makes the coverage partial for each collector that no longer answers. Its feed looks like a quiet one.
+func (t *tail) noteSilent(ctx context.Context, feeds []*feed) {
+	var asked sync.WaitGroup
+	failures := make([]error, len(feeds))
+	for i, f := range feeds {
+		if f.err == nil {
+			asked.Go(func() { _, failures[i] = f.status(ctx, &api.GetStatusRequest{MaxMissing: new(uint32(0))}) })
+		}
+	}
+	asked.Wait()
+	for i, err := range failures {
+		if rpc.Unreachable(err) {
+			t.goOnWithout(feeds[i], fmt.Errorf("%s has stopped answering: use `collector query` for what this tail missed", feeds[i].address))
+		}
+	}
 }
 
 // follow prints the feeds until the last one ends, ctx does, or the limit is reached.

@@ -20,7 +20,7 @@ import (
 type feed struct {
 	*remote
 	stream api.CollectorService_TailClient
-	err    error // why it did not begin
+	err    error // why it did not begin, or was given up
 }
 
 // delivery is a feed's next response, or the error that ended it.

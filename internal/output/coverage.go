@@ -20,6 +20,9 @@ func Coverage(c *scan.Coverage) string {
 			notes = append(notes, fmt.Sprintf(format, units.Count(count)))
 		}
 	}
+	if c.CountedUntil != nil {
+		notes = append(notes, notCounted(c))
+	}
 	note(c.Skipped, "the history left out %s by choice")
 	note(uint64(c.Damaged), "damaged parts of the store that could not be read: %s")
 	note(c.RemovedSegments, "segments that were removed from the store: %s")
@@ -46,11 +49,8 @@ func Partial(unanswered []scan.Unanswered) string {
 }
 
 func loss(c *scan.Coverage) string {
-	if c.Missing() == 0 && c.MayLackMore() {
-		return "none on record"
-	}
 	if c.Missing() == 0 {
-		return "none"
+		return noKnownLoss(c)
 	}
 	count := units.Count
 	causes := fmt.Sprintf("%s lost, %s overrun, %s unstored", count(c.Lost), count(c.Overrun), count(c.Unstored))
@@ -64,6 +64,28 @@ func loss(c *scan.Coverage) string {
 	return text
 }
 
+func noKnownLoss(c *scan.Coverage) string {
+	switch {
+	case c.Uncounted:
+		return "unknown"
+	case c.MayLackMore():
+		return "none on record"
+	case c.CountedUntil != nil:
+		return "none up to " + timeText(*c.CountedUntil)
+	}
+	return "none"
+}
+
+// notCounted words where the books of the open streams end, without repeating a time that the loss has named.
+func notCounted(c *scan.Coverage) string {
+	if c.Missing() == 0 && !c.Uncounted && !c.MayLackMore() {
+		return "a stream is open, and its later packets are not counted yet"
+	}
+	return "a stream is open, and its packets after " + timeText(*c.CountedUntil) + " are not counted yet"
+}
+
+func timeText(t time.Time) string { return t.In(Zone).Format(time.RFC3339Nano) }
+
 func beforeOldest(c *scan.Coverage) string {
 	var text string
 	if c.OldestIn != "" {
@@ -72,7 +94,7 @@ func beforeOldest(c *scan.Coverage) string {
 	if c.Oldest == nil {
 		return text + "all records have been removed"
 	}
-	text += "the range starts before the oldest kept record, of " + c.Oldest.In(Zone).Format(time.RFC3339Nano)
+	text += "the range starts before the oldest kept record or gap, of " + timeText(*c.Oldest)
 	if c.OlderRemoved {
 		text += ", and older ones were removed"
 	}
@@ -82,11 +104,9 @@ func beforeOldest(c *scan.Coverage) string {
 // Extent words what the store at a path holds.
 func Extent(path string, e scan.Extent) string {
 	if e.Records == 0 {
-		return path + " holds no records yet"
+		return path + " holds no records"
 	}
-	first := e.First.In(Zone).Format(time.RFC3339Nano)
-	last := e.Last.In(Zone).Format(time.RFC3339Nano)
-	text := fmt.Sprintf("%s covers %s to %s, with %s records", path, first, last, units.Count(e.Records))
+	text := fmt.Sprintf("%s covers %s to %s, with %s records", path, timeText(e.First), timeText(e.Last), units.Count(e.Records))
 	if e.Switches != nil {
 		text += "; its latest are from " + strings.Trim(fmt.Sprintf("%q", e.Switches), "[]")
 	}

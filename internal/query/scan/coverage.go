@@ -37,6 +37,10 @@ type Coverage struct {
 	Undecided uint64 `json:"undecided"`
 	// Open counts the streams that are still being written. Their newest records and losses may not be in yet.
 	Open int `json:"open_streams"`
+	// CountedUntil is set if the time range reaches past the last thing stored of an open stream. It is the
+	// earliest such time: a later loss may not show yet. Uncounted means that the whole range is later.
+	CountedUntil *time.Time `json:"counted_until"`
+	Uncounted    bool       `json:"uncounted"`
 
 	// BeforeOldest means that the time range starts before the oldest record that is kept.
 	// Oldest is then the time of that record, or nil if none is kept.
@@ -134,6 +138,9 @@ func (c *Coverage) merge(name string, other *Coverage) {
 	c.UnknownVersion += other.UnknownVersion
 	c.Undecided += other.Undecided
 	c.Open += other.Open
+	if other.CountedUntil != nil {
+		c.countUntil(*other.CountedUntil, other.Uncounted)
+	}
 	c.Span = c.Span.With(other.Span)
 	c.Doubts = append(c.Doubts, other.Doubts...)
 	if other.lacksMoreOfStart(c) {
@@ -142,6 +149,14 @@ func (c *Coverage) merge(name string, other *Coverage) {
 		c.OlderRemoved = other.OlderRemoved
 		c.OldestIn = name
 	}
+}
+
+// countUntil takes the time at which the books of an open stream end, and whether that is before the time range.
+func (c *Coverage) countUntil(end time.Time, beforeRange bool) {
+	if c.CountedUntil == nil || end.Before(*c.CountedUntil) {
+		c.CountedUntil = new(end.UTC())
+	}
+	c.Uncounted = c.Uncounted || beforeRange
 }
 
 // lacksMoreOfStart reports whether a coverage has worse news than another about the start of the range.

@@ -63,8 +63,8 @@ func (n *numbering) noteRun(r *run) {
 	n.spans[r.Epoch] = streamSpan{Span: n.spans[r.Epoch].With(seen), switchName: r.Switch}
 }
 
-// doubtAfter notes that a stream may have lost records after its last, and before end.
-func (n *numbering) doubtAfter(switchName string, epoch uint32, opened, stored, end int64) {
+// booksEnd returns the time up to which a stream is accounted for. stored is 0 if it is unknown.
+func (n *numbering) booksEnd(epoch uint32, opened, stored int64) int64 {
 	from := opened
 	if stored != 0 {
 		from = stored
@@ -72,7 +72,7 @@ func (n *numbering) doubtAfter(switchName string, epoch uint32, opened, stored, 
 	if seen, ok := n.spans[epoch]; ok {
 		from = max(seen.To-1, stored)
 	}
-	n.coverage.doubt(switchName, Span{From: from, To: end})
+	return from
 }
 
 // doubtAfterLedger takes an inexact ledger. Its switch may have sent on until it got its next stream.
@@ -83,7 +83,7 @@ func (n *numbering) doubtAfterLedger(s *store.ClosedStream) {
 			end = min(end, other.From)
 		}
 	}
-	n.doubtAfter(s.Switch, s.Epoch, s.Opened.UnixNano(), 0, end)
+	n.coverage.doubt(s.Switch, Span{From: n.booksEnd(s.Epoch, s.Opened.UnixNano(), 0), To: end})
 }
 
 func (c *Coverage) doubt(switchName string, span Span) {

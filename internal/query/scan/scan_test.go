@@ -320,6 +320,38 @@ func TestAStreamWithNoLedgerIsOpenOnlyWhileItsWriterLives(t *testing.T) {
 	want(Scope{Switches: []string{"spine"}}, 0, 0)
 }
 
+func TestCoverageEndsWithTheBooksOfAnOpenStream(t *testing.T) {
+	m := newModel(t)
+	m.openWriter()
+	m.send(1, 0, 10)
+	_, stored := m.writer.Written()
+	last := time.Unix(0, stored[1].Last)
+	const checkpoint = `{"Streams":[{"Stream":{"Source":{"Switch":"leaf1"},"Target":{"Epoch":1},"Opened":"2026-03-02T00:00:00Z"},
+		"Stored":{"last_ns":%d}}]}`
+	check(t, os.WriteFile(filepath.Join(m.dir, CheckpointName), fmt.Appendf(nil, checkpoint, last.UnixNano()), 0o600))
+	closed := newModel(t)
+	closed.segment(func() {})
+
+	collector := &fakeCollector{source: m.source()}
+	sources := map[string]Source{"local": m.source(), "remote": collector.remote(), "merged": {merged: []Source{m.source(), closed.source()}}}
+	for name, source := range sources {
+		want := func(scope Scope, ends, uncounted bool) {
+			t.Helper()
+			a := m.scanWhile(source, scope, func() {})
+			if ends != (a.CountedUntil != nil) || ends && !a.CountedUntil.Equal(last) || a.Uncounted != uncounted {
+				t.Errorf("%s, from %v to %v: got %+v", name, scope.From, scope.To, a.Coverage)
+			}
+			if ends && !inDoubt(a.Coverage, "leaf1", last.Add(time.Second)) {
+				t.Errorf("%s: a series would claim no loss after %v", name, last)
+			}
+		}
+		want(Scope{}, true, false)
+		want(Scope{To: last}, false, false)
+		want(Scope{From: last.Add(time.Second), To: last.Add(time.Minute)}, true, true)
+		want(Scope{Switches: []string{"spine"}}, false, false)
+	}
+}
+
 func TestARecordOfAnUnknownVersionIsCountedAndNotShown(t *testing.T) {
 	m := newModel(t)
 	b := store.Batch{Epoch: 1, Records: make([]byte, 3*store.RecordSize)}

@@ -60,11 +60,16 @@ func (n *numbering) addUnsettled(streams []unsettledStream, live bool) {
 		if !wanted || n.exact[s.Target.Epoch] {
 			continue
 		}
-		n.doubtAfter(s.Source.Switch, s.Target.Epoch, s.Opened.UnixNano(), s.lastStored, math.MaxInt64)
-		if live && s.Closed.IsZero() {
-			c.Open++
-		} else {
+		end := n.booksEnd(s.Target.Epoch, s.Opened.UnixNano(), s.lastStored)
+		later := Span{From: end, To: math.MaxInt64}
+		c.doubt(s.Source.Switch, later)
+		if !live || !s.Closed.IsZero() {
 			c.addInexact(s.Target.Epoch)
+			continue
+		}
+		c.Open++
+		if later.Overlaps(scope.Span()) {
+			c.countUntil(time.Unix(0, end), end < scope.Span().From)
 		}
 	}
 }
