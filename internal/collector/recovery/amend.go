@@ -13,6 +13,8 @@ import (
 // count that the ledger has. Amend returns that loss too, as a batch for the history.
 func Amend(s books.Stream, finalSent uint64, now time.Time) (settled books.Stream, gap store.Batch) {
 	wasSettled := s.State == books.Settled
+	// A stream that only the switch's note tells of has no buffer on record.
+	leftNoTrace := s.Buffer == "" && s.Ledger.Booked() == 0
 	sent := max(s.Ledger.Sent, finalSent)
 	gap = store.Batch{
 		Switch: s.Source.Switch,
@@ -31,6 +33,9 @@ func Amend(s books.Stream, finalSent uint64, now time.Time) (settled books.Strea
 	s.State = books.Settled
 	s.Closed = now
 	s.Error = endedWithCollector
+	if leftNoTrace && sent > 0 {
+		s.Error += ", and the history has no trace of it: if that was wiped, some of the lost records may have been collected"
+	}
 	if wasSettled {
 		s.Error = "it had closed before the switch stopped sending"
 	}
