@@ -117,7 +117,8 @@ func TestOneConnectionIsShownOverTime(t *testing.T) {
 
 	intervals := fmt.Sprint(h.rows(dir, "connections --by retransmissions --top 1 --step 10ms", "segments", "retransmissions"))
 	segments := h.rows(dir, "connections --segments rst", "relative_seq", "retransmission")
-	if intervals != "[map[retransmissions:3 segments:10] map[retransmissions:1 segments:4]]" || len(segments) != 14 || segments[7]["relative_seq"] != 201.0 {
+	const want = "[map[retransmissions:3 segments:10] map[retransmissions:1 segments:4]]"
+	if intervals != want || len(segments) != 14 || segments[7]["relative_seq"] != 201.0 {
 		t.Errorf("%v\n%v", intervals, segments)
 	}
 	h.refuses([]string{"collector", "connections", "--store", dir, "--step", "1ms"}, "one connection", "--top 1", "port 40000")

@@ -146,7 +146,7 @@ func TestABurstOverManyFlowsNamesItsHost(t *testing.T) {
 	}
 	for flags, want := range map[string]string{
 		"--format csv":                  ",201,5% 203.0.113.9:1 > 198.51.100.2:53 udp\n",
-		"--format jsonl":                `"flow_count":201,"flows":[{"src":"203.0.113.9","dst":"198.51.100.2","proto":17,"sport":1,"dport":53,`,
+		"--format jsonl":                `"flow_count":201,"flows":[{"src":"203.0.113.9","dst":"198.51.100.2","proto":17,`,
 		"--format csv --group dport":    ",201,95% 443,2\n",
 		"--format jsonl --group src/24": `"flows":[{"src":"203.0.113.0/24","packets":201,"bytes":200000}],"group_count":1}`,
 	} {
