@@ -65,6 +65,9 @@ func TestTheDocumentedSQLFindsTheSameDuplicates(t *testing.T) {
 	for i := range 6000 {
 		port := uint16(i / 60)
 		tcp := testkit.TCP(port, 443, 100*random.Uint32N(3), 1, []byte{ack, ack, ack, fin | ack, syn}[random.IntN(5)], nil, 100)
+		if port%4 == 0 {
+			tcp[17] = byte(random.IntN(2)) // as a later timestamp changes the checksum
+		}
 		frame := testkit.Ethernet(testkit.IPv6(1, 2, 6, tcp), 0x86dd)
 		if port%4 > 0 {
 			frame = testkit.Ethernet(testkit.IPv4(1, 2, 6, 0, tcp), 0x0800)

@@ -2,12 +2,13 @@ package field
 
 import (
 	"encoding/binary"
+	"hash/crc32"
 
 	"github.com/ringtap/ringtap/internal/source/ipproto"
 	"github.com/ringtap/ringtap/store"
 )
 
-// This file reads the fields of the IP and ICMP headers for which a store.Record has no getter.
+// This file reads the fields of the IP, TCP and ICMP headers for which a store.Record has no getter.
 
 // TrafficClass returns IPv4's type of service or IPv6's traffic class: the DSCP, and then two bits of ECN.
 func TrafficClass(r *store.Record) uint8 {
@@ -36,6 +37,24 @@ func ipID(r *store.Record) (uint64, bool) {
 	}
 	return uint64(binary.BigEndian.Uint16(r.IPHeader()[4:])), true
 }
+
+// tcpDigest hashes a TCP header from its checksum on, for a segment that takes sequence numbers and has no IP id.
+// Only by those bytes can SQL tell such a segment's retransmission from a copy. The others go without, to save room.
+func tcpDigest(r *store.Record) (uint64, bool) {
+	const synOrFIN, checksumAt = 0x03, 16
+	id, _ := ipID(r)
+	tcp := r.TCP()
+	if id != 0 || tcp == nil {
+		return 0, false
+	}
+	payload, _ := PayloadLength(r)
+	if payload == 0 && tcp.Flags()&synOrFIN == 0 {
+		return 0, false
+	}
+	return uint64(uint16(crc32.Checksum(tcp[checksumAt:], castagnoli))), true
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func icmpType(r *store.Record) (uint64, bool) { return icmpByte(r, 0) }
 func icmpCode(r *store.Record) (uint64, bool) { return icmpByte(r, 1) }

@@ -35,6 +35,7 @@ var (
 	IPID       = &Field{Name: "ip_id", Type: Int32, Optional: true, Number: ipID}
 	ICMPType   = &Field{Name: "icmp_type", Type: Int32, Optional: true, Number: icmpType}
 	ICMPCode   = &Field{Name: "icmp_code", Type: Int32, Optional: true, Number: icmpCode}
+	TCPDigest  = &Field{Name: "tcp_digest", Type: Int32, Optional: true, Number: tcpDigest}
 )
 
 // Columns are a record's fields as JSON, CSV and Parquet have them. A new one goes at the end.

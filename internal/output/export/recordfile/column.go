@@ -28,7 +28,7 @@ type column interface {
 }
 
 func newColumn(f *field.Field) column {
-	if f == field.IPID || f == field.QueueDepth {
+	if f == field.IPID || f == field.QueueDepth || f == field.TCPDigest {
 		return newStepColumn(f) // their dictionaries would be as large as their pages
 	}
 	switch f.Type {

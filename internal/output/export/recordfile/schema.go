@@ -11,8 +11,13 @@ import (
 	"github.com/ringtap/ringtap/internal/query/field"
 )
 
-// fields are the file's columns. The two that only Parquet has stay where the first release put them, before ttl.
-var fields = slices.Insert(slices.Clone(field.Columns), slices.Index(field.Columns, field.TTL), field.TimeNanos, field.Stream)
+// fields are the file's columns. time_ns and stream stay where the first release put them, before ttl.
+var fields = func() []*field.Field {
+	released := slices.Index(field.Columns, field.TTL)
+	return slices.Concat(
+		field.Columns[:released], []*field.Field{field.TimeNanos, field.Stream},
+		field.Columns[released:], []*field.Field{field.TCPDigest})
+}()
 
 // emptyFooter returns the footer of a file that has the schema and no rows. The library makes it.
 var emptyFooter = sync.OnceValues(func() (*format.FileMetaData, error) {
