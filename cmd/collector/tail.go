@@ -185,7 +185,8 @@ func (t *tail) noteSilent(ctx context.Context, feeds []*feed) {
 	asked.Wait()
 	for i, err := range failures {
 		if rpc.Unreachable(err) {
-			t.goOnWithout(feeds[i], fmt.Errorf("%s has stopped answering: use `collector query` for what this tail missed", feeds[i].address))
+			const problem = "%s has stopped answering: use `collector query` for what this tail missed"
+			t.goOnWithout(feeds[i], fmt.Errorf(problem, feeds[i].address))
 		}
 	}
 }

@@ -333,7 +333,8 @@ func TestCoverageEndsWithTheBooksOfAnOpenStream(t *testing.T) {
 	closed.segment(func() {})
 
 	collector := &fakeCollector{source: m.source()}
-	sources := map[string]Source{"local": m.source(), "remote": collector.remote(), "merged": {merged: []Source{m.source(), closed.source()}}}
+	merged := Source{merged: []Source{m.source(), closed.source()}}
+	sources := map[string]Source{"local": m.source(), "remote": collector.remote(), "merged": merged}
 	for name, source := range sources {
 		want := func(scope Scope, ends, uncounted bool) {
 			t.Helper()
