@@ -23,6 +23,9 @@ type History struct {
 // OpenHistory opens the history in dir.
 func OpenHistory(dir string) (*History, error) {
 	paths, _, err := listSegments(dir)
+	if errors.Is(err, os.ErrPermission) {
+		return nil, fmt.Errorf("cannot read a history: %w", err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read a history: %w; name the directory that the collector's --store names", err)
 	}

@@ -133,6 +133,10 @@ func TestACollectorThatDoesNotAnswerIsNamed(t *testing.T) {
 		t.Errorf("exit %d, with %+v and %s", r.code, coverage, r.stderr)
 	}
 
+	if strings.Contains(r.stderr, "TLS") || !strings.Contains(r.stderr, frozen+" does not answer") {
+		t.Errorf("it says %s", r.stderr)
+	}
+
 	r = h.try("collector", append([]string{"status"}, all...)...)
 	statuses := decode[struct {
 		partialAnswer
@@ -191,12 +195,16 @@ func TestTailWritesPcapngAndOutlivesOneOfItsCollectors(t *testing.T) {
 	other.Stop()
 	h.await(tail, otherAddress+" broke off")
 
+	twice := h.start("collector", "tail", "--collector", "127.0.0.1:7470", "--collector", "localhost:7470")
+	h.await(twice, "following localhost")
+
 	var frames [][]byte
 	for i := range uint32(60) {
 		frames = append(frames, segment(1000, i, ack, 0))
 	}
 	in.send(t, frames...)
 	h.await(tail, "50 records; .*partial.*"+otherAddress)
+	h.await(twice, "would count twice")
 	<-tail.Exited()
 	packets := testkit.Tshark(t, path, "tcp.srcport == 1000", "tcp.seq_raw")
 	if len(packets) != 50 || packets[49]["tcp.seq_raw"] != "49" || tail.Stop().ExitCode() != 1 {
@@ -225,8 +233,9 @@ func TestAGroupCanReadAHistoryAndNothingMore(t *testing.T) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user, Gid: gid}}
 		return runToEnd(t, cmd)
 	}
-	if as(group, program, "flows", "--store", dir).code != 2 {
-		t.Fatal("the history is readable as it is")
+	denied := as(group, program, "flows", "--store", dir)
+	if denied.code != 2 || !strings.Contains(denied.stderr, "--store-group") {
+		t.Fatalf("before it is shared, the history gives %+v", denied)
 	}
 
 	_, in := h.startTap("--store", dir, "--store-group", fmt.Sprint(group))

@@ -197,6 +197,7 @@ func (t *tail) follow(ctx context.Context, feeds []*feed) error {
 	for _, f := range feeds {
 		go f.deliver(ctx, deliveries)
 	}
+	owners := streamOwners{}
 	running := len(feeds)
 	for t.limit == 0 || t.coverage.Matched < t.limit {
 		var d delivery
@@ -208,6 +209,9 @@ func (t *tail) follow(ctx context.Context, feeds []*feed) error {
 		case ctx.Err() != nil:
 			return nil // the usual way to end
 		case d.err == nil:
+			if err := owners.claim(d); err != nil {
+				return err
+			}
 			if err := t.print(d.response); err != nil {
 				return cli.OutputError(err)
 			}

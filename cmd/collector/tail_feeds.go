@@ -79,3 +79,25 @@ func (f *feed) explainEnd(err error) error {
 	return fmt.Errorf("the feed from %s broke off: %s %.0f minutes; run it again, and `collector query` for what it missed",
 		f.address, causes, service.MaxSilence.Minutes())
 }
+
+type streamName struct {
+	switchName string
+	epoch      uint32
+}
+
+// streamOwners is the feed that each stream has come from.
+type streamOwners map[streamName]*feed
+
+// claim notes a delivery's streams. It fails if one has come from another feed, as when a collector is named in two ways.
+func (owners streamOwners) claim(d delivery) error {
+	for _, b := range d.response.GetBatches() {
+		name := streamName{switchName: b.GetSwitch(), epoch: b.GetEpoch()}
+		owner, known := owners[name]
+		if known && owner != d.from {
+			const problem = "%s and %s send the same records of switch %q, which would count twice: name only one of them"
+			return fmt.Errorf(problem, owner.address, d.from.address, name.switchName)
+		}
+		owners[name] = d.from
+	}
+	return nil
+}

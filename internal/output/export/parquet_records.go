@@ -11,9 +11,9 @@ import (
 // recordFormat is the format of the records table. It takes a batch at a time.
 type recordFormat struct{}
 
-func (recordFormat) count(b store.Batch) int { return b.Len() }
+func (recordFormat) Count(b store.Batch) int { return b.Len() }
 
-func (recordFormat) newWriter(out io.Writer) rowWriter[store.Batch] { return recordfile.NewWriter(out) }
+func (recordFormat) NewWriter(out io.Writer) rowWriter[store.Batch] { return recordfile.NewWriter(out) }
 
 // spooledBatch comes before the records of a batch in a spool.
 type spooledBatch struct {
@@ -22,13 +22,13 @@ type spooledBatch struct {
 	Clock        store.Clock
 }
 
-func (recordFormat) marshal(data []byte, b store.Batch) ([]byte, error) {
+func (recordFormat) Marshal(data []byte, b store.Batch) ([]byte, error) {
 	header := spooledBatch{Epoch: b.Epoch, Count: uint32(b.Len()), First: b.First, Clock: b.Clock}
 	data, err := binary.Append(data, binary.LittleEndian, &header)
 	return append(data, b.Records...), err
 }
 
-func (recordFormat) unmarshal(data []byte, p partition, visit func(store.Batch) error) error {
+func (recordFormat) Unmarshal(data []byte, p partition, visit func(store.Batch) error) error {
 	var header spooledBatch
 	for len(data) > 0 {
 		start, err := binary.Decode(data, binary.LittleEndian, &header)

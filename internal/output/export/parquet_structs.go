@@ -14,18 +14,18 @@ const groupRows = 128 << 10
 // structFormat is the format of a table whose row is a struct with parquet tags.
 type structFormat[T any] struct{}
 
-func (structFormat[T]) count(T) int { return 1 }
+func (structFormat[T]) Count(T) int { return 1 }
 
-func (structFormat[T]) newWriter(out io.Writer) rowWriter[T] {
+func (structFormat[T]) NewWriter(out io.Writer) rowWriter[T] {
 	return structWriter[T]{parquet.NewGenericWriter[T](out, parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(groupRows))}
 }
 
-func (structFormat[T]) marshal(data []byte, row T) ([]byte, error) {
+func (structFormat[T]) Marshal(data []byte, row T) ([]byte, error) {
 	text, err := json.Marshal(row)
 	return append(data, text...), err
 }
 
-func (structFormat[T]) unmarshal(data []byte, _ partition, visit func(T) error) error {
+func (structFormat[T]) Unmarshal(data []byte, _ partition, visit func(T) error) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	for decoder.More() {
 		var row T

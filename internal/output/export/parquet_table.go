@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-
-	"github.com/ringtap/ringtap/store"
 )
 
 const (
@@ -21,19 +19,13 @@ const (
 
 // rowFormat is what a table needs to know of its T, which is one row or several.
 type rowFormat[T any] interface {
-	count(rows T) int
-	newWriter(out io.Writer) rowWriter[T]
-	// marshal appends rows to data, for a spool.
-	marshal(data []byte, rows T) ([]byte, error)
-	// unmarshal lends visit each T that was marshalled into data, all of which belong to one partition.
-	unmarshal(data []byte, p partition, visit func(T) error) error
+	Count(rows T) int
+	NewWriter(out io.Writer) rowWriter[T]
+	// Marshal appends rows to data, for a spool.
+	Marshal(data []byte, rows T) ([]byte, error)
+	// Unmarshal lends visit each T that was marshalled into data, all of which belong to one partition.
+	Unmarshal(data []byte, p partition, visit func(T) error) error
 }
-
-// The linter sees that the formats' methods are used only if it is shown this.
-var (
-	_ rowFormat[store.Batch] = recordFormat{}
-	_ rowFormat[gapRow]      = structFormat[gapRow]{}
-)
 
 // rowWriter writes one Parquet file.
 type rowWriter[T any] interface {
@@ -83,16 +75,16 @@ func (t *table[T]) writeToFile(ctx context.Context, p partition, rows T) error {
 	if err != nil {
 		return err
 	}
-	f.rows += t.format.count(rows)
+	f.rows += t.format.Count(rows)
 	return f.writer.Write(rows)
 }
 
 func (t *table[T]) writeToSpool(p partition, rows T) (err error) {
-	t.marshalled, err = t.format.marshal(t.marshalled[:0], rows)
+	t.marshalled, err = t.format.Marshal(t.marshalled[:0], rows)
 	if err != nil {
 		return err
 	}
-	t.spooled += t.format.count(rows)
+	t.spooled += t.format.Count(rows)
 	return t.spool.add(p, t.marshalled)
 }
 
@@ -124,7 +116,7 @@ func (t *table[T]) file(ctx context.Context, p partition) (*file[T], error) {
 	t.made++
 	t.files[p] = &file[T]{
 		temp:   temp,
-		writer: t.format.newWriter(temp),
+		writer: t.format.NewWriter(temp),
 		name:   fmt.Sprintf("%s/%v/%s-%d.parquet", t.name, p, t.stem, t.made),
 	}
 	return t.files[p], nil
@@ -163,7 +155,7 @@ func (t *table[T]) finishSpooled(ctx context.Context, p partition) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		return t.format.unmarshal(data, p, write)
+		return t.format.Unmarshal(data, p, write)
 	})
 	if err != nil {
 		return err

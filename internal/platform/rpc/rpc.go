@@ -205,6 +205,9 @@ func Explain(err error, who, address, start string) error {
 	switch {
 	case s.Code() == codes.Unimplemented && strings.Contains(s.Message(), "unknown service"):
 		e.text = fmt.Sprintf("%s at %s: another service answers there; correct the address", who, address)
+	case Unreachable(err) && mentionsHandshake(s.Message()) && mentionsTimeout(s.Message()):
+		e.text = fmt.Sprintf("%s at %s does not answer (it took the connection, and timed out): see whether it is frozen or overloaded",
+			who, address)
 	case Unreachable(err) && mentionsHandshake(s.Message()):
 		e.text = fmt.Sprintf("%s at %s refuses the connection (%s): check the address, and the TLS settings at both ends",
 			who, address, cause(s))
@@ -232,4 +235,9 @@ func cause(s *status.Status) string {
 // mentionsHandshake reports whether gRPC's message is about the TLS or HTTP/2 handshake.
 func mentionsHandshake(message string) bool {
 	return strings.Contains(message, "handshake") || strings.Contains(message, "tls:") || strings.Contains(message, "preface")
+}
+
+// mentionsTimeout reports whether gRPC's message says that this end gave up waiting, and closed the connection.
+func mentionsTimeout(message string) bool {
+	return strings.Contains(message, net.ErrClosed.Error()) || strings.Contains(message, "deadline exceeded")
 }

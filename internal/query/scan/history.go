@@ -61,11 +61,11 @@ func (s Source) historyItems(scope *Scope, visit func(item) error) error {
 	found := &survey{live: s.history.Live()}
 	unwritten, err := s.readBooks(found)
 	if err != nil {
-		return err
+		return explainDenied(err)
 	}
 	w, err := newWalk(s, scope)
 	if err != nil {
-		return err
+		return explainDenied(err)
 	}
 	found.olderRemoved = w.olderRemoved()
 	found.endsEarly = w.endsEarly

@@ -134,11 +134,13 @@ func isFull(p *Part) bool {
 func (v *interleaver) receive(out *Part) error {
 	in := v.lagging
 	defer v.findLagging()
-	p, more := <-in.parts
+	next, more := <-in.parts
 	if !more {
 		in.ended = true
 		return failure(v.inputs, in)
 	}
+	p := next.part
+	in.received = &next.soFar
 	in.note(p)
 	for i := range p.runs {
 		r := &p.runs[i]

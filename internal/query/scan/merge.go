@@ -29,19 +29,28 @@ func Merge(sources ...Source) Source {
 type input struct {
 	source Source
 	// parts is closed when the scan has ended, and has set coverage and err.
-	parts    chan *Part
+	parts    chan scanned
 	coverage *Coverage
 	err      error
 
 	spare chan *Part // parts whose memory can be used again
 	ended bool
+	// received is the coverage up to the last part that the merge has taken.
+	received *Coverage
 	lookahead
+}
+
+// scanned is a part of an input, and the input's coverage up to there.
+type scanned struct {
+	part  *Part
+	soFar Coverage
 }
 
 // scan sends the input's parts, each with its memory.
 func (in *input) scan(ctx context.Context, scope *Scope, slots int) {
 	defer close(in.parts)
-	send := func(p *Part, _ *struct{}) error {
+	line := &pipeline[struct{}]{slots: make([]slot[struct{}], slots)}
+	line.take = func(p *Part, _ *struct{}) error {
 		if len(p.runs)+len(p.Gaps)+len(p.Batches)+len(p.Flows)+len(p.Totals) == 0 && p.Ledger == nil {
 			return nil
 		}
@@ -51,13 +60,13 @@ func (in *input) scan(ctx context.Context, scope *Scope, slots int) {
 		}
 		*sent, *p = *p, *sent
 		select {
-		case in.parts <- sent:
+		case in.parts <- scanned{part: sent, soFar: *line.coverage}:
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-	in.coverage, in.err = scanOne(ctx, in.source, scope, &pipeline[struct{}]{take: send, slots: make([]slot[struct{}], slots)})
+	in.coverage, in.err = scanOne(ctx, in.source, scope, line)
 }
 
 func (in *input) release(p *Part) {
@@ -92,13 +101,24 @@ func scanMerged[T any](ctx context.Context, source Source, scope *Scope, p *pipe
 	var inputs []*input
 	members := source.members()
 	for _, member := range members {
-		in := &input{source: member, parts: make(chan *Part), spare: make(chan *Part, 2), lookahead: newLookahead(len(members))}
+		in := &input{
+			source:    member,
+			parts:     make(chan scanned),
+			spare:     make(chan *Part, 2),
+			received:  newCoverage(),
+			lookahead: newLookahead(len(members)),
+		}
 		inputs = append(inputs, in)
 		scans.Go(func() { in.scan(scanning, scope, max(len(p.slots)/len(members), 2)) })
 	}
 	err := interleave(ctx, newInterleaver(inputs), p)
 	stop()
 	scans.Wait()
+	for _, in := range inputs {
+		if !in.ended { // how far it got beyond that is a matter of chance
+			in.coverage, in.err = in.received, nil
+		}
+	}
 	if source.merged == nil {
 		return inputs[0].coverage, err
 	}

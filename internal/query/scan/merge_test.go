@@ -175,3 +175,19 @@ func TestTheSameRecordsInTwoSourcesAreRefused(t *testing.T) {
 		t.Errorf("got %+v", a.Coverage)
 	}
 }
+
+func TestAScanThatIsStoppedAlwaysHasTheSameCoverage(t *testing.T) {
+	m := newModel(t)
+	m.writeSteadily(10)
+	counts := map[uint64]bool{}
+	for i := range 20 {
+		coverage, _ := Batches(t.Context(), m.source(), Scope{ByTime: true}, func(*store.Batch) error {
+			time.Sleep(time.Duration(i%2) * time.Millisecond) // the source may read on meanwhile
+			return io.EOF
+		})
+		counts[coverage.Records] = true
+	}
+	if len(counts) != 1 || counts[0] {
+		t.Errorf("it counted %v", counts)
+	}
+}

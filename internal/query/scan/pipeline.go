@@ -19,7 +19,9 @@ type pipeline[T any] struct {
 	prepare func(*Part, *T)
 	// follow, if set, sees each part before take does.
 	follow func(item, *Part, error) error
-	take   func(*Part, *T) error
+	// coverage is what follow completes.
+	coverage *Coverage
+	take     func(*Part, *T) error
 
 	slots          []slot[T]
 	started, taken int

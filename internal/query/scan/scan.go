@@ -30,6 +30,7 @@ func scanOne[T any](ctx context.Context, source Source, scope *Scope, p *pipelin
 	n := &numbering{scope: scope, coverage: coverage, streams: coverage.Streams, exact: map[uint32]bool{}}
 	defer n.finishTimes()
 	defer p.wait()
+	p.coverage = coverage
 	p.follow = func(it item, part *Part, err error) error { return source.follow(n, it, part, err) }
 
 	visit := func(it item) error {

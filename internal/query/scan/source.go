@@ -1,6 +1,8 @@
 package scan
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"slices"
 
@@ -32,7 +34,15 @@ func Open(path string) (Source, error) {
 		return Source{name: path}, nil
 	}
 	history, err := store.OpenHistory(path)
-	return Source{name: path, history: history}, err
+	return Source{name: path, history: history}, explainDenied(err)
+}
+
+// explainDenied adds the remedy to an error that says that this user may not read a history.
+func explainDenied(err error) error {
+	if errors.Is(err, os.ErrPermission) {
+		return fmt.Errorf("%w; join the collector's --store-group, or ask it with --collector", err)
+	}
+	return err
 }
 
 // Name returns the path of a source or the address of its collector, or those of all that it merges.
