@@ -152,11 +152,12 @@ func (h host) measures(command string, names ...string) {
 	results := decode[struct{ Results []map[string]any }](h.T, h.run("bench", strings.Fields(command+" --json")...).stdout)[0].Results
 	for _, name := range names {
 		i := slices.IndexFunc(results, func(r map[string]any) bool { return r["name"] == name })
-		if i >= 0 && results[i]["skipped"] != nil {
+		switch {
+		case i >= 0 && results[i]["skipped"] != nil:
 			testkit.Need(h.T, fmt.Errorf("%s: %v", name, results[i]["skipped"]))
-		} else if i < 0 || results[i]["mpps"] == nil || results[i]["cpu_ns_per_record"] == nil {
+		case i < 0 || results[i]["mpps"] == nil || results[i]["cpu_ns_per_record"] == nil:
 			h.Errorf("%s has no figures in %v", name, results)
-		} else if results[i]["loss"] != nil && name != "dpdk" && results[i]["drain_ns_per_record"] == nil {
+		case results[i]["loss"] != nil && name != "dpdk" && results[i]["drain_ns_per_record"] == nil:
 			h.Errorf("%s has no drain time in %v", name, results[i])
 		}
 	}
@@ -168,7 +169,8 @@ func TestComparisonsGiveTheirFigures(t *testing.T) {
 		"scale --duration 100ms --ring 128MiB --streams 4": "reader-1x128MiB responder-4x64MiB",
 		"disk --size 4MiB --runs 1":                        "disk history history-raw history-flood verify tshark",
 		"peers --duration 100ms --runs 1 --rate 50k":       "udp-socket ringtap-packet ringtap-xdp ringtap-probe tcpdump dpdk",
-		"query --records 50k --tshark-records 5k --runs 1": "scan tshark scan-50000 second-50000 flows-50000 duckdb-top duckdb-flows-scattered",
+		"query --records 50k --tshark-records 5k --runs 1": "scan tshark scan-50000 second-50000 flows-50000 " +
+			"duckdb-top duckdb-flows-scattered",
 	} {
 		t.Run(strings.Fields(command)[0], func(t *testing.T) {
 			if strings.HasPrefix(command, "peers") {

@@ -19,6 +19,9 @@ func (r *rack) awaitBusyStreams(want int) {
 	r.Helper()
 	testkit.Eventually(r.T, func() error {
 		status, err := r.service.GetStatus(r.Context(), new(api.GetStatusRequest))
+		if err != nil {
+			return err
+		}
 		var open, busy int
 		for _, s := range status.GetStreams() {
 			if s.GetState() == api.StreamState_STREAM_STATE_OPEN {
@@ -27,7 +30,7 @@ func (r *rack) awaitBusyStreams(want int) {
 			}
 		}
 		if open != want || busy != want {
-			return fmt.Errorf("%d streams are open and %d have records, not %d (%v)", open, busy, want, err)
+			return fmt.Errorf("%d streams are open and %d have records, not %d", open, busy, want)
 		}
 		return nil
 	})
