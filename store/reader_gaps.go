@@ -8,6 +8,7 @@ import "time"
 // skippedSlots describes the slots skipped since the last collected record.
 type skippedSlots struct {
 	count       uint64
+	final       uint64 // the reader's final count when the first was skipped
 	lowestNewer uint64 // the lowest number of a later lap seen in them, or 0
 
 	// inOutage's answer, kept for one batch.
@@ -36,7 +37,7 @@ func (r *Reader) skipAbsent() bool {
 		}
 	}
 	r.skipLost(count)
-	r.skipped.count += count
+	r.noteSkipped(count)
 	r.skipLaps()
 	return count == uint64(len(slots))
 }
@@ -85,7 +86,7 @@ func (r *Reader) skipSlot(slot *Record, sealed bool) bool {
 		}
 		r.skipLost(1)
 	}
-	r.skipped.count++
+	r.noteSkipped(1)
 	return true
 }
 
@@ -128,13 +129,20 @@ func (r *Reader) skipOverrun(count uint64) {
 	r.next += count
 }
 
-// skipLaps skips whole laps at once. After a full lap of slots with nothing to
-// collect, the ring holds no number below the lowest one seen on the way.
+func (r *Reader) noteSkipped(slots uint64) {
+	if r.skipped.count == 0 {
+		r.skipped.final = r.final
+	}
+	r.skipped.count += slots
+}
+
+// skipLaps skips whole laps at once. After a full lap of slots with nothing to collect, the ring holds no number below the
+// lowest one seen on the way. That is proved only for the records that were due when the lap began: later ones may have come since.
 func (r *Reader) skipLaps() {
 	if r.skipped.count < r.ring.slots {
 		return
 	}
-	target := r.final
+	target := r.skipped.final
 	if r.skipped.lowestNewer != 0 {
 		target = min(target, r.skipped.lowestNewer)
 	}

@@ -384,3 +384,23 @@ func TestALappedReaderFindsRecordsThatALaterLapLeftWhole(t *testing.T) {
 		t.Errorf("the ring holds %d records, one of them of the first lap, and the ledger is %+v", slots, l)
 	}
 }
+
+func TestRecordsThatEndAGapOfAboutOneLapAreCollected(t *testing.T) {
+	const slots = 8192
+	for _, gap := range []uint64{slots - 1, slots, slots + 1, slots + 156, slots + 300, 2 * slots} {
+		b := newBench(t, RingOptions{Size: slots * RecordSize}, 0)
+		for n := range uint64(100) {
+			b.place(n)
+		}
+		back := 100 + gap
+		b.reader.Settle(b.now, slots, b.deliver) // most slots are seen to be empty before the records come
+		b.reader.Settle(b.now, back-50, b.deliver)
+		for n := back; n < back+1000; n++ {
+			b.place(n)
+		}
+		l := b.finish(back + 1000)
+		if l.Collected != 1100 {
+			t.Errorf("a gap of %d gives %+v", gap, l)
+		}
+	}
+}
