@@ -47,7 +47,8 @@ func (q *burstsQuestion) answer(ctx context.Context, source scan.Source, scope s
 	if err != nil {
 		return "", nil, explainRefusal(err)
 	}
-	found := fmt.Sprintf("%d intervals of %v, from %s records", len(result.Bursts), q.Interval, units.Count(result.Coverage.Matched))
+	intervals := units.Counted(uint64(len(result.Bursts)), "interval")
+	found := fmt.Sprintf("%s of %v, from %s", intervals, q.Interval, units.Counted(result.Coverage.Matched, "record"))
 	return found, result.Coverage, output.Bursts(os.Stdout, q.format(), result)
 }
 

@@ -123,7 +123,7 @@ func (q *connectionsQuestion) printTimeline(
 	if err != nil {
 		return "", err
 	}
-	found := fmt.Sprintf("%v > %v, %s, with %s segments", c.Client, c.Server, c.Outcome, units.Count(result.SegmentCount))
+	found := fmt.Sprintf("%v > %v, %s, with %s", c.Client, c.Server, c.Outcome, units.Counted(result.SegmentCount, "segment"))
 	if q.segments && uint64(len(result.Segments)) < result.SegmentCount {
 		found += fmt.Sprintf(", thinned to %s to stay within --max-memory", units.Count(uint64(len(result.Segments))))
 	}
@@ -139,7 +139,7 @@ func (q *connectionsQuestion) print(result query.TimelineResult) error {
 }
 
 func connectionsFound(printed int, result query.ConnectionsResult) string {
-	found := someOf(printed, result.Connections, "connections")
+	found := someOf(printed, result.Connections, "connection")
 	var outcomes []string
 	for _, outcome := range tcptrack.Outcomes {
 		if result.ByOutcome[outcome] > 0 {

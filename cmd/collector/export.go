@@ -63,7 +63,7 @@ func (q *exportQuestion) answer(ctx context.Context, source scan.Source, scope s
 		return "", nil, err
 	}
 	warnOfOverlap(q.options.Overlap, effect)
-	return units.Count(coverage.Matched) + " records exported", coverage, nil
+	return units.Counted(coverage.Matched, "record") + " exported", coverage, nil
 }
 
 func warnOfOverlap(o *query.Overlap, effect string) {

@@ -64,7 +64,7 @@ func (q *flowsQuestion) answer(ctx context.Context, source scan.Source, scope sc
 		return "", nil, err
 	}
 
-	found := fmt.Sprintf("%s flows in %s records", units.Count(result.Flows), units.Count(result.Coverage.Matched))
+	found := units.Counted(result.Flows, "flow") + " in " + units.Counted(result.Coverage.Matched, "record")
 	if q.Top > 0 && result.Flows > uint64(q.Top) {
 		found = fmt.Sprintf("the top %d of %s", q.Top, found)
 	}

@@ -30,7 +30,7 @@ func queryCommand() *cobra.Command {
 func (q *recordsQuestion) answer(ctx context.Context, source scan.Source, scope scan.Scope) (string, *scan.Coverage, error) {
 	q.Scope = scope
 	result, err := output.Records(ctx, os.Stdout, q.format(), q.Records, source)
-	found := units.Count(result.Count) + " records"
+	found := units.Counted(result.Count, "record")
 	if result.Limited {
 		found += ", the limit; as far as it was read"
 	}

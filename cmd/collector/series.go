@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -43,10 +42,10 @@ func (q *seriesQuestion) answer(ctx context.Context, source scan.Source, scope s
 		return "", nil, explainRefusal(err)
 	}
 	warnOfOverlap(&result.Overlap, output.TwiceInSums)
-	found := fmt.Sprintf("%s intervals of %s", units.Count(uint64(len(result.Intervals))), stepText(result.Step))
+	found := units.Counted(uint64(len(result.Intervals)), "interval") + " of " + stepText(result.Step)
 	if len(q.Group) > 0 {
-		found += " and " + someOf(len(result.Groups), result.GroupCount, "groups")
+		found += " and " + someOf(len(result.Groups), result.GroupCount, "group")
 	}
-	found += fmt.Sprintf(", from %s records", units.Count(result.Coverage.Matched))
+	found += ", from " + units.Counted(result.Coverage.Matched, "record")
 	return found, result.Coverage, output.Series(os.Stdout, q.format(), result)
 }

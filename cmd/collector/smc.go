@@ -50,5 +50,5 @@ func (q *smcQuestion) answer(ctx context.Context, source scan.Source, scope scan
 	if err != nil {
 		return "", nil, err
 	}
-	return units.Count(result.Connections) + " connections", result.Coverage, cli.Print(output.SMC(result), q.asJSON)
+	return units.Counted(result.Connections, "connection"), result.Coverage, cli.Print(output.SMC(result), q.asJSON)
 }

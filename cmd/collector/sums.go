@@ -57,11 +57,11 @@ func stepText(d time.Duration) string {
 }
 
 // someOf counts things, of which only the highest may be shown.
-func someOf(shown int, all uint64, things string) string {
+func someOf(shown int, all uint64, noun string) string {
 	if uint64(shown) < all {
-		return fmt.Sprintf("the top %s of %s %s", units.Count(uint64(shown)), units.Count(all), things)
+		return fmt.Sprintf("the top %s of %s", units.Count(uint64(shown)), units.Counted(all, noun))
 	}
-	return units.Count(all) + " " + things
+	return units.Counted(all, noun)
 }
 
 // explainRefusal words a question's refusal with the flags of a coarser one. It returns any other error as it is.

@@ -63,7 +63,7 @@ func (c tailCoverage) String() string {
 		text += " on record"
 	}
 	if c.Lost+c.Overrun > 0 {
-		text = fmt.Sprintf("telemetry loss: %s records", units.Count(c.Lost+c.Overrun))
+		text = "telemetry loss: " + units.Counted(c.Lost+c.Overrun, "record")
 	}
 	if c.Interrupted {
 		text += " until the feed broke off"
@@ -139,7 +139,7 @@ func (t *tail) run(ctx context.Context) error {
 		t.noteSilent(connected, feeds)
 	}
 	err = errors.Join(err, t.printer.CloseWith(t.coverage))
-	cli.Note(fmt.Sprintf("%s records; %v", units.Count(t.coverage.Matched), t.coverage))
+	cli.Note(fmt.Sprintf("%s; %v", units.Counted(t.coverage.Matched, "record"), t.coverage))
 	if err == nil && t.coverage.Partial {
 		return cli.ErrFault
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -42,6 +41,6 @@ func (q *topQuestion) answer(ctx context.Context, source scan.Source, scope scan
 		return "", nil, explainRefusal(err)
 	}
 	warnOfOverlap(&result.Overlap, output.TwiceInSums)
-	found := fmt.Sprintf("%s in %s records", someOf(len(result.Groups), result.GroupCount, "groups"), units.Count(result.Coverage.Matched))
+	found := someOf(len(result.Groups), result.GroupCount, "group") + " in " + units.Counted(result.Coverage.Matched, "record")
 	return found, result.Coverage, output.Top(os.Stdout, q.format(), result)
 }

@@ -106,7 +106,7 @@ func Extent(path string, e scan.Extent) string {
 	if e.Records == 0 {
 		return path + " holds no records"
 	}
-	text := fmt.Sprintf("%s covers %s to %s, with %s records", path, timeText(e.First), timeText(e.Last), units.Count(e.Records))
+	text := fmt.Sprintf("%s covers %s to %s, with %s", path, timeText(e.First), timeText(e.Last), units.Counted(e.Records, "record"))
 	if e.Switches != nil {
 		text += "; its latest are from " + strings.Trim(fmt.Sprintf("%q", e.Switches), "[]")
 	}

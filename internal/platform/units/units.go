@@ -135,3 +135,11 @@ func Count(n uint64) string {
 	}
 	return s
 }
+
+// Counted writes a Count and a noun whose plural ends in s: 1 record, 2,000 records.
+func Counted(n uint64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return Count(n) + " " + noun + "s"
+}

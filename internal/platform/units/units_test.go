@@ -34,6 +34,10 @@ func TestSpellings(t *testing.T) {
 		}
 	}
 
+	counted := Counted(0, "flow") + ", " + Counted(1, "flow") + ", " + Counted(1001, "flow")
+	if counted != "0 flows, 1 flow, 1,001 flows" {
+		t.Errorf("got %q", counted)
+	}
 	got := Size(64<<20) + " " + Rate(999_990) + " " + Count(1234567)
 	if got != "64MiB 1Mpps 1,234,567" {
 		t.Error(got)
