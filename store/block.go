@@ -30,6 +30,9 @@ const (
 	kindFilter
 	kindOutline
 	kindSwitchTotals
+	kindFlows
+
+	lastKind = kindFlows
 )
 
 // The encodings of a block of records. The first two are those of version 1, and are only read.

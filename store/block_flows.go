@@ -121,7 +121,7 @@ func (buffer *BlockBuffer) FlowNumbers(b *Batch) []uint32 {
 	return buffer.flowNumbers[first : first+b.Len()]
 }
 
-// Flow is the records of one block that have the same switch and key.
+// Flow is the records of one block or segment that have the same switch and key.
 type Flow struct {
 	Switch string
 	// Key has what they share, and zeros for the rest. Of its getters, these give the records' own values:
@@ -159,13 +159,18 @@ func (b Block) visitFlows(buffer *BlockBuffer, visit func(*Flow) bool) error {
 	if err != nil {
 		return err
 	}
+	buffer.codecRuns.set(buffer.runs)
+	_, err = visitTable(packed, b.Len(), buffer.codecRuns.switches, visit)
+	return err
+}
+
+// visitTable calls visit with each flow in a table of up to most, and reports whether it took them all.
+func visitTable(packed []byte, most int, switches []string, visit func(*Flow) bool) (more bool, err error) {
 	decoder, _ := decoders.Get().(*codec.Decoder)
 	defer decoders.Put(decoder)
-	buffer.codecRuns.set(buffer.runs)
-	switches := buffer.codecRuns.switches
-	table, err := decoder.Table(packed, b.Len(), len(switches))
+	table, err := decoder.Table(packed, most, len(switches))
 	if err != nil {
-		return err
+		return false, err
 	}
 
 	var flow Flow
@@ -174,8 +179,8 @@ func (b Block) visitFlows(buffer *BlockBuffer, visit func(*Flow) bool) error {
 		index, flow.Packets, flow.Bytes = table.Flow(i, (*[RecordSize]byte)(&flow.Key))
 		flow.Switch = switches[index]
 		if !visit(&flow) {
-			break
+			return false, nil
 		}
 	}
-	return nil
+	return true, nil
 }

@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"github.com/klauspost/crc32"
+
+	"github.com/ringtap/ringtap/store/internal/codec"
+	"github.com/ringtap/ringtap/store/internal/summary"
 )
 
 func fuzzFile(f *testing.F, fixture string, read func(t *testing.T, dir, path string)) {
@@ -140,6 +143,7 @@ func FuzzSummary(f *testing.F) {
 		})
 		check(f, err)
 	}
+	f.Add(packedFlows())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		s := Segment{path: filepath.Join(t.TempDir(), "segment")}
 		check(t, os.WriteFile(s.path, append(make([]byte, blockHeaderSize), data...), 0o600))
@@ -154,5 +158,20 @@ func FuzzSummary(f *testing.F) {
 		if outlineErr != nil && outline != nil || totalsErr != nil && totals != nil {
 			t.Error("a part that cannot be read makes a claim")
 		}
+		flows, _ := s.Flows()
+		if flows != nil {
+			_ = flows.Each(func(f *Flow) bool { return f.Packets > 0 })
+		}
 	})
+}
+
+// packedFlows returns the flows of a segment whose blocks each have the same record.
+func packedFlows() []byte {
+	var b codec.Block
+	new(codec.Encoder).Encode(&b, numbered(1)[:], []codec.Run{{Len: 1}})
+	flows := summary.NewFlowsBuilder(1 << 20)
+	for range 10 {
+		flows.Add(&b.Flows, []string{"leaf"})
+	}
+	return flows.Finish()
 }

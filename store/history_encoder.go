@@ -58,7 +58,7 @@ func (b *encodedBlock) data() []byte {
 func (b *encodedBlock) size() int {
 	runs := cap(b.runs) * int(unsafe.Sizeof(blockRun{}))
 	totals := cap(b.Totals) * int(unsafe.Sizeof(codec.Total{}))
-	return runs + totals + 8*cap(b.Hashes) + cap(b.filter) + cap(b.Table) + cap(b.Data)
+	return runs + totals + 8*cap(b.Hashes) + b.Flows.Size() + cap(b.filter) + cap(b.Table) + cap(b.Data)
 }
 
 // blockEncoder is what it takes to encode one block at a time.

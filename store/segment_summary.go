@@ -9,7 +9,7 @@ import (
 	"github.com/ringtap/ringtap/store/internal/summary"
 )
 
-// This file is a segment's summary: its filter, its totals and its outline. A segment has none
+// This file is a segment's summary: its filter, its totals and its outline, and how to find its flows. A segment has none
 // while it is not finished, or if it has records in any encoding but by flows.
 
 // AddressFilter tells which addresses are surely not in the records of a segment or a block. The zero value rules out none.
@@ -128,7 +128,7 @@ var summaryBuffers = sync.Pool{New: func() any { return new(BlockBuffer) }}
 // readSummary calls parse with the data of the segment's block of a kind, which parse must not keep.
 // It reports whether there is one, and it was sound.
 func (s *Segment) readSummary(kind blockKind, parse func([]byte) error) (ok bool, err error) {
-	b := Block{path: s.path, ref: s.summary[kind-kindTotals]}
+	b := s.summaryBlock(kind)
 	if b.ref.kind != kind {
 		return false, nil
 	}
@@ -141,8 +141,12 @@ func (s *Segment) readSummary(kind blockKind, parse func([]byte) error) (ok bool
 	return err == nil, b.asDamage(err)
 }
 
+func (s *Segment) summaryBlock(kind blockKind) Block {
+	return Block{path: s.path, ref: s.summary[kind-kindTotals]}
+}
+
 // summaryRefs locates the blocks of a summary, in the order of their kinds. One that the segment lacks is zero.
-type summaryRefs [kindSwitchTotals - kindTotals + 1]blockRef
+type summaryRefs [lastKind - kindTotals + 1]blockRef
 
 // findSummary looks at the last entries of the index. Each has a checksum of its own.
 func (s *segmentReader) findSummary(index blockRef) (refs summaryRefs) {
@@ -153,7 +157,7 @@ func (s *segmentReader) findSummary(index blockRef) (refs summaryRefs) {
 	}
 	for ; len(entries) >= indexEntrySize; entries = entries[indexEntrySize:] {
 		ref, ok := parseIndexEntry(entries)
-		if ok && kindTotals <= ref.kind && ref.kind <= kindSwitchTotals {
+		if ok && kindTotals <= ref.kind && ref.kind <= lastKind {
 			refs[ref.kind-kindTotals] = ref
 		}
 	}

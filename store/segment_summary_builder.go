@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// filterShare is the part of a segment's size limit that its filter may take.
-	filterShare = 64
+	// partShare is the part of a segment's size limit that its filter may take, and so may its flows.
+	partShare = 64
 	// maxSegmentTotals bounds the memory for a segment's totals. A segment that reaches it is finished.
 	maxSegmentTotals = 1 << 17
 	// leastPortsJoined is how many ports a switch must have in a usual second for totals by switch to be worth their room.
@@ -19,9 +19,10 @@ const (
 
 // summaryBuilder gathers the summary of the segment that is being written.
 type summaryBuilder struct {
-	filter        *summary.FilterBuilder
-	maxFilterSize int64
-	totals        summary.TotalsBuilder
+	filter      *summary.FilterBuilder
+	flows       *summary.FlowsBuilder
+	maxPartSize int64
+	totals      summary.TotalsBuilder
 
 	stretches stretchMerger
 	versions  recordVersions
@@ -32,7 +33,8 @@ type summaryBuilder struct {
 }
 
 func newSummaryBuilder(sizeLimit int64) *summaryBuilder {
-	return &summaryBuilder{filter: summary.NewFilterBuilder(sizeLimit / filterShare), maxFilterSize: sizeLimit / filterShare}
+	size := sizeLimit / partShare
+	return &summaryBuilder{filter: summary.NewFilterBuilder(size), flows: summary.NewFlowsBuilder(size), maxPartSize: size}
 }
 
 // add takes in a block that the segment has been given.
@@ -48,6 +50,7 @@ func (s *summaryBuilder) add(b *encodedBlock) {
 		return
 	}
 	s.filter.Add(b.Hashes)
+	s.flows.Add(&b.Flows, b.switches)
 	s.totals.Add(b.Totals, b.switches)
 	s.versions |= versionsOf(b.Totals)
 }
@@ -57,7 +60,7 @@ func (s *summaryBuilder) hasOutline() bool { return len(s.stretches.runs) <= blo
 
 // maxSize is about the most bytes that the summary can take.
 func (s *summaryBuilder) maxSize() int64 {
-	size := s.maxFilterSize + int64(s.totals.Len()+s.totals.Len()/leastPortsJoined)*summary.MaxTotalSize
+	size := 2*s.maxPartSize + int64(s.totals.Len()+s.totals.Len()/leastPortsJoined)*summary.MaxTotalSize
 	if s.hasOutline() {
 		size += int64(len(s.stretches.runs)) * usualStretchSize
 	}
@@ -79,6 +82,10 @@ func (s *summaryBuilder) finish(end int64, write func(kind blockKind, data []byt
 	filter := s.filter.Finish()
 	if filter != nil {
 		write(kindFilter, filter)
+	}
+	flows := s.flows.Finish()
+	if flows != nil {
+		write(kindFlows, flows)
 	}
 	if s.hasOutline() {
 		outline := binary.AppendUvarint(nil, uint64(s.versions))

@@ -32,7 +32,7 @@ func TestAMergeHasEachSourcesRecordsOnce(t *testing.T) {
 }
 
 func TestAMergeKeepsEachStreamsOrderAndGoesByTime(t *testing.T) {
-	s := newSite(t, rand.New(rand.NewPCG(1, 1)), 3)
+	s := newSite(t, rand.New(rand.NewPCG(1, 1)), 3, false)
 	s.wantOrder(s.sources[0], Scope{ByTime: true}, 2)
 	s.wantOrder((&fakeCollector{source: s.sources[0]}).remote(), Scope{ByTime: true}, 2)
 	s.wantOrder(Merge(s.sources[:2]...), Scope{}, 4)
@@ -101,7 +101,7 @@ func TestAnOrderByTimeReadsOnlySoFarAhead(t *testing.T) {
 func ignore(*store.Batch) error { return nil }
 
 func TestAMergeNamesACollectorThatFailsAndGoesOn(t *testing.T) {
-	s := newSite(t, rand.New(rand.NewPCG(1, 1)), 2)
+	s := newSite(t, rand.New(rand.NewPCG(1, 1)), 2, false)
 	for _, failAfter := range []int{0, 5} {
 		failing := &fakeCollector{source: s.sources[0], failure: io.ErrClosedPipe}
 		failing.edit = func(items []*api.ScanItem) []*api.ScanItem { return items[:failAfter] }
@@ -122,7 +122,7 @@ func TestAMergeNamesACollectorThatFailsAndGoesOn(t *testing.T) {
 }
 
 func TestACollectorThatFailsInALaterPassMakesTheAnswerPartial(t *testing.T) {
-	s := newSite(t, rand.New(rand.NewPCG(1, 1)), 2)
+	s := newSite(t, rand.New(rand.NewPCG(1, 1)), 2, false)
 	collector := &fakeCollector{source: s.sources[0]}
 	source := Merge(collector.remote(), s.sources[1])
 	first, err := Batches(t.Context(), source, Scope{}, ignore)
@@ -140,7 +140,7 @@ func TestACollectorThatFailsInALaterPassMakesTheAnswerPartial(t *testing.T) {
 }
 
 func TestAMergeFailsIfNoSourceAnswersOrItsCallerDoes(t *testing.T) {
-	s := newSite(t, rand.New(rand.NewPCG(1, 1)), 2)
+	s := newSite(t, rand.New(rand.NewPCG(1, 1)), 2, false)
 	a := &fakeCollector{source: s.sources[0], failure: io.ErrClosedPipe}
 	b := &fakeCollector{source: s.sources[1], failure: io.ErrNoProgress}
 	_, err := Batches(t.Context(), Merge(a.remote(), b.remote()), Scope{}, ignore)

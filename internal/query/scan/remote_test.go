@@ -166,7 +166,7 @@ func TestACapThatOvertakesACollectorIsCounted(t *testing.T) {
 }
 
 func TestACollectorSendsNoMoreThanIsNeeded(t *testing.T) {
-	s := summarizedSite(t)
+	s := summarizedSite(t, false)
 	var stored, tables int
 	check(t, s.sources[0].history.Blocks(store.Selection{}, func(b store.Block) error {
 		withoutData, whole := b.StoredSize()

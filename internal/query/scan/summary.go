@@ -33,11 +33,13 @@ func (s *Scope) takesTotals() bool {
 	return s.Coarse.Totals && s.Filter.PassesAll() && s.Coarse.Step%time.Second == 0
 }
 
-func (s *Scope) takesFlowsOf(b store.Block) bool {
+func (s *Scope) takesFlowsOf(b store.Block) bool { return s.takesFlows(b.Span()) }
+
+// takesFlows reports whether flows may stand for the records between two times.
+func (s *Scope) takesFlows(from, to time.Time) bool {
 	if !s.Coarse.Flows || s.Coarse.Step == 0 {
 		return s.Coarse.Flows
 	}
-	from, to := b.Span()
 	step := int64(s.Coarse.Step)
 	intoStep := (from.UnixNano()%step + step) % step // never negative, even before 1970
 	return to.Sub(from) < time.Duration(step-intoStep)
@@ -73,37 +75,54 @@ func (s *Scope) rulesOut(segment *store.Segment) bool {
 	})
 }
 
-// summarize returns a whole segment's records as one part, or nil if its blocks must be read.
-func (w *walk) summarize(s *store.Segment, ruledOut bool) (*Part, *store.Outline) {
+// segmentDigest stands for all records of a segment.
+type segmentDigest struct {
+	part    *Part
+	outline *store.Outline
+	// flows, if set, has the wanted records among others. Otherwise the part has them.
+	flows *store.SegmentFlows
+}
+
+// summarize returns a segment's digest, or nil if its blocks must be read.
+func (w *walk) summarize(s *store.Segment, ruledOut bool) *segmentDigest {
 	scope := w.scope
-	mayDo := ruledOut || scope.takesTotals() || len(scope.Switches) > 0
+	takesFlows := scope.takesFlows(s.Span()) && s.HasFlows()
+	mayDo := ruledOut || scope.takesTotals() || takesFlows || len(scope.Switches) > 0
 	startsInside := w.after.Segment == s.Number && w.after.Offset > 0
 	if !mayDo || startsInside || !s.Finished || !scope.holds(s.Span()) {
-		return nil, nil
+		return nil
 	}
 	outline, _ := s.Outline()
 	if outline == nil || w.until != (store.Position{}) && w.until.Before(outline.End) {
-		return nil, nil
+		return nil
 	}
 
-	p := new(Part)
-	p.addStretches(outline.Stretches, scope)
-	if ruledOut || p.inRange == 0 {
-		return p, outline
+	d := &segmentDigest{part: new(Part), outline: outline}
+	d.part.addStretches(outline.Stretches, scope)
+	if ruledOut || d.part.inRange == 0 || d.part.fillTotals(s, scope) {
+		return d
 	}
+	if takesFlows {
+		d.flows = scope.flowsOf(s)
+	}
+	if d.flows == nil {
+		return nil
+	}
+	return d
+}
+
+// fillTotals takes a segment's totals if they will do, and reports whether it did.
+func (p *Part) fillTotals(s *store.Segment, scope *Scope) bool {
 	if !scope.takesTotals() {
-		return nil, nil
+		return false
 	}
 	readTotals := s.Totals
 	if scope.Coarse.AnyPort {
 		readTotals = s.SwitchTotals
 	}
 	totals, ok, _ := readTotals()
-	if !ok {
-		return nil, nil
-	}
 	p.Totals = slices.DeleteFunc(totals, func(t store.PortTotal) bool { return !scope.hasSwitch(t.Switch) })
-	return p, outline
+	return ok
 }
 
 // addStretches takes stretches that lie in the time range.
@@ -157,16 +176,10 @@ func (p *Part) fillFlows(b store.Block, scope *Scope) bool {
 	var number uint32
 	var packets uint64
 	needsRecords := false
-	selective := scope.isSelective()
 	few := uint64(b.Len() / fewShare)
 	ok, _ := b.Flows(&p.buffer, func(f *store.Flow) bool {
 		number++
-		verdict := filter.No
-		if !selective {
-			verdict = filter.Yes
-		} else if scope.hasSwitch(f.Switch) {
-			verdict = scope.Filter.OnFlow(&f.Key)
-		}
+		verdict := scope.verdictOn(f)
 		if verdict == filter.No {
 			return true
 		}

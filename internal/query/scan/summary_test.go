@@ -13,7 +13,7 @@ import (
 func eachSite(t *testing.T, histories int, test func(s *site, random *rand.Rand)) {
 	for seed := range *seeds / 5 {
 		random := rand.New(rand.NewPCG(seed, 2))
-		test(newSite(t, random, histories), random)
+		test(newSite(t, random, histories, seed%2 == 1), random)
 	}
 }
 
@@ -33,9 +33,9 @@ func TestSummariesGiveWhatTheRecordsAddUpTo(t *testing.T) {
 }
 
 // summarizedSite returns a site whose one history has a summary of every segment.
-func summarizedSite(t *testing.T) *site {
+func summarizedSite(t *testing.T, repeats bool) *site {
 	for seed := uint64(0); ; seed++ {
-		s := newSite(t, rand.New(rand.NewPCG(seed, 3)), 1)
+		s := newSite(t, rand.New(rand.NewPCG(seed, 3)), 1, repeats)
 		got, _ := s.wantTruth(s.sources[0], Scope{Coarse: Coarse{Totals: true}})
 		if got.records == 0 {
 			return s
@@ -45,6 +45,9 @@ func summarizedSite(t *testing.T) *site {
 		}
 	}
 }
+
+// intoDescription is an offset in a block that lies in its runs.
+const intoDescription = 46
 
 // spoil changes a byte in each block of records. at returns its offset.
 func (s *site) spoil(at func(b store.Block, start int64) int64) {
@@ -63,7 +66,7 @@ func (s *site) spoil(at func(b store.Block, start int64) int64) {
 }
 
 func TestWhatASummaryAnswersIsNotRead(t *testing.T) {
-	s := summarizedSite(t)
+	s := summarizedSite(t, false)
 	source := s.sources[0]
 	first := s.batches[0].Record(0)
 	wantDamage := func(scope Scope) {
@@ -79,7 +82,6 @@ func TestWhatASummaryAnswersIsNotRead(t *testing.T) {
 	s.wantTruth(source, Scope{Filter: parse(t, "net 192.0.2.0/24")})
 	wantDamage(Scope{Filter: parse(t, "host %v", first.Src())})
 
-	const intoDescription = 46
 	s.spoil(func(_ store.Block, start int64) int64 { return start + intoDescription })
 	got, _ := s.wantTruth(source, Scope{Filter: parse(t, "host 192.0.2.99")})
 	if got.ledgers != 2 {
@@ -88,6 +90,16 @@ func TestWhatASummaryAnswersIsNotRead(t *testing.T) {
 	s.wantTruth(source, Scope{Coarse: Coarse{Totals: true}})
 	s.wantTruth(source, Scope{Switches: []string{"spine"}})
 	wantDamage(Scope{Coarse: Coarse{Flows: true}})
+}
+
+func TestASegmentsFlowsSpareAllItsBlocks(t *testing.T) {
+	s := summarizedSite(t, true)
+	s.spoil(func(_ store.Block, start int64) int64 { return start + intoDescription })
+	host := s.batches[0].Record(0).Src()
+	for _, scope := range []Scope{{}, {Filter: parse(t, "not host %v", host)}, {Switches: []string{switchOf(1)}}} {
+		scope.Coarse.Flows = true
+		s.wantTruth(s.sources[0], scope)
+	}
 }
 
 func TestHolesAreCountedAlikeFromSummaries(t *testing.T) {

@@ -21,12 +21,14 @@ type site struct {
 	*testing.T
 	sources []Source
 	batches []store.Batch
+	// repeats gives each batch the same flows, so that segments keep those.
+	repeats bool
 }
 
 // newSite writes histories of two switches each, which send for the same 12 seconds.
 // Each has three segments, one of which may have no summary.
-func newSite(t *testing.T, random *rand.Rand, histories int) *site {
-	s := &site{T: t}
+func newSite(t *testing.T, random *rand.Rand, histories int, repeats bool) *site {
+	s := &site{T: t, repeats: repeats}
 	for i := range uint32(histories) {
 		dir := t.TempDir()
 		s.writeHistory(dir, random, 2*i+1, 2*i+2)
@@ -38,7 +40,7 @@ func newSite(t *testing.T, random *rand.Rand, histories int) *site {
 }
 
 func (s *site) writeHistory(dir string, random *rand.Rand, epochs ...uint32) {
-	const rate, batchSize, segments = 400, 100, 3
+	const rate, batchSize, rounds, segments = 400, 100, 16, 3
 	generators := map[uint32]*traffic.Generator{}
 	next := map[uint32]uint64{}
 	for _, epoch := range epochs {
@@ -47,12 +49,16 @@ func (s *site) writeHistory(dir string, random *rand.Rand, epochs ...uint32) {
 	for segment := range segments {
 		w, err := store.CreateHistory(dir, store.HistoryOptions{Wait: true, Raw: random.IntN(6) == 0})
 		check(s, err)
-		for range 16 {
+		for round := range rounds {
 			for _, epoch := range epochs {
 				b := store.Batch{Switch: switchOf(epoch), Epoch: epoch, Clock: store.Clock{Wall: start.UnixNano()}}
 				b.Gap.Lost = random.Uint64N(2) * random.Uint64N(5)
 				b.First = next[epoch] + b.Gap.Lost
 				b.Records = make([]byte, batchSize*store.RecordSize)
+				if s.repeats {
+					generators[epoch] = traffic.NewGenerator(traffic.Everyday, 2*rate, uint64(epoch))
+					b.Clock.Wall += int64(segment*rounds+round) * int64(time.Second) * batchSize / rate
+				}
 				generators[epoch].Records(b.Records, b.First, epoch)
 				next[epoch] = b.First + batchSize
 				s.batches = append(s.batches, b)

@@ -224,20 +224,25 @@ func (w *walk) visitSegment(s *walkedSegment, visit func(item) error) error {
 	}
 	ruledOut := !s.Empty && w.scope.rulesOut(&s.Segment)
 	if len(s.damaged) == 0 {
-		digest, outline := w.summarize(&s.Segment, ruledOut)
+		digest := w.summarize(&s.Segment, ruledOut)
 		if digest != nil {
-			return w.visitSummarized(s, digest, outline, visit)
+			return w.visitSummarized(s, digest, visit)
 		}
 	}
 	return w.visitBlocks(s, ruledOut, visit)
 }
 
 // visitSummarized visits a segment whose records need no reading.
-func (w *walk) visitSummarized(s *walkedSegment, digest *Part, outline *store.Outline, visit func(item) error) error {
-	if err := w.emit(item{digest: digest}, visit); err != nil {
+func (w *walk) visitSummarized(s *walkedSegment, d *segmentDigest, visit func(item) error) error {
+	if err := w.emit(item{digest: d.part}, visit); err != nil {
 		return err
 	}
-	if outline.Ledgers > 0 {
+	if d.flows != nil {
+		if err := w.visitFlows(&s.Segment, d.flows, visit); err != nil {
+			return err
+		}
+	}
+	if d.outline.Ledgers > 0 {
 		if err := s.list(); err != nil {
 			return err
 		}
@@ -246,7 +251,7 @@ func (w *walk) visitSummarized(s *walkedSegment, digest *Part, outline *store.Ou
 			return err
 		}
 	}
-	w.end = outline.End
+	w.end = d.outline.End
 	return nil
 }
 

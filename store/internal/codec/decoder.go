@@ -30,7 +30,7 @@ func (d *Decoder) Table(table []byte, n, switches int) (*Table, error) {
 		return nil, err
 	}
 	for i := range d.table.keys {
-		if int(d.table.keys[i][keyPorts]>>keySwitchShift) >= switches {
+		if int(d.table.keys[i].switchIndex()) >= switches {
 			return nil, column.ErrMalformed
 		}
 	}

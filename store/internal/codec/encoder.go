@@ -18,6 +18,7 @@ type Block struct {
 	Totals []Total
 	// Hashes has each HostHash and EndHash of the flows, once or more.
 	Hashes []uint64
+	Flows  Flows
 }
 
 // Encoder encodes one block at a time, and keeps its memory for the next. The zero value is ready for use.
@@ -28,6 +29,7 @@ type Encoder struct {
 	columns     columns
 	keys, forms rowSet
 	states      []flowState
+	sums        []flowSums
 	table       tableWriter
 	changes     []uint64
 	formColumns rowColumns
@@ -61,13 +63,25 @@ func (e *Encoder) Encode(b *Block, records []byte, runs []Run) {
 	e.changes = resized(e.changes, n)
 	e.changes = e.changes[:predict(e.states, &all, e.columns.words[arrivals], e.changes)]
 
+	e.sumFlows()
+	b.Flows.set(e.keys.rows[1:], e.sums)
+
 	e.packer.LeastSaving = e.leastSaving(n)
-	b.Table = e.table.appendTo(b.Table[:0], &e.packer, e.states)
+	b.Table = e.table.appendTo(b.Table[:0], &e.packer, e.sums)
 	b.Data = binary.AppendUvarint(b.Data[:0], start)
 	b.Data = binary.AppendUvarint(b.Data, uint64(unit))
 	b.Data = e.appendForms(b.Data)
 	for _, words := range e.columns.words {
 		b.Data = e.packer.AppendWords(b.Data, words)
+	}
+}
+
+// sumFlows takes each flow's sums from its state, once that has counted the block's records.
+func (e *Encoder) sumFlows() {
+	e.sums = resized(e.sums, len(e.states)-1)
+	for i := range e.sums {
+		s := &e.states[i+1]
+		e.sums[i] = flowSums{packets: uint64(s.packets), bytes: uint64(s.bytes)}
 	}
 }
 

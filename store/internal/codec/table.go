@@ -10,7 +10,7 @@ import (
 // This file is a block's table of flows. Each key is stored as its XOR with that of an earlier flow, its model.
 
 // A flow's entry is a word: how many flows back its model is, less one (16 bits),
-// whether that is its peer (8), and how many packets it has, less one (16).
+// whether that is its peer (8), and how many packets it has, less one (40).
 const (
 	entryIsPeer       = 1 << 16
 	entryPacketsShift = 24
@@ -64,6 +64,12 @@ func (c *rowColumns) read(u *column.Unpacker, n int) {
 }
 
 func (r *row) keyLayout() uint8 { return uint8(r[keyPorts]>>keyLayoutShift) % layoutCount }
+
+func (r *row) switchIndex() uint16 { return uint16(r[keyPorts] >> keySwitchShift) }
+
+func (r *row) setSwitch(index uint16) {
+	r[keyPorts] = r[keyPorts]&(1<<keySwitchShift-1) | uint64(index)<<keySwitchShift
+}
 
 // hasPorts reports whether a key is of TCP or UDP.
 func (r *row) hasPorts() bool {
@@ -183,13 +189,12 @@ func (w *tableWriter) chooseModels(keys []row, hashes []uint64) []uint64 {
 	return hashes
 }
 
-// appendTo appends the table to dst, once the states have counted the block's records.
-func (w *tableWriter) appendTo(dst []byte, p *column.Packer, states []flowState) []byte {
+// appendTo appends the table to dst, given the sums of each flow.
+func (w *tableWriter) appendTo(dst []byte, p *column.Packer, sums []flowSums) []byte {
 	w.bytes = resized(w.bytes, len(w.entries))
-	for i := range w.entries {
-		s := &states[i+1]
-		w.entries[i] |= uint64(s.packets-1) << entryPacketsShift
-		w.bytes[i] = uint64(s.bytes)
+	for i, s := range sums {
+		w.entries[i] |= (s.packets - 1) << entryPacketsShift
+		w.bytes[i] = s.bytes
 	}
 	dst = binary.AppendUvarint(dst, uint64(len(w.entries)))
 	dst = p.AppendWords(dst, w.entries)
@@ -244,5 +249,5 @@ func (t *Table) Flow(i int, key *[recordSize]byte) (switchIndex uint16, packets,
 	if r.keyLayout()&ipv6Layout != 0 {
 		key[offIP] = 6 << 4
 	}
-	return uint16(r[keyPorts] >> keySwitchShift), uint64(uint16(t.entries[i]>>entryPacketsShift)) + 1, t.bytes[i]
+	return r.switchIndex(), t.entries[i]>>entryPacketsShift + 1, t.bytes[i]
 }

@@ -1,5 +1,5 @@
 // Package summary builds and reads what a finished segment says of all its records:
-// a filter of their addresses, and their totals by port and second.
+// a filter of their addresses, their totals by port and second, and their flows.
 //
 // docs/formats.md gives the layouts.
 package summary

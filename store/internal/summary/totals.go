@@ -47,8 +47,7 @@ type totalKey struct {
 
 // TotalsBuilder adds up the totals of blocks. The zero value is ready for use.
 type TotalsBuilder struct {
-	switches []string
-	indexOf  map[string]uint64
+	switches switchList
 	sums     map[totalKey]codec.Sums
 }
 
@@ -56,10 +55,9 @@ type TotalsBuilder struct {
 func (b *TotalsBuilder) Add(totals []codec.Total, switches []string) {
 	if b.sums == nil {
 		b.sums = map[totalKey]codec.Sums{}
-		b.indexOf = map[string]uint64{}
 	}
 	for _, total := range totals {
-		port := uint64(total.Number) | uint64(total.Kind)<<kindShift | b.switchIndex(switches[total.Switch])<<switchShift
+		port := uint64(total.Number) | uint64(total.Kind)<<kindShift | b.switches.index(switches[total.Switch])<<switchShift
 		if total.TapOnly {
 			port |= 1 << tapOnlyShift
 		}
@@ -67,16 +65,6 @@ func (b *TotalsBuilder) Add(totals []codec.Total, switches []string) {
 		total.Add(b.sums[key])
 		b.sums[key] = total.Sums
 	}
-}
-
-func (b *TotalsBuilder) switchIndex(name string) uint64 {
-	index, known := b.indexOf[name]
-	if !known {
-		index = uint64(len(b.switches))
-		b.indexOf[name] = index
-		b.switches = append(b.switches, name)
-	}
-	return index
 }
 
 // Len returns the number of totals.
@@ -95,10 +83,7 @@ func (b *TotalsBuilder) BySwitch() *TotalsBuilder {
 
 // Finish returns the totals' bytes.
 func (b *TotalsBuilder) Finish() []byte {
-	packed := binary.AppendUvarint(nil, uint64(len(b.switches)))
-	for _, name := range b.switches {
-		packed = append(binary.AppendUvarint(packed, uint64(len(name))), name...)
-	}
+	packed := b.switches.appendTo(nil)
 	keys := slices.SortedFunc(maps.Keys(b.sums), func(a, b totalKey) int {
 		return cmp.Or(cmp.Compare(a.port, b.port), cmp.Compare(a.second, b.second))
 	})
@@ -133,10 +118,7 @@ func ReadTotals(packed []byte, expect func(count int), visit func(switchName str
 	u, _ := unpackers.Get().(*column.Unpacker)
 	defer unpackers.Put(u)
 	u.Start(packed)
-	switches := make([]string, u.Number(uint64(min(len(packed), maxTotals))))
-	for i := range switches {
-		switches[i] = string(u.Take(int(u.Number(uint64(len(packed))))))
-	}
+	switches := readSwitches(u, len(packed))
 
 	var last totalKey
 	count := int(u.Number(maxTotals))
