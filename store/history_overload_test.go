@@ -1,6 +1,7 @@
 package store
 
 import (
+	"math/rand/v2"
 	"runtime"
 	"sync"
 	"testing"
@@ -170,4 +171,36 @@ func TestOverloadCostsOnlyWhatFindsNoRoom(t *testing.T) {
 			t.Errorf("stream %d lacks %d of %d records, and %d are counted", epoch, unstored, each, counted[epoch])
 		}
 	}
+}
+
+// Random records do not compress, and each is a flow, so they take the most memory. The bounds are those of docs/operations.md.
+func TestAStalledDiskCostsBoundedMemory(t *testing.T) {
+	w, err := CreateHistory(t.TempDir(), HistoryOptions{})
+	check(t, err)
+	thaw := make(chan struct{})
+	w.work <- func() { <-thaw }
+	b := Batch{Epoch: 1, Records: make([]byte, blockRecords*RecordSize)}
+	_, _ = rand.NewChaCha8([32]byte{}).Read(b.Records)
+	before := liveHeap()
+	for ; b.First < 100*blockRecords; b.First += blockRecords {
+		w.Append(&b)
+		time.Sleep(10 * time.Millisecond) // for the encoders
+	}
+
+	heap := liveHeap() - before
+	w.memory.mu.Lock()
+	waiting := w.memory.rooms * w.memory.roomRecords * RecordSize
+	w.memory.mu.Unlock()
+	if waiting > 104<<20 || heap > int64(150+26*encoderCount(w.opts))<<20 || w.Unstored(b.Epoch) == 0 {
+		t.Errorf("%d MiB of records wait, the heap has %d MiB, and %d are unstored", waiting>>20, heap>>20, w.Unstored(b.Epoch))
+	}
+	close(thaw)
+	check(t, w.Close())
+}
+
+func liveHeap() int64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
 }
