@@ -21,6 +21,7 @@ import (
 type burstsQuestion struct {
 	query.Bursts
 	printing
+	memory memoryCap
 }
 
 func burstsCommand() *cobra.Command {
@@ -33,19 +34,18 @@ func burstsCommand() *cobra.Command {
 	groupFlag(f, &q.Group, "", " (default: src in a table, and otherwise each flow)")
 	cli.Flag(f, &q.Largest, "flows", "3", "the `number` of flows or groups to name in each", conf.Within(1, 1000))
 	q.flags(cmd)
-	memoryFlag(f, &q.Memory)
+	q.memory.flag(f, takesPasses)
 	return cmd
 }
 
 func (q *burstsQuestion) answer(ctx context.Context, source scan.Source, scope scan.Scope) (string, *scan.Coverage, error) {
-	collectGarbageEarly()
-	q.Scope = scope
+	q.Scope, q.Memory = q.memory.share(scope)
 	if q.Group == nil && q.format() == output.Table {
 		q.Group = query.GroupBy(field.Src)
 	}
 	result, err := q.Run(ctx, source)
 	if err != nil {
-		return "", nil, explainRefusal(err)
+		return "", nil, explainRefusal(err, q.memory)
 	}
 	intervals := units.Counted(uint64(len(result.Bursts)), "interval")
 	found := fmt.Sprintf("%s of %v, from %s", intervals, q.Interval, units.Counted(result.Coverage.Matched, "record"))

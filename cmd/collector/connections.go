@@ -26,6 +26,7 @@ import (
 type connectionsQuestion struct {
 	query.Connections
 	printing
+	memory   memoryCap
 	step     time.Duration
 	segments bool
 }
@@ -46,13 +47,12 @@ func connectionsCommand() *cobra.Command {
 	cli.Flag(f, &q.step, "step", "", "show one connection in intervals of this `time`", parseStep)
 	f.BoolVar(&q.segments, "segments", false, "show one connection segment by segment")
 	q.flags(cmd)
-	memoryFlag(f, &q.Memory)
+	q.memory.flag(f, takesPasses)
 	return cmd
 }
 
 func (q *connectionsQuestion) answer(ctx context.Context, source scan.Source, scope scan.Scope) (string, *scan.Coverage, error) {
-	collectGarbageEarly()
-	q.Scope = scope
+	q.Scope, q.Memory = q.memory.share(scope)
 	if q.By != "" {
 		q.Top = cmp.Or(q.Top, query.MaxTop)
 	}
@@ -61,7 +61,7 @@ func (q *connectionsQuestion) answer(ctx context.Context, source scan.Source, sc
 		answer = q.follow
 	}
 	found, coverage, err := answer(ctx, source)
-	return found, coverage, explainRefusal(err)
+	return found, coverage, explainRefusal(err, q.memory)
 }
 
 // list prints a row for each connection. In a table, a single one is followed by its intervals.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -26,6 +25,7 @@ import (
 type flowsQuestion struct {
 	query.Flows
 	printing
+	memory     memoryCap
 	ipfix      string
 	anonymizer *anonymize.Anonymizer
 	flagSet    *pflag.FlagSet
@@ -45,13 +45,12 @@ func flowsCommand() *cobra.Command {
 	q.flags(cmd)
 	f.StringVar(&q.ipfix, "ipfix", "", "send the flows to this `HOST:PORT` as IPFIX over UDP, in place of printing them")
 	anonymizeFlag(f, &q.anonymizer, "anonymize")
-	memoryFlag(f, &q.Memory)
+	q.memory.flag(f, takesPasses)
 	return cmd
 }
 
 func (q *flowsQuestion) answer(ctx context.Context, source scan.Source, scope scan.Scope) (string, *scan.Coverage, error) {
-	collectGarbageEarly()
-	q.Scope = scope
+	q.Scope, q.Memory = q.memory.share(scope)
 	if q.flagSet.Changed("by") {
 		q.Top = cmp.Or(q.Top, query.MaxTop)
 	}
@@ -127,18 +126,3 @@ func measureAmong(measures []query.Measure, thing, text string) (query.Measure, 
 	slices.Sort(names)
 	return "", fmt.Errorf("%q is no figure of a %s: %s", text, thing, conf.Suggest(word, names))
 }
-
-func memoryFlag(f *pflag.FlagSet, to *int64) {
-	cli.Flag(f, to, "max-memory", "1GiB", "the `size` of the table; more than fits takes more passes over the store", parseMemory)
-}
-
-func parseMemory(text string) (int64, error) {
-	size, err := units.ParseSize(text)
-	if err == nil && size < 1<<20 {
-		return 0, fmt.Errorf("%s is too little: use at least 1MiB", text)
-	}
-	return size, err
-}
-
-// collectGarbageEarly keeps garbage from doubling a large table's memory.
-func collectGarbageEarly() { debug.SetGCPercent(10) }

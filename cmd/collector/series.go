@@ -17,6 +17,7 @@ import (
 type seriesQuestion struct {
 	query.Series
 	printing
+	memory memoryCap
 }
 
 func seriesCommand() *cobra.Command {
@@ -30,16 +31,15 @@ func seriesCommand() *cobra.Command {
 	sumFlags(f, &q.By, &q.Peaks, "chart, and to rank groups by")
 	cli.Flag(f, &q.Top, "top", "", "show only this `number` of groups, the highest over the whole range", conf.Within(1, query.MaxTop))
 	q.flags(cmd)
-	refusingMemoryFlag(f, &q.Memory)
+	q.memory.flag(f, isRefused)
 	return cmd
 }
 
 func (q *seriesQuestion) answer(ctx context.Context, source scan.Source, scope scan.Scope) (string, *scan.Coverage, error) {
-	collectGarbageEarly()
-	q.Scope = scope
+	q.Scope, q.Memory = q.memory.share(scope)
 	result, err := q.Run(ctx, source)
 	if err != nil {
-		return "", nil, explainRefusal(err)
+		return "", nil, explainRefusal(err, q.memory)
 	}
 	warnOfOverlap(&result.Overlap, output.TwiceInSums)
 	found := units.Counted(uint64(len(result.Intervals)), "interval") + " of " + stepText(result.Step)

@@ -18,6 +18,7 @@ import (
 
 type smcQuestion struct {
 	query.SMC
+	memory      memoryCap
 	subnetTexts []string
 	asJSON      bool
 }
@@ -30,13 +31,13 @@ func smcCommand() *cobra.Command {
 	f.StringSliceVar(&q.subnetTexts, "subnet", nil,
 		"a `prefix` that is one subnet; repeat it for more (default: each /24, and each IPv6 /64)")
 	cli.Flag(f, &q.Top, "top", "50", "the `number` of servers to list", conf.Within(1, query.MaxTop))
-	memoryFlag(f, &q.Memory)
+	q.memory.flag(f, takesPasses)
 	cli.JSONFlag(f, &q.asJSON)
 	return cmd
 }
 
 func (q *smcQuestion) answer(ctx context.Context, source scan.Source, scope scan.Scope) (string, *scan.Coverage, error) {
-	q.Scope = scope
+	q.Scope, q.Memory = q.memory.share(scope)
 	for _, text := range q.subnetTexts {
 		subnet, err := netip.ParsePrefix(strings.TrimSpace(text))
 		if err != nil {
@@ -45,7 +46,6 @@ func (q *smcQuestion) answer(ctx context.Context, source scan.Source, scope scan
 		q.Subnets = append(q.Subnets, subnet.Masked())
 	}
 
-	collectGarbageEarly()
 	result, err := q.Run(ctx, source)
 	if err != nil {
 		return "", nil, err

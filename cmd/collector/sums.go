@@ -31,10 +31,6 @@ func parseSumMeasure(text string) (query.Measure, error) {
 	return measureAmong(query.SumMeasures, "group", text)
 }
 
-func refusingMemoryFlag(f *pflag.FlagSet, to *int64) {
-	cli.Flag(f, to, "max-memory", "1GiB", "the `size` of the tables; a question that needs more is refused", parseMemory)
-}
-
 func parseStep(text string) (time.Duration, error) {
 	d, err := units.ParseDuration(text)
 	if err == nil && (d < time.Microsecond || d > 366*day) {
@@ -65,7 +61,7 @@ func someOf(shown int, all uint64, noun string) string {
 }
 
 // explainRefusal words a question's refusal with the flags of a coarser one. It returns any other error as it is.
-func explainRefusal(err error) error {
+func explainRefusal(err error, memory memoryCap) error {
 	tooMany, refused := errors.AsType[*query.TooManyError](err)
 	if !refused {
 		return err
@@ -88,7 +84,7 @@ func explainRefusal(err error) error {
 	}
 	remedies = append(remedies, "a shorter range (--since, --until)")
 	if tooMany.Memory > 0 {
-		problem += ", which is all that --max-memory " + units.Size(tooMany.Memory) + " holds"
+		problem += ", which is all that --max-memory " + units.Size(int64(memory)) + " holds"
 		remedies = append(remedies, "more memory")
 	}
 	return fmt.Errorf("%s: ask with %s", problem, strings.Join(remedies, ", or "))

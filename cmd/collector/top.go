@@ -17,6 +17,7 @@ import (
 type topQuestion struct {
 	query.Top
 	printing
+	memory memoryCap
 }
 
 func topCommand() *cobra.Command {
@@ -29,16 +30,15 @@ func topCommand() *cobra.Command {
 	sumFlags(f, &q.By, &q.Peaks, "rank by")
 	cli.Flag(f, &q.Count, "top", "20", "the `number` of groups to show", conf.Within(1, query.MaxTop))
 	q.flags(cmd)
-	refusingMemoryFlag(f, &q.Memory)
+	q.memory.flag(f, isRefused)
 	return cmd
 }
 
 func (q *topQuestion) answer(ctx context.Context, source scan.Source, scope scan.Scope) (string, *scan.Coverage, error) {
-	collectGarbageEarly()
-	q.Scope = scope
+	q.Scope, q.Memory = q.memory.share(scope)
 	result, err := q.Run(ctx, source)
 	if err != nil {
-		return "", nil, explainRefusal(err)
+		return "", nil, explainRefusal(err, q.memory)
 	}
 	warnOfOverlap(&result.Overlap, output.TwiceInSums)
 	found := someOf(len(result.Groups), result.GroupCount, "group") + " in " + units.Counted(result.Coverage.Matched, "record")

@@ -3,6 +3,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 
@@ -12,11 +13,14 @@ import (
 // maxSlots bounds the parts that a scan holds, each of which may have 8 MiB of records.
 const maxSlots = 17
 
+// UsualParts returns how many parts a scan must hold to keep all cores busy.
+func UsualParts() int { return min(2*runtime.GOMAXPROCS(0)+1, maxSlots) }
+
 // Parts hands each part of a scope to prepare, on any core, and then to take, in
 // the order of collection, or merged by time. Each part comes with a T that earlier parts have used,
 // so memory does not grow with the source. It stops at take's first error.
 func Parts[T any](ctx context.Context, source Source, scope Scope, prepare func(*Part, *T), take func(*Part, *T) error) (*Coverage, error) {
-	p := &pipeline[T]{prepare: prepare, take: take, slots: make([]slot[T], min(2*runtime.GOMAXPROCS(0)+1, maxSlots))}
+	p := &pipeline[T]{prepare: prepare, take: take, slots: make([]slot[T], cmp.Or(scope.MaxParts, UsualParts()))}
 	if source.merged != nil || scope.ByTime {
 		return scanMerged(ctx, source, &scope, p)
 	}

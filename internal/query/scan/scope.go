@@ -22,6 +22,8 @@ type Scope struct {
 	// ByTime merges the streams of one source by time, as those of several sources always are.
 	ByTime bool
 	Coarse Coarse
+	// MaxParts is how many parts a scan holds at once. Zero means UsualParts.
+	MaxParts int
 }
 
 // Bounds returns the time range in ns since the Unix epoch.
