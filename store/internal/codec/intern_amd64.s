@@ -42,6 +42,20 @@ hash:
 	CMPQ       CX, R8
 	JLT        hash
 
+	// Fetch each row's likely equal, so that those cache misses overlap too.
+	XORL CX, CX
+
+fetch:
+	MOVL       (DI)(CX*4), AX
+	ANDL       R12, AX
+	MOVL       (R11)(AX*4), AX
+	ANDL       $const_numberMask, AX
+	SHLQ       $6, AX
+	PREFETCHT0 (R9)(AX*1)
+	INCQ       CX
+	CMPQ       CX, R8
+	JLT        fetch
+
 	MOVQ rows_base+32(FP), SI
 	XORL CX, CX
 
