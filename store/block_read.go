@@ -112,19 +112,30 @@ func (b Block) parseRuns(buffer *BlockBuffer, desc []byte) (rest []byte, err err
 	return rest, nil
 }
 
-// readRuns fills the buffer's runs. If they have a checksum of their own, it reads little else.
+// readRuns fills the buffer's runs.
 func (b Block) readRuns(buffer *BlockBuffer) error {
 	if b.ref.encoding == encodingFlows {
-		start, err := b.readStart(min(int(b.ref.descSize), usualRunsSize), &buffer.body)
-		if err != nil {
-			return err
-		}
-		_, err = b.parseRuns(buffer, start)
-		if err == nil {
-			return nil
-		}
+		return b.readCheckedRuns(buffer)
 	}
 	desc, _, err := b.readBody(&buffer.body)
+	if err != nil {
+		return err
+	}
+	_, err = b.parseRuns(buffer, desc)
+	return err
+}
+
+// readCheckedRuns reads runs that have a checksum of their own. It never needs the data, which a copy may lack.
+func (b Block) readCheckedRuns(buffer *BlockBuffer) error {
+	start, err := b.readStart(min(int(b.ref.descSize), usualRunsSize), &buffer.body)
+	if err != nil {
+		return err
+	}
+	_, err = b.parseRuns(buffer, start)
+	if err == nil {
+		return nil
+	}
+	desc, err := b.readStart(int(b.ref.descSize), &buffer.body)
 	if err != nil {
 		return err
 	}

@@ -193,3 +193,33 @@ func TestABlockCanBeDecodedElsewhere(t *testing.T) {
 	})
 	wantSameFacts(t, got, batches)
 }
+
+func TestACopyWithoutDataHasTheOutlineOfAnyNumberOfGaps(t *testing.T) {
+	for _, gaps := range []int{1, 300, 5000} {
+		s := newSender("a", 1, 1e6)
+		var batches []store.Batch
+		for range gaps {
+			batches = append(batches, s.next(store.Gap{Lost: 1}, 3))
+		}
+		var stretches int
+		var packets uint64
+		eachBlock(t, written(t, store.HistoryOptions{}, batches), func(b store.Block) {
+			buffer := new(store.BlockBuffer)
+			stored, err := b.AppendStoredFlows(nil, buffer)
+			check(t, err)
+			copied, err := store.ParseBlock("there", stored)
+			check(t, err)
+			outline, _, err := copied.Outline(buffer)
+			check(t, err)
+			stretches += len(outline)
+			_, err = copied.Flows(buffer, func(f *store.Flow) bool {
+				packets += f.Packets
+				return true
+			})
+			check(t, err)
+		})
+		if stretches != gaps || packets != uint64(3*gaps) {
+			t.Errorf("with %d gaps, the copies have %d stretches and %d packets", gaps, stretches, packets)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -255,4 +256,21 @@ func TestAGroupCanReadAHistoryAndNothingMore(t *testing.T) {
 		t.Errorf("the group can write to %+v", writable)
 	}
 	h.refuses([]string{"collector", "serve", "--check", "--store", dir, "--store-group", "no such group"}, "is no group")
+}
+
+func TestSumsFromACollectorHoldUnderScatteredLoss(t *testing.T) {
+	t.Parallel()
+	h, dir := host{T: t}, t.TempDir()
+	sent := h.demo("--link memory --count 100k --rate max --drop 2%", "--store", dir)
+	_, address := h.serveHistory(dir)
+	answer := h.run("collector", "top", "--collector", address, "--group", "proto", "--format", "csv")
+	var packets uint64
+	for _, row := range strings.Split(strings.TrimSpace(answer.stdout), "\n")[1:] {
+		count, err := strconv.ParseUint(strings.Split(row, ",")[1], 10, 64)
+		check(t, err)
+		packets += count
+	}
+	if packets != sent.Collected || strings.Contains(answer.stderr, "damaged") {
+		t.Errorf("the groups have %d of %d packets: %s", packets, sent.Collected, answer.stderr)
+	}
 }
