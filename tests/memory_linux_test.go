@@ -10,13 +10,12 @@ import (
 	"github.com/ringtap/ringtap/store"
 )
 
-// peakMiB runs a collector's command as on two cores. It returns the most memory that it was seen to have, and all that it printed.
+// peakMiB runs a collector's command as on two cores. It returns the most memory that it was seen to have, and its notes.
 func (h host) peakMiB(command string, more ...string) (peak int64, printed string) {
 	h.Helper()
 	cmd := h.command("collector", append(strings.Fields(command), more...)...)
 	cmd.Env = append(cmd.Environ(), "GOMAXPROCS=2")
 	var output strings.Builder
-	cmd.Stdout = &output
 	cmd.Stderr = &output
 	check(h.T, cmd.Start())
 	ended := make(chan error, 1)
@@ -47,15 +46,17 @@ func TestAQuestionAboutAFloodStaysWithinItsMemory(t *testing.T) {
 	h := host{T: t}
 	dir := floodHistory(t, 700_000)
 	for question, want := range map[string]string{
-		"flows --top 1":                       "the top 1 of 700,000 flows",
+		"flows --top 100000":                  "the top 100,000 of 700,000 flows",
 		"connections --top 1":                 "the top 1 of 700,000 connections",
+		"connections --top 100000":            "a lower --top",
 		"smc":                                 "700,000 connections",
 		"top --group src,sport,ip_id --peaks": "all that --max-memory 128MiB holds",
 		"series --group src":                  "all that --max-memory 128MiB holds",
 	} {
 		peak, printed := h.peakMiB(question, "--store", dir, "--max-memory", "128MiB")
+		t.Logf("%s: %d MiB", question, peak)
 		if peak > 128 || peak < 32 || !strings.Contains(printed, want) {
-			t.Errorf("%s takes %d MiB, and says %s", question, peak, printed)
+			t.Errorf("%s takes %d MiB, and notes %s", question, peak, printed)
 		}
 	}
 }

@@ -48,7 +48,7 @@ func (q *burstsQuestion) answer(ctx context.Context, source scan.Source, scope s
 		return "", nil, explainRefusal(err, q.memory)
 	}
 	intervals := units.Counted(uint64(len(result.Bursts)), "interval")
-	found := fmt.Sprintf("%s of %v, from %s", intervals, q.Interval, units.Counted(result.Coverage.Matched, "record"))
+	found := fmt.Sprintf("%s of %s, from %s", intervals, stepText(q.Interval), units.Counted(result.Coverage.Matched, "record"))
 	return found, result.Coverage, output.Bursts(os.Stdout, q.format(), result)
 }
 

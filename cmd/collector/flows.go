@@ -65,7 +65,7 @@ func (q *flowsQuestion) answer(ctx context.Context, source scan.Source, scope sc
 
 	found := units.Counted(result.Flows, "flow") + " in " + units.Counted(result.Coverage.Matched, "record")
 	if q.Top > 0 && result.Flows > uint64(q.Top) {
-		found = fmt.Sprintf("the top %d of %s", q.Top, found)
+		found = fmt.Sprintf("the top %s of %s", units.Count(uint64(q.Top)), found)
 	}
 	if result.Passes > 1 {
 		found += fmt.Sprintf(", in %d passes to stay within --max-memory", result.Passes)

@@ -18,6 +18,8 @@ const (
 	programMemory = 32 << 20
 	// partMemory is one block of a flood, with its decoder and what a question makes of its records.
 	partMemory = 24 << 20
+	// leastHeldMemory is the lowest cap that the whole process stays within.
+	leastHeldMemory = 128 << 20
 	// leastTableMemory is left to the tables by a cap that is too low for the rest.
 	leastTableMemory = 8 << 20
 	// garbagePercent keeps garbage from doubling a large table's memory.
@@ -29,7 +31,8 @@ type memoryCap int64
 
 // flag adds --max-memory. whenFull says what becomes of a question that needs more.
 func (m *memoryCap) flag(f *pflag.FlagSet, whenFull string) {
-	cli.Flag(f, m, "max-memory", "1GiB", "the `size` of memory to stay within; a question that needs more "+whenFull, parseMemory)
+	const usage = "the `size` of memory to stay within (below 128MiB, only for the tables); a question that needs more "
+	cli.Flag(f, m, "max-memory", "1GiB", usage+whenFull, parseMemory)
 }
 
 // What becomes of a question that needs more memory.
@@ -50,6 +53,9 @@ func parseMemory(text string) (memoryCap, error) {
 func (m memoryCap) share(scope scan.Scope) (_ scan.Scope, tables int64) {
 	debug.SetGCPercent(garbagePercent)
 	total := int64(m)
+	if total >= leastHeldMemory {
+		debug.SetMemoryLimit(total - programMemory)
+	}
 	parts := min(total/4/partMemory, int64(scan.UsualParts()))
 	scope.MaxParts = int(max(parts, 1))
 

@@ -79,6 +79,9 @@ func explainRefusal(err error, memory memoryCap) error {
 	if tooMany.What == query.CountedPorts {
 		remedies = append(remedies, "--switch", "a lower --top")
 	}
+	if tooMany.LowerTop {
+		remedies = append(remedies, "a lower --top")
+	}
 	if tooMany.What != query.CountedIntervals {
 		remedies = append(remedies, "a filter")
 	}

@@ -24,11 +24,11 @@ func (r SMC) String() string {
 	var text strings.Builder
 	text.WriteString(report.Table(table))
 	if r.Unlisted > 0 {
-		fmt.Fprintf(&text, "and %s connections to other servers\n", units.Count(r.Unlisted))
+		fmt.Fprintf(&text, "and %s to other servers\n", units.Counted(r.Unlisted, "connection"))
 	}
 
-	fmt.Fprintf(&text, "\nOf %s TCP connections, %s offered SMC and %s agreed to it. Headers cannot show a decline after that.\n",
-		units.Count(r.Connections), units.Count(r.Offered), units.Count(r.Agreed))
+	fmt.Fprintf(&text, "\nOf %s, %s offered SMC and %s agreed to it. Headers cannot show a decline after that.\n",
+		units.Counted(r.Connections, "TCP connection"), units.Count(r.Offered), units.Count(r.Agreed))
 	if len(r.Subnets) == 0 {
 		text.WriteString("With no --subnet, each /24 and each IPv6 /64 is taken for a subnet.\n")
 	}

@@ -19,7 +19,7 @@ type Connections struct {
 	// Top, unless it is 0, keeps that many connections: the highest by By, which is one of ConnectionMeasures. Zero means the bytes.
 	Top int
 	By  Measure
-	// Memory caps the table of connections, in bytes. Zero means DefaultMemory.
+	// Memory caps the table of connections and their ranking, in bytes. Zero means DefaultMemory.
 	Memory int64
 }
 
@@ -33,10 +33,15 @@ type ConnectionsResult struct {
 	Coverage *scan.Coverage
 }
 
+// alwaysRanked is how many connections can be ranked with any memory.
+const alwaysRanked = 1000
+
 // Run calls emit with each connection: from the highest down, or without Top in order of their starts within each pass.
 func (q Connections) Run(ctx context.Context, source scan.Source, emit func(*Connection) error) (ConnectionsResult, error) {
 	result := ConnectionsResult{ByOutcome: map[tcptrack.Outcome]uint64{}}
 	top := ranking[Connection]{size: q.Top, compare: q.order()}
+	q.Memory = cmp.Or(q.Memory, DefaultMemory)
+	mostRanked := max(q.Memory/2/rankedBytes[Connection](), alwaysRanked)
 	err := q.each(ctx, source, &result, func(c *Connection) error {
 		if len(q.Outcomes) > 0 && !slices.Contains(q.Outcomes, c.Outcome) {
 			return nil
@@ -45,6 +50,9 @@ func (q Connections) Run(ctx context.Context, source scan.Source, emit func(*Con
 		result.ByOutcome[c.Outcome]++
 		if q.Top == 0 {
 			return emit(c)
+		}
+		if min(int64(q.Top), int64(result.Connections)) > mostRanked {
+			return &TooManyError{What: CountedConnections, Limit: mostRanked, Memory: q.Memory, LowerTop: true}
 		}
 		top.offer(c)
 		return nil
@@ -63,7 +71,7 @@ func (q Connections) Run(ctx context.Context, source scan.Source, emit func(*Con
 
 // each visits all connections, and sets the result's passes and coverage.
 func (q Connections) each(ctx context.Context, source scan.Source, result *ConnectionsResult, visit func(*Connection) error) (err error) {
-	t := newViewTable(q.Scope, cmp.Or(q.Memory, DefaultMemory))
+	t := newViewTable(q.Scope, tableMemory(q.Memory, int64(q.Top)*rankedBytes[Connection]()))
 	if !q.Filter.PassesAll() {
 		result.Coverage, err = t.pick(ctx, source)
 		if err != nil || len(t.picked) == 0 {

@@ -45,7 +45,7 @@ var Measures = map[Measure]func(*Flow) int64{
 // Flows asks for the records added up by flow.
 type Flows struct {
 	scan.Scope
-	// Memory caps the table of flows, in bytes. Zero means DefaultMemory.
+	// Memory caps the table of flows and their ranking, in bytes. Zero means DefaultMemory.
 	Memory int64
 	// Top, unless it is 0, keeps that many flows: the highest by By.
 	Top int
@@ -66,7 +66,7 @@ func (q Flows) Run(ctx context.Context, source scan.Source, emit func(*Flow) err
 	top := ranking[Flow]{size: q.Top, compare: q.order()}
 	finder := newDuplicateFinder()
 	flows := tally[Flow]{
-		memory: q.Memory,
+		memory: tableMemory(q.Memory, int64(q.Top)*rankedBytes[Flow]()),
 		key:    func(r *store.Record, switchID uint16) (FlowKey, bool) { return flowKeyOf(r, switchID), true },
 		add:    func(f *Flow, k *FlowKey, b *store.Batch, r *store.Record) { f.add(k, b, r, finder) },
 		done: func(f *Flow) error {

@@ -16,6 +16,8 @@ type TooManyError struct {
 	Regroup bool
 	// Step, unless it is 0, is a longer step.
 	Step time.Duration
+	// LowerTop means that it would help to keep fewer.
+	LowerTop bool
 }
 
 // Counted is what there can be too many of.
@@ -25,7 +27,7 @@ type Counted string
 const (
 	CountedGroups      Counted = "groups"
 	CountedIntervals   Counted = "intervals"
-	CountedPoints      Counted = "points"
+	CountedPoints      Counted = "rows"
 	CountedPorts       Counted = "ports"
 	CountedConnections Counted = "connections"
 )

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 	"time"
+	"unsafe"
 
 	"github.com/ringtap/ringtap/internal/query/scan"
 	"github.com/ringtap/ringtap/store"
@@ -21,6 +22,9 @@ const (
 // maxServers bounds the memory. Further ones count in the totals alone.
 const maxServers = 100_000
 
+// serverBytes is the memory of one, with its place in a map.
+const serverBytes = int64(unsafe.Sizeof(SMCServer{})) + 96
+
 // SegmentSizes are the upper ends of the histogram's bins. One more bin holds the rest.
 var SegmentSizes = [...]int{64, 256, 1024, 1460, 8960}
 
@@ -31,7 +35,7 @@ type SMC struct {
 	Subnets []netip.Prefix
 	// Top is how many servers to list.
 	Top int
-	// Memory caps the table of connections, in bytes. Zero means DefaultMemory.
+	// Memory caps the connections and the servers, in bytes. Zero means DefaultMemory.
 	Memory int64
 }
 
@@ -92,7 +96,7 @@ func (q SMC) Run(ctx context.Context, source scan.Source) (SMCResult, error) {
 	result := SMCResult{Subnets: q.Subnets, SegmentSizes: SegmentSizes[:], Servers: []SMCServer{}}
 	servers := map[netip.AddrPort]*SMCServer{}
 	pairs := tally[tcpPair]{
-		memory: q.Memory,
+		memory: tableMemory(q.Memory, maxServers*serverBytes),
 		key:    pairKey,
 		add:    func(p *tcpPair, k *FlowKey, b *store.Batch, r *store.Record) { p.add(q.Subnets, k, b, r) },
 		done: func(p *tcpPair) error {

@@ -1,7 +1,6 @@
 package query
 
 import (
-	"cmp"
 	"context"
 	"hash/maphash"
 	"slices"
@@ -68,7 +67,7 @@ type keyed[V any] struct {
 // run returns the coverage, and how many passes it took.
 func (t *tally[V]) run(ctx context.Context, source scan.Source, scope scan.Scope) (coverage *scan.Coverage, passes int, err error) {
 	t.seed = maphash.MakeSeed()
-	t.table = newHashTable[V](cmp.Or(t.memory, DefaultMemory))
+	t.table = newHashTable[V](t.memory)
 	t.switchIDs = map[string]uint16{}
 
 	coverage, err = t.pass(ctx, source, scope)

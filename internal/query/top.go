@@ -50,7 +50,9 @@ func (q Top) Run(ctx context.Context, source scan.Source) (TopResult, error) {
 		if groups.merge(part.sumTable) {
 			return nil
 		}
-		return &TooManyError{What: CountedGroups, Limit: int64(groups.limit), Memory: memory, Group: s.coarser(groups), Regroup: true}
+		tooMany := &TooManyError{What: CountedGroups, Limit: int64(groups.limit), Memory: memory, Group: s.coarser(groups), Regroup: true}
+		tooMany.LowerTop = int64(count)*groupBytes(q.Group) > memory/10
+		return tooMany
 	}
 	result.Coverage, err = scan.Parts(ctx, source, q.Scope, s.prepare, watchOverlap(&result.Overlap, q.Group, take))
 	if err != nil {
