@@ -63,7 +63,8 @@ func (q *exportQuestion) answer(ctx context.Context, source scan.Source, scope s
 		return "", nil, err
 	}
 	warnOfOverlap(q.options.Overlap, effect)
-	return units.Counted(coverage.Matched, "record") + " exported", coverage, nil
+	// An export has no JSON, so programs read its count from these words, which stay the same for 1.
+	return units.Count(coverage.Matched) + " records exported", coverage, nil
 }
 
 func warnOfOverlap(o *query.Overlap, effect string) {
