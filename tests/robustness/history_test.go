@@ -84,11 +84,21 @@ func (c *collector) sendStored(count int) {
 	}
 }
 
+// sendInSmallBlocks fills each segment with several blocks, however fast the machine is. The cap must remove none meanwhile.
+func (c *collector) sendInSmallBlocks(count int) {
+	c.Helper()
+	const blockRecords = 2500
+	for ; count > 0; count -= blockRecords {
+		c.send(min(count, blockRecords))
+		c.awaitStored()
+	}
+}
+
 func TestHolesInAHistoryAreCounted(t *testing.T) {
 	s := newSite(t)
 	c := s.c1
 	s.begin(smallSegments)
-	c.sendStored(36000)
+	c.sendInSmallBlocks(36000)
 	o := s.finish()
 	s.wantAllStored(o)
 
@@ -137,12 +147,12 @@ func TestASlowQuerySaysWhatTheCapTookFromIt(t *testing.T) {
 	s := newSite(t)
 	c := s.c1
 	s.begin(smallSegments)
-	c.sendStored(90000)
-	c.awaitStored()
+	c.sendInSmallBlocks(100000)
 	before := s.frames(c.name)
-	last := c.segments()[len(c.segments())-1]
+	lastButOne := c.segments()[len(c.segments())-2]
 
-	// Nobody reads the query's output, so it stands still while the cap removes all but the last of its segments.
+	// Nobody reads the query's output, so it stands still while the cap removes all but two of its segments.
+	// Blocks that are still on their way may cost one more, and the last must stay to show what came before it.
 	query := s.command("collector", "query", "--store", c.store(), "--json")
 	query.Env = append(os.Environ(), "GOMAXPROCS=1") // it reads ahead by the number of cores
 	out, err := query.StdoutPipe()
@@ -152,7 +162,7 @@ func TestASlowQuerySaysWhatTheCapTookFromIt(t *testing.T) {
 	start := make([]byte, 1)
 	_, err = io.ReadFull(out, start)
 	check(t, err)
-	for c.segments()[0] < last && s.frames(c.name) < 1e6 {
+	for c.segments()[0] < lastButOne && s.frames(c.name) < 1e6 {
 		c.sendStored(5000)
 	}
 	rest, err := io.ReadAll(out)
