@@ -60,6 +60,31 @@ func distinctFlows(seed uint64, count int) []byte {
 	return records
 }
 
+func sumsOf(t *testing.T, flows *store.SegmentFlows) map[switchFlow][2]uint64 {
+	sums := map[switchFlow][2]uint64{}
+	check(t, flows.Each(func(sum *store.Flow) bool {
+		f := switchFlow{sum.Switch, endsOf(&sum.Key)}
+		sums[f] = [2]uint64{sums[f][0] + sum.Packets, sums[f][1] + sum.Bytes}
+		return true
+	}))
+	return sums
+}
+
+func TestTheFlowsOfAStoredSegmentAreThoseOfItsRecords(t *testing.T) {
+	h, err := store.OpenHistory("testdata/v2/repeated-flows")
+	check(t, err)
+	want := map[switchFlow][2]uint64{}
+	eachRecord(readAll(t, h), func(b *store.Batch, r *store.Record) {
+		f := switchFlow{b.Switch, endsOf(r)}
+		want[f] = [2]uint64{want[f][0] + 1, want[f][1] + uint64(r.FrameLen())}
+	})
+	flows, err := onlySegment(t, h).Flows()
+	check(t, err)
+	if flows == nil || len(want) != 40 || !maps.Equal(sumsOf(t, flows), want) {
+		t.Errorf("the segment's flows are not the %d of its records", len(want))
+	}
+}
+
 func TestASegmentAddsUpItsFlowsOverSeveralPages(t *testing.T) {
 	w := newFlowWriter(t)
 	w.block(slices.Repeat(distinctFlows(0, 1), 70_000), "a") // more packets than a block can count
@@ -71,12 +96,7 @@ func TestASegmentAddsUpItsFlowsOverSeveralPages(t *testing.T) {
 		}
 	}
 
-	got := map[switchFlow][2]uint64{}
-	check(t, w.segmentFlows(t).Each(func(sum *store.Flow) bool {
-		f := switchFlow{sum.Switch, endsOf(&sum.Key)}
-		got[f] = [2]uint64{got[f][0] + sum.Packets, got[f][1] + sum.Bytes}
-		return true
-	}))
+	got := sumsOf(t, w.segmentFlows(t))
 	if !maps.Equal(got, w.want) {
 		t.Errorf("the segment has %d flows, which differ from the %d counted", len(got), len(w.want))
 	}

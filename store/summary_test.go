@@ -21,22 +21,18 @@ func endsOf(r *store.Record) [2]netip.AddrPort {
 }
 
 func TestTheBlocksCountEachFlow(t *testing.T) {
-	type flow struct {
-		switchName string
-		ends       [2]netip.AddrPort
-	}
 	batches := mixedBatches(1, 300)
-	want := map[flow][2]uint64{}
+	want := map[switchFlow][2]uint64{}
 	eachRecord(batches, func(b *store.Batch, r *store.Record) {
-		f := flow{b.Switch, endsOf(r)}
+		f := switchFlow{b.Switch, endsOf(r)}
 		want[f] = [2]uint64{want[f][0] + 1, want[f][1] + uint64(r.FrameLen())}
 	})
 
-	got := map[flow][2]uint64{}
+	got := map[switchFlow][2]uint64{}
 	var buffer store.BlockBuffer
 	eachBlock(t, written(t, store.HistoryOptions{}, batches), func(b store.Block) {
 		_, err := b.Flows(&buffer, func(sum *store.Flow) bool {
-			f := flow{sum.Switch, endsOf(&sum.Key)}
+			f := switchFlow{sum.Switch, endsOf(&sum.Key)}
 			got[f] = [2]uint64{got[f][0] + sum.Packets, got[f][1] + sum.Bytes}
 			return true
 		})
