@@ -147,11 +147,7 @@ func (b Block) Flows(buffer *BlockBuffer, visit func(*Flow) bool) (ok bool, err 
 }
 
 func (b Block) visitFlows(buffer *BlockBuffer, visit func(*Flow) bool) error {
-	desc, err := b.readStart(int(b.ref.descSize), &buffer.body)
-	if err != nil {
-		return err
-	}
-	rest, err := b.parseRuns(buffer, desc)
+	rest, err := b.readDescription(buffer, int(b.ref.descSize))
 	if err != nil {
 		return err
 	}

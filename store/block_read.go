@@ -127,20 +127,20 @@ func (b Block) readRuns(buffer *BlockBuffer) error {
 
 // readCheckedRuns reads runs that have a checksum of their own. It never needs the data, which a copy may lack.
 func (b Block) readCheckedRuns(buffer *BlockBuffer) error {
-	start, err := b.readStart(min(int(b.ref.descSize), usualRunsSize), &buffer.body)
+	_, err := b.readDescription(buffer, min(int(b.ref.descSize), usualRunsSize))
 	if err != nil {
-		return err
+		_, err = b.readDescription(buffer, int(b.ref.descSize))
 	}
-	_, err = b.parseRuns(buffer, start)
-	if err == nil {
-		return nil
-	}
-	desc, err := b.readStart(int(b.ref.descSize), &buffer.body)
-	if err != nil {
-		return err
-	}
-	_, err = b.parseRuns(buffer, desc)
 	return err
+}
+
+// readDescription reads the first size bytes of the description. It fills the buffer's runs, and returns the rest of those bytes.
+func (b Block) readDescription(buffer *BlockBuffer, size int) (rest []byte, err error) {
+	desc, err := b.readStart(size, &buffer.body)
+	if err != nil {
+		return nil, err
+	}
+	return b.parseRuns(buffer, desc)
 }
 
 // Run is the numbers that some consecutive records of a stream, and the gap before them, account for.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -63,10 +64,8 @@ func (q *flowsQuestion) answer(ctx context.Context, source scan.Source, scope sc
 		return "", nil, err
 	}
 
-	found := units.Counted(result.Flows, "flow") + " in " + units.Counted(result.Coverage.Matched, "record")
-	if q.Top > 0 && result.Flows > uint64(q.Top) {
-		found = fmt.Sprintf("the top %s of %s", units.Count(uint64(q.Top)), found)
-	}
+	shown := cmp.Or(q.Top, math.MaxInt)
+	found := someOf(shown, result.Flows, "flow") + " in " + units.Counted(result.Coverage.Matched, "record")
 	if result.Passes > 1 {
 		found += fmt.Sprintf(", in %d passes to stay within --max-memory", result.Passes)
 	}

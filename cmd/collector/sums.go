@@ -77,7 +77,7 @@ func explainRefusal(err error, memory memoryCap) error {
 		remedies = append(remedies, "a --group with fewer values")
 	}
 	if tooMany.What == query.CountedPorts {
-		remedies = append(remedies, "--switch", "a lower --top")
+		remedies = append(remedies, "--switch")
 	}
 	if tooMany.LowerTop {
 		remedies = append(remedies, "a lower --top")

@@ -95,7 +95,7 @@ func (f *burstFinder) closeOlderHalf() error {
 		return err
 	}
 	if f.open.count > before-before/8 { // most are of one instant
-		return &TooManyError{What: CountedPorts, Limit: int64(before / 2), Memory: f.Memory}
+		return &TooManyError{What: CountedPorts, Limit: int64(before / 2), Memory: f.Memory, LowerTop: true}
 	}
 	return nil
 }
@@ -122,7 +122,7 @@ func (f *burstFinder) closeBefore(end int64) error {
 		kept += int64(min(len(top.kept), f.Top))
 	}
 	if kept*burstBytes > f.Memory/2 {
-		return &TooManyError{What: CountedPorts, Limit: f.Memory / 2 / burstBytes / int64(f.Top), Memory: f.Memory}
+		return &TooManyError{What: CountedPorts, Limit: f.Memory / 2 / burstBytes / int64(f.Top), Memory: f.Memory, LowerTop: true}
 	}
 	return nil
 }

@@ -8,8 +8,8 @@ import (
 
 // This file joins the tables of many blocks into one of the same layout.
 
-// MaxKeptFlows is the most flows that a Block keeps for joining. A block with more is of a flood, whose flows do not repeat.
-const MaxKeptFlows = 1 << 14
+// maxKeptFlows is the most flows that a Block keeps for joining. A block with more is of a flood, whose flows do not repeat.
+const maxKeptFlows = 1 << 14
 
 // Flows is a block's flows, before they are packed.
 type Flows struct {
@@ -19,7 +19,7 @@ type Flows struct {
 
 type flowSums struct{ packets, bytes uint64 }
 
-// Len returns the number of flows. It is 0 if there were more than MaxKeptFlows.
+// Len returns the number of flows. It is 0 if there were more than maxKeptFlows.
 func (f *Flows) Len() int { return len(f.keys) }
 
 // Size returns the bytes of memory that f holds.
@@ -28,7 +28,7 @@ func (f *Flows) Size() int { return 64*cap(f.keys) + 16*cap(f.sums) }
 func (f *Flows) set(keys []row, sums []flowSums) {
 	f.keys = f.keys[:0]
 	f.sums = f.sums[:0]
-	if len(keys) <= MaxKeptFlows {
+	if len(keys) <= maxKeptFlows {
 		f.keys = append(f.keys, keys...)
 		f.sums = append(f.sums, sums...)
 	}
