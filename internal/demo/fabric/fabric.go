@@ -7,7 +7,7 @@
 //	network.go, node.go        a packet's way over them
 //	packet.go, frame.go        a packet's fields, and its bytes
 //	tcp*.go, dialogue.go       TCP, and the programs that talk over it
-//	roce.go                    RoCE's queue pairs
+//	roce*.go                   RoCE's queue pairs
 //	traffic.go, trouble.go     who talks to whom, and what goes wrong when
 package fabric
 

@@ -66,6 +66,10 @@ func (n *network) newEndpoint(f flow) *endpoint {
 }
 
 func (e *endpoint) receive(p *packet) {
+	if p.flags == syn && e.isOpening() {
+		e.retransmit() // the client has not had the SYN-ACK
+		return
+	}
 	if p.flags&syn != 0 {
 		e.peerFirstSeq = p.seq
 	}

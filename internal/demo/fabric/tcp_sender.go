@@ -7,7 +7,7 @@ const (
 	initialWindow = 10
 	minWindow     = 4
 	// maxWindow stands for a small send buffer. It keeps healthy connections from filling a queue.
-	maxWindow = 18
+	maxWindow = 14
 
 	synTimeout  = time.Second
 	dataTimeout = 250 * time.Millisecond

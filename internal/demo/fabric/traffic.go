@@ -26,7 +26,7 @@ func (n *network) startTraffic() {
 
 	// Downloads hardly pause, so that the lossy link always has a victim.
 	n.transferAgain(n.webServers, portHTTPS, 200*time.Millisecond)
-	n.transferAgain(n.stores, portRsync, 4*time.Second)
+	n.transferAgain(n.stores, portRsync, 6*time.Second)
 	n.transferAgain(n.databases, portSSH, 12*time.Second)
 
 	n.connect(queuePair{from: n.trainers[0], fromQP: 0x11, to: n.stores[0], toQP: 0x2c, first: roce.WriteFirst})
