@@ -101,6 +101,17 @@ linters:
           deny:
             - pkg: github.com/ringtap/ringtap/internal
               desc: docs/architecture.md gives the direction of imports
+        console:
+          list-mode: lax
+          files: ["**/internal/console/**", "!$test"]
+          allow:
+            - github.com/ringtap/ringtap/internal/console
+            - github.com/ringtap/ringtap/internal/output
+            - github.com/ringtap/ringtap/internal/platform
+            - github.com/ringtap/ringtap/internal/query
+          deny:
+            - pkg: github.com/ringtap/ringtap/internal
+              desc: the console asks the questions, and has no logic of its own about packets
         collector:
           list-mode: lax
           files: ["**/internal/collector/**", "!$test"]

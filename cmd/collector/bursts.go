@@ -2,17 +2,13 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/conf"
-	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/internal/query"
 	"github.com/ringtap/ringtap/internal/query/field"
 	"github.com/ringtap/ringtap/internal/query/scan"
@@ -29,7 +25,7 @@ func burstsCommand() *cobra.Command {
 	cmd := questionCommand("bursts", "Find the busiest intervals of each egress port, and who sent most in them",
 		"  collector bursts --store history --since 14:02 --until 14:03 --interval 50us", q.answer)
 	f := cmd.Flags()
-	cli.Flag(f, &q.Interval, "interval", "1ms", "the `time` that an interval lasts, from 1us up", parseInterval)
+	cli.Flag(f, &q.Interval, "interval", "1ms", "the `time` that an interval lasts, from 1us up", query.ParseBurstInterval)
 	cli.Flag(f, &q.Top, "top", "3", "the `number` of intervals for each port", conf.Within(1, 1000))
 	groupFlag(f, &q.Group, "", " (default: src in a table, and otherwise each flow)")
 	cli.Flag(f, &q.Largest, "flows", "3", "the `number` of flows or groups to name in each", conf.Within(1, 1000))
@@ -47,15 +43,5 @@ func (q *burstsQuestion) answer(ctx context.Context, source scan.Source, scope s
 	if err != nil {
 		return "", nil, explainRefusal(err, q.memory)
 	}
-	intervals := units.Counted(uint64(len(result.Bursts)), "interval")
-	found := fmt.Sprintf("%s of %s, from %s", intervals, stepText(q.Interval), units.Counted(result.Coverage.Matched, "record"))
-	return found, result.Coverage, output.Bursts(os.Stdout, q.format(), result)
-}
-
-func parseInterval(text string) (time.Duration, error) {
-	d, err := units.ParseDuration(text)
-	if err == nil && (d < time.Microsecond || d > 24*time.Hour) {
-		return 0, errors.New("it is out of range: use 1us to 24h")
-	}
-	return d, err
+	return output.BurstsFound(&result), result.Coverage, output.Bursts(os.Stdout, q.format(), result)
 }

@@ -5,11 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,12 +37,12 @@ func connectionsCommand() *cobra.Command {
 	cmd.Long += "\nIt picks the connections that have a packet which passes it. A table of one connection also shows that over time."
 	f := cmd.Flags()
 	cli.Flag(f, &q.Outcomes, "outcome", "", "take only these `outcomes`: open, closed, reset, refused, unreachable, unanswered",
-		cli.List(parseOutcome))
+		cli.List(cli.Among(tcptrack.Outcomes...)))
 	cli.Flag(f, &q.Top, "top", "", "show only this `number` of connections, the highest first", conf.Within(1, query.MaxTop))
 	cli.Flag(f, &q.By, "by", "",
 		"the `figure` to rank by: bytes (the default), packets, dropped, duration, retransmissions, zero_windows or rtt",
-		parseConnectionMeasure)
-	cli.Flag(f, &q.step, "step", "", "show one connection in intervals of this `time`", parseStep)
+		query.ParseConnectionMeasure)
+	cli.Flag(f, &q.step, "step", "", "show one connection in intervals of this `time`", query.ParseStep)
 	f.BoolVar(&q.segments, "segments", false, "show one connection segment by segment")
 	q.flags(cmd)
 	q.memory.flag(f, takesPasses)
@@ -85,7 +82,7 @@ func (q *connectionsQuestion) list(ctx context.Context, source scan.Source) (str
 		fmt.Println()
 		_, err = q.printTimeline(ctx, source, &last, result.Coverage)
 	}
-	return connectionsFound(printed, result), result.Coverage, err
+	return output.ConnectionsFound(printed, &result), result.Coverage, err
 }
 
 // follow prints the one connection that the question must have.
@@ -124,7 +121,7 @@ func (q *connectionsQuestion) printTimeline(
 	if err != nil {
 		return "", err
 	}
-	found := fmt.Sprintf("%v > %v, %s, with %s", c.Client, c.Server, c.Outcome, units.Counted(result.SegmentCount, "segment"))
+	found := output.TimelineFound(c, &result)
 	if q.segments && uint64(len(result.Segments)) < result.SegmentCount {
 		found += fmt.Sprintf(", thinned to %s to stay within --max-memory", units.Count(uint64(len(result.Segments))))
 	}
@@ -137,34 +134,4 @@ func (q *connectionsQuestion) print(result query.TimelineResult) error {
 		return output.Segments(os.Stdout, q.format(), result)
 	}
 	return output.Timeline(os.Stdout, q.format(), result)
-}
-
-func connectionsFound(printed int, result query.ConnectionsResult) string {
-	found := someOf(printed, result.Connections, "connection")
-	var outcomes []string
-	for _, outcome := range tcptrack.Outcomes {
-		if result.ByOutcome[outcome] > 0 {
-			outcomes = append(outcomes, units.Count(result.ByOutcome[outcome])+" "+string(outcome))
-		}
-	}
-	if len(outcomes) > 0 {
-		found += " (" + strings.Join(outcomes, ", ") + ")"
-	}
-	if result.Passes > 1 {
-		found += fmt.Sprintf(", in %d passes to stay within --max-memory", result.Passes)
-	}
-	return found
-}
-
-func parseOutcome(text string) (tcptrack.Outcome, error) {
-	var names []string
-	for _, outcome := range tcptrack.Outcomes {
-		names = append(names, string(outcome))
-	}
-	name, err := cli.OneOf(names...)(text)
-	return tcptrack.Outcome(name), err
-}
-
-func parseConnectionMeasure(text string) (query.Measure, error) {
-	return measureAmong(slices.Collect(maps.Keys(query.ConnectionMeasures)), "connection", text)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ringtap/ringtap/internal/controller/config"
 	"github.com/ringtap/ringtap/internal/demo"
+	"github.com/ringtap/ringtap/internal/demo/fabric"
 	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/output/report"
 	"github.com/ringtap/ringtap/internal/platform/cli"
@@ -26,6 +27,7 @@ const demoPackets = 1_000_000
 func demoCommand() *cobra.Command {
 	var asJSON bool
 	var buffer string
+	var live liveDemo
 	var progress cli.Progress
 	setup := &demo.Demo{Warn: func(text string) {
 		progress.Clear()
@@ -34,11 +36,15 @@ func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Run a soft switch, a controller and a collector in one process",
-		Example: `  collector demo
+		Example: `  collector demo --web
+  collector demo
   collector demo --count 1000 --drop 5,100-199 --corrupt 700
   collector demo --pcap traffic.pcapng --store history && collector query --store history`,
-		Args: cli.NoArgs,
+		Args: live.takeAddress,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("web") {
+				return live.run(cmd, fabric.Options{Store: setup.Collector.HistoryDir, Seed: setup.Faults.Seed}, asJSON)
+			}
 			if setup.Capture == "" && setup.Count == 0 {
 				setup.Count = demoPackets
 			}
@@ -59,6 +65,7 @@ func demoCommand() *cobra.Command {
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
+	live.flags(f)
 	demoFlags(f, setup, &buffer)
 	cli.JSONFlag(f, &asJSON)
 	return cmd

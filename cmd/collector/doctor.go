@@ -157,8 +157,5 @@ func examineService(ctx context.Context, report *doctor.Report, target *remote, 
 	if !answers {
 		return
 	}
-	if after.GetHistoryError() != "" {
-		report.Add("history", doctor.Fault, "%s: make room or mend the disk, and the collector resumes", after.GetHistoryError())
-	}
-	report.Arrival(before, after)
+	report.Collection(before, after)
 }

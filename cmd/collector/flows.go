@@ -5,11 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -45,7 +42,7 @@ func flowsCommand() *cobra.Command {
 	cli.Flag(f, &q.By, "by", "bytes",
 		"the `field` to rank by: packets, bytes, duration, retransmissions, duplicates, dropped, "+
 			"rtt, zero_windows, resets, latency or queue",
-		parseMeasure)
+		query.ParseFlowMeasure)
 	q.flags(cmd)
 	f.StringVar(&q.ipfix, "ipfix", "", "send the flows to this `HOST:PORT` as IPFIX over UDP, in place of printing them")
 	f.Func("ipfix-domain", "give a switch its IPFIX observation domain, as `NAME=NUMBER`; repeat it for more (default: the name's CRC-32)",
@@ -72,11 +69,8 @@ func (q *flowsQuestion) answer(ctx context.Context, source scan.Source, scope sc
 	}
 
 	shown := cmp.Or(q.Top, math.MaxInt)
-	found := someOf(shown, result.Flows, "flow") + " in " + units.Counted(result.Coverage.Matched, "record")
-	if result.Passes > 1 {
-		found += fmt.Sprintf(", in %d passes to stay within --max-memory", result.Passes)
-	}
-	return found, result.Coverage, nil
+	found := output.SomeOf(shown, result.Flows, "flow") + " in " + units.Counted(result.Coverage.Matched, "record")
+	return found + output.InPasses(result.Passes), result.Coverage, nil
 }
 
 func (q *flowsQuestion) print(ctx context.Context, source scan.Source) (query.FlowsResult, error) {
@@ -112,31 +106,4 @@ func (q *flowsQuestion) anonymous(emit func(*query.Flow) error) func(*query.Flow
 		return emit
 	}
 	return func(f *query.Flow) error { return emit(q.anonymizer.Flow(f)) }
-}
-
-func parseMeasure(text string) (query.Measure, error) {
-	return measureAmong(slices.Collect(maps.Keys(query.Measures)), "flow", text)
-}
-
-// measureAmong takes the name of a thing's column, or any part of it that no other of its measures has.
-func measureAmong(measures []query.Measure, thing, text string) (query.Measure, error) {
-	word := strings.ReplaceAll(strings.ToLower(text), "-", "_")
-	var names, matches []string
-	for _, measure := range measures {
-		name := string(measure)
-		names = append(names, name)
-		if strings.Contains(name, word) {
-			matches = append(matches, name)
-		}
-	}
-	for _, later := range []query.Measure{query.ByDropped, query.ByDuplicates} {
-		if len(matches) > 1 { // a word that named a measure before there was this one still does
-			matches = slices.DeleteFunc(matches, func(name string) bool { return name == string(later) })
-		}
-	}
-	if len(matches) == 1 {
-		return query.Measure(matches[0]), nil
-	}
-	slices.Sort(names)
-	return "", fmt.Errorf("%q is no figure of a %s: %s", text, thing, conf.Suggest(word, names))
 }

@@ -15,10 +15,10 @@ func main() {
 		Use:   "collector",
 		Short: "Collect packet headers from P4 switches by RDMA, and account for every record",
 		Long: "Collect packet headers from P4 switches by RDMA, and account for every record.\n\n" +
-			"Start with `collector demo`, which needs no switch and no privileges.",
+			"Start with `collector demo --web`, which needs no switch and no privileges.",
 	}
 	cobra.EnableCommandSorting = false
-	root.AddCommand(demoCommand(), serveCommand(), statusCommand(), doctorCommand(), verifyCommand(), importCommand(),
+	root.AddCommand(demoCommand(), serveCommand(), webCommand(), statusCommand(), doctorCommand(), verifyCommand(), importCommand(),
 		queryCommand(), tailCommand(), topCommand(), seriesCommand(), flowsCommand(), connectionsCommand(),
 		rdmaCommand(), burstsCommand(), dropsCommand(), exportCommand(), smcCommand())
 	cli.Main(root)

@@ -30,9 +30,5 @@ func queryCommand() *cobra.Command {
 func (q *recordsQuestion) answer(ctx context.Context, source scan.Source, scope scan.Scope) (string, *scan.Coverage, error) {
 	q.Scope = scope
 	result, err := output.Records(ctx, os.Stdout, q.format(), q.Records, source)
-	found := units.Counted(result.Count, "record")
-	if result.Limited {
-		found += ", the limit; as far as it was read"
-	}
-	return found, result.Coverage, err
+	return output.RecordsFound(&result), result.Coverage, err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -15,7 +14,6 @@ import (
 	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/conf"
-	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/internal/query"
 	"github.com/ringtap/ringtap/internal/query/scan"
 )
@@ -39,7 +37,7 @@ func rdmaCommand() *cobra.Command {
 	cli.Flag(f, &q.Top, "top", "", "show only this `number` of directions, the highest first", conf.Within(1, query.MaxTop))
 	cli.Flag(f, &q.By, "by", "",
 		"the `figure` to rank by: bytes (the default), packets, operations, naks, rnr, repeated, wasted, ecn, cnps or dropped",
-		parseRDMAMeasure)
+		query.ParseRDMAMeasure)
 	q.flags(cmd)
 	q.memory.flag(f, takesPasses)
 	return cmd
@@ -74,8 +72,7 @@ func (q *rdmaQuestion) answer(ctx context.Context, source scan.Source, scope sca
 	}
 
 	if result.WithoutBTH > 0 {
-		cli.Warn(fmt.Sprintf("left out %s to port 4791 with no BTH: load the current P4 program, or capture 128 bytes of each packet",
-			units.Counted(result.WithoutBTH, "record")))
+		cli.Warn(output.WithoutBTH(&result))
 	}
 	if guessed {
 		cli.Note("a direction with no source queue pair is shown because it may be the reverse of the one asked for")
@@ -83,18 +80,7 @@ func (q *rdmaQuestion) answer(ctx context.Context, source scan.Source, scope sca
 	if printed == 0 && len(q.Numbers) > 0 {
 		cli.Note("no packet in this filter and time range went to that queue pair: write a hex number with 0x, or try the other end's")
 	}
-	return rdmaFound(printed, &result), result.Coverage, nil
-}
-
-func rdmaFound(printed int, result *query.RDMAResult) string {
-	total := &result.Total
-	found := fmt.Sprintf("%s of queue pairs (%s, %s, %s, %s)", someOf(printed, result.Directions, "direction"),
-		units.Counted(total.AllNAKs(), "NAK"), units.Counted(total.Repeated, "repeated PSN"),
-		units.Counted(total.ECNMarked, "ECN mark"), units.Counted(total.CNPs, "CNP"))
-	if result.Passes > 1 {
-		found += fmt.Sprintf(", in %d passes to stay within --max-memory", result.Passes)
-	}
-	return found
+	return output.RDMAFound(printed, &result), result.Coverage, nil
 }
 
 // parseQP returns the numbers that a text may mean. Digits with a leading zero may be decimal or, as in a driver's dump, hex.
@@ -117,11 +103,4 @@ func parseQP(text string) (readings []uint32, err error) {
 		return nil, fmt.Errorf("--qp: %q is no queue pair's number: use decimal up to 16777215, or hex such as 0x1a3", text)
 	}
 	return readings, nil
-}
-
-func parseRDMAMeasure(text string) (query.Measure, error) {
-	if strings.EqualFold(text, string(query.ByBytes)) { // it is also a part of wasted_bytes
-		return query.ByBytes, nil
-	}
-	return measureAmong(slices.Collect(maps.Keys(query.RDMAMeasures)), "queue pair", text)
 }

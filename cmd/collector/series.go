@@ -9,7 +9,6 @@ import (
 	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/conf"
-	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/internal/query"
 	"github.com/ringtap/ringtap/internal/query/scan"
 )
@@ -26,7 +25,8 @@ func seriesCommand() *cobra.Command {
 		`  collector series --store history --since 10m --step 10s
   collector series --store history --since 14:02 --until 14:03 --step 1s --group out_port --by queue`, q.answer)
 	f := cmd.Flags()
-	cli.Flag(f, &q.Step, "step", "", "the `time` that an interval lasts, from 1us up (default: one that makes up to 60)", parseStep)
+	cli.Flag(f, &q.Step, "step", "", "the `time` that an interval lasts, from 1us up (default: one that makes up to 60)",
+		query.ParseStep)
 	groupFlag(f, &q.Group, "", "")
 	sumFlags(f, &q.By, &q.Peaks, "chart, and to rank groups by")
 	cli.Flag(f, &q.Top, "top", "", "show only this `number` of groups, the highest over the whole range", conf.Within(1, query.MaxTop))
@@ -42,10 +42,5 @@ func (q *seriesQuestion) answer(ctx context.Context, source scan.Source, scope s
 		return "", nil, explainRefusal(err, q.memory)
 	}
 	warnOfOverlap(&result.Overlap, output.TwiceInSums)
-	found := units.Counted(uint64(len(result.Intervals)), "interval") + " of " + stepText(result.Step)
-	if len(q.Group) > 0 {
-		found += " and " + someOf(len(result.Groups), result.GroupCount, "group")
-	}
-	found += ", from " + units.Counted(result.Coverage.Matched, "record")
-	return found, result.Coverage, output.Series(os.Stdout, q.format(), result)
+	return output.SeriesFound(&result), result.Coverage, output.Series(os.Stdout, q.format(), result)
 }

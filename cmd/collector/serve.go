@@ -49,6 +49,7 @@ type daemon struct {
 	metrics  metrics.Server
 	readers  readerAccess
 	mirrors  mirrorFlags
+	web      servedConsole
 
 	exportTo string
 	s3       export.S3
@@ -126,6 +127,7 @@ func (s *daemon) flags(f *pflag.FlagSet) {
 	nodeFlag(f, &s.config)
 	cli.ServerSecurity(f, &s.security)
 	s.readers.flags(f)
+	s.web.flags(f)
 	cli.MetricsFlag(f, &s.metrics)
 	s.logger = cli.Logger(f)
 }
@@ -180,7 +182,7 @@ func (s *daemon) checkPorts() error {
 	if err := rpc.CheckServer(s.listen, s.security); err != nil {
 		return err
 	}
-	return errors.Join(s.readers.prepare(s.security), s.metrics.Check())
+	return errors.Join(s.readers.prepare(s.security), s.web.prepare(s.security), s.metrics.Check())
 }
 
 func (s *daemon) checkSizeCap() error {
@@ -253,6 +255,12 @@ func (s *daemon) run(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, stopReaders()) }()
 
+	webAddress, stopWeb, err := s.web.start(ownCollector{adapter, listener.Addr().String(), s.config.HistoryDir})
+	if err != nil {
+		return err
+	}
+	defer stopWeb()
+
 	s.metrics.Ready = func() error { return context.Cause(ctx) }
 	metricsAddress, stopMetrics, err := s.metrics.Start(monitoring.Metrics(c), s.follower.Metrics(), adapter.Query.Metrics())
 	if err != nil {
@@ -265,7 +273,7 @@ func (s *daemon) run(ctx context.Context) (err error) {
 		s.config.Log.Info("rings go to one NUMA node", "node", *s.config.Node)
 	}
 	s.config.Log.Info("serving", "listen", listener.Addr().String(), "engine", device.Engine, "on", device.Name,
-		"why", cmp.Or(why, "--engine says so"), "metrics", metricsAddress, "read_only", readAddress)
+		"why", cmp.Or(why, "--engine says so"), "metrics", metricsAddress, "read_only", readAddress, "web", webAddress)
 	return cli.Serve(ctx, server, listener)
 }
 

@@ -26,21 +26,36 @@ func (s *sources) flags(f *pflag.FlagSet) {
 
 // open returns all sources as one.
 func (s *sources) open(ctx context.Context) (scan.Source, error) {
-	if len(s.paths)+len(s.collectors.addresses) == 0 {
+	if s.count() == 0 {
 		s.useInstalled()
 	}
-	count := len(s.paths) + len(s.collectors.addresses)
-	if count == 0 {
+	if s.count() == 0 {
 		return scan.Source{}, errors.New("--store is missing: name the directory that `serve` or `demo` keeps its records in, " +
 			"or a running collector with --collector")
 	}
-	if count > scan.MaxSources {
-		return scan.Source{}, fmt.Errorf("%d stores and collectors are too many: name at most %d", count, scan.MaxSources)
+	collectors, err := s.dial(ctx)
+	if err != nil {
+		return scan.Source{}, err
 	}
+	source, err := merge(s.paths, collectors)
+	source.Damage = func(err error) { cli.Warn(err.Error()) }
+	return source, err
+}
 
+func (s *sources) count() int { return len(s.paths) + len(s.collectors.addresses) }
+
+func (s *sources) dial(ctx context.Context) ([]*remote, error) {
+	if s.count() > scan.MaxSources {
+		return nil, fmt.Errorf("%d stores and collectors are too many: name at most %d", s.count(), scan.MaxSources)
+	}
+	return s.collectors.dial(ctx)
+}
+
+// merge opens stores, and returns them and the histories of some collectors as one source.
+func merge(paths []string, collectors []*remote) (scan.Source, error) {
 	var all []scan.Source
-	for i, path := range s.paths {
-		namedBefore := slices.ContainsFunc(s.paths[:i], func(earlier string) bool { return isSameFile(earlier, path) })
+	for i, path := range paths {
+		namedBefore := slices.ContainsFunc(paths[:i], func(earlier string) bool { return isSameFile(earlier, path) })
 		if namedBefore {
 			continue
 		}
@@ -50,17 +65,10 @@ func (s *sources) open(ctx context.Context) (scan.Source, error) {
 		}
 		all = append(all, source)
 	}
-	collectors, err := s.collectors.dial(ctx)
-	if err != nil {
-		return scan.Source{}, err
-	}
 	for _, c := range collectors {
 		all = append(all, c.source())
 	}
-
-	source := scan.Merge(all...)
-	source.Damage = func(err error) { cli.Warn(err.Error()) }
-	return source, nil
+	return scan.Merge(all...), nil
 }
 
 func isSameFile(a, b string) bool {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -15,49 +14,14 @@ import (
 
 // This file has the flags and the words that the questions with groups or intervals share.
 
-const day = 24 * time.Hour
-
 func groupFlag(f *pflag.FlagSet, to *query.Grouping, initial, remark string) {
 	const usage = "the `columns` of query to group by, such as src/24,dport; src/24 takes IPv6's /64, and src/24/48 sets both"
 	cli.Flag(f, to, "group", initial, usage+remark, query.ParseGrouping)
 }
 
 func sumFlags(f *pflag.FlagSet, by *query.Measure, peaks *bool, use string) {
-	cli.Flag(f, by, "by", "bytes", "the `figure` to "+use+": bytes, packets, dropped, latency or queue", parseSumMeasure)
+	cli.Flag(f, by, "by", "bytes", "the `figure` to "+use+": bytes, packets, dropped, latency or queue", query.ParseSumMeasure)
 	f.BoolVar(peaks, "peaks", false, "show the highest latency and queue depth too, which can take longer")
-}
-
-func parseSumMeasure(text string) (query.Measure, error) {
-	return measureAmong(query.SumMeasures, "group", text)
-}
-
-func parseStep(text string) (time.Duration, error) {
-	d, err := units.ParseDuration(text)
-	if err == nil && (d < time.Microsecond || d > 366*day) {
-		return 0, errors.New("it is out of range: use 1us to 366d")
-	}
-	return d, err
-}
-
-// stepText writes a step as it would be typed.
-func stepText(d time.Duration) string {
-	switch {
-	case d%day == 0:
-		return fmt.Sprintf("%dd", d/day)
-	case d%time.Hour == 0:
-		return fmt.Sprintf("%dh", d/time.Hour)
-	case d%time.Minute == 0:
-		return fmt.Sprintf("%dm", d/time.Minute)
-	}
-	return strings.Replace(d.String(), "µ", "u", 1)
-}
-
-// someOf counts things, of which only the highest may be shown.
-func someOf(shown int, all uint64, noun string) string {
-	if uint64(shown) < all {
-		return fmt.Sprintf("the top %s of %s", units.Count(uint64(shown)), units.Counted(all, noun))
-	}
-	return units.Counted(all, noun)
 }
 
 // explainRefusal words a question's refusal with the flags of a coarser one. It returns any other error as it is.
@@ -69,7 +33,7 @@ func explainRefusal(err error, memory memoryCap) error {
 	problem := fmt.Sprintf("the answer needs more than %s %s", units.Count(uint64(tooMany.Limit)), tooMany.What)
 	var remedies []string
 	if tooMany.Step > 0 {
-		remedies = append(remedies, "--step "+stepText(tooMany.Step))
+		remedies = append(remedies, "--step "+units.Step(tooMany.Step))
 	}
 	if tooMany.Regroup && len(tooMany.Group) > 0 {
 		remedies = append(remedies, "--group "+tooMany.Group.String())

@@ -9,7 +9,6 @@ import (
 	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/conf"
-	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/internal/query"
 	"github.com/ringtap/ringtap/internal/query/scan"
 )
@@ -41,6 +40,5 @@ func (q *topQuestion) answer(ctx context.Context, source scan.Source, scope scan
 		return "", nil, explainRefusal(err, q.memory)
 	}
 	warnOfOverlap(&result.Overlap, output.TwiceInSums)
-	found := someOf(len(result.Groups), result.GroupCount, "group") + " in " + units.Counted(result.Coverage.Matched, "record")
-	return found, result.Coverage, output.Top(os.Stdout, q.format(), result)
+	return output.TopFound(&result), result.Coverage, output.Top(os.Stdout, q.format(), result)
 }

@@ -81,12 +81,12 @@ func flowText(g query.Grouping, values []query.Value) string {
 	end := func(address, port query.Value) string {
 		return endpoint(address.Prefix.Addr(), uint16(port.Number), port.Known)
 	}
-	text := end(values[src], values[srcPort]) + " > " + end(values[dst], values[dstPort]) + " " + valueText(g[proto], values[proto])
+	text := end(values[src], values[srcPort]) + " > " + end(values[dst], values[dstPort]) + " " + ValueText(g[proto], values[proto])
 	if values[tunnel].Known {
-		text += " in " + valueText(g[tunnel], values[tunnel])
+		text += " in " + ValueText(g[tunnel], values[tunnel])
 	}
 	if values[tunnelID].Known {
-		text += " " + valueText(g[tunnelID], values[tunnelID])
+		text += " " + ValueText(g[tunnelID], values[tunnelID])
 	}
 	return text
 }

@@ -88,10 +88,7 @@ func finishDropsObject(w io.Writer, list *rows, result *drops.Result) error {
 func DropsFound(r *drops.Result) string {
 	text := fmt.Sprintf("%s proved and %s uncertain among %s, of which %s passed two or more switches",
 		units.Counted(r.Proved, "drop"), units.Count(r.Uncertain), units.Counted(r.Packets, "packet"), units.Count(r.Followed))
-	if r.Passes > 1 {
-		text += fmt.Sprintf(", in %d passes to stay within --max-memory", r.Passes)
-	}
-	return text
+	return text + InPasses(r.Passes)
 }
 
 // DropsNotes words what else the reader of a result should know, a line each.

@@ -35,18 +35,18 @@ func (c *cells) value(key query.GroupKey, v query.Value) {
 	case !v.Known:
 		c.null()
 	case c.format == Table:
-		c.word(valueText(key, v))
+		c.word(ValueText(key, v))
 	case key.Field.Type == field.Text:
 		c.escapedText(v.Text)
 	case key.Field.Type == field.Address, key.Field.Type == field.Named:
-		c.word(valueText(key, v))
+		c.word(ValueText(key, v))
 	default:
 		c.number(v.Number)
 	}
 }
 
-// valueText writes a value for people.
-func valueText(key query.GroupKey, v query.Value) string {
+// ValueText writes a value for people.
+func ValueText(key query.GroupKey, v query.Value) string {
 	switch {
 	case !v.Known:
 		return "-"
@@ -72,7 +72,7 @@ func valueText(key query.GroupKey, v query.Value) string {
 func groupText(g query.Grouping, values []query.Value) string {
 	var words []string
 	for i, key := range g {
-		words = append(words, valueText(key, values[i]))
+		words = append(words, ValueText(key, values[i]))
 	}
 	return strings.Join(words, " ")
 }

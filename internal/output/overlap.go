@@ -14,14 +14,21 @@ const (
 
 // Overlap words a warning that an answer may have packets twice, with what that leads to. It is empty if there is no cause.
 func Overlap(o *query.Overlap, effect string) string {
+	cause := OverlapCause(o, effect)
+	if cause == "" {
+		return ""
+	}
+	return cause + ": choose one with --switch"
+}
+
+// OverlapCause is Overlap without the remedy.
+func OverlapCause(o *query.Overlap, effect string) string {
 	first, second := o.Switches[0], o.Switches[1]
 	switch {
 	case o.Shared:
-		return fmt.Sprintf("the switches %q and %q recorded the same flows, and a packet that passed both %s: choose one with --switch",
-			first, second, effect)
+		return fmt.Sprintf("the switches %q and %q recorded the same flows, and a packet that passed both %s", first, second, effect)
 	case o.Unchecked && second != "":
-		return fmt.Sprintf("the records are from several switches, such as %q and %q, "+
-			"and any packet that passed two %s: choose one with --switch", first, second, effect)
+		return fmt.Sprintf("the records are from several switches, such as %q and %q, and any packet that passed two %s", first, second, effect)
 	}
 	return ""
 }

@@ -155,17 +155,38 @@ func (c *cells) name(f *field.Field, r *store.Record) {
 func (c *cells) recordForPeople(b *store.Batch, i int) {
 	c.fields(fieldsBeforeFlow, b, i)
 	r := b.Record(i)
-	srcPort, dstPort, hasPorts := r.Ports()
-	c.word(endpoint(r.Src(), srcPort, hasPorts))
-	c.word(endpoint(r.Dst(), dstPort, hasPorts))
-	c.word(ipproto.Name(r.Proto()))
-	c.flags(r)
+	summary := Summarize(r)
+	c.word(summary.Source)
+	c.word(summary.Destination)
+	c.word(summary.Proto)
+	wordOrNull(c, summary.Flags, summary.Flags != "")
 	c.fields(fieldsAfterFlow, b, i)
-	c.notes(r)
+	wordOrNull(c, summary.Notes, summary.Notes != "")
 }
 
-// notes prints what a record has of field.Sparse, in one cell.
-func (c *cells) notes(r *store.Record) {
+// RecordSummary is the cells of a record's row that join fields, or name their values. One that does not apply is empty.
+type RecordSummary struct {
+	Source      string `json:"source"`
+	Destination string `json:"destination"`
+	Proto       string `json:"proto"`
+	Flags       string `json:"flags"`
+	Notes       string `json:"notes"`
+}
+
+// Summarize words a record for people.
+func Summarize(r *store.Record) RecordSummary {
+	srcPort, dstPort, hasPorts := r.Ports()
+	return RecordSummary{
+		Source:      endpoint(r.Src(), srcPort, hasPorts),
+		Destination: endpoint(r.Dst(), dstPort, hasPorts),
+		Proto:       ipproto.Name(r.Proto()),
+		Flags:       flagsText(r),
+		Notes:       notesText(r),
+	}
+}
+
+// notesText joins what a record has of field.Sparse.
+func notesText(r *store.Record) string {
 	var notes []string
 	reason, dropped := r.Dropped()
 	if dropped {
@@ -179,11 +200,7 @@ func (c *cells) notes(r *store.Record) {
 	if bth != nil {
 		notes = append(notes, fmt.Sprintf("roce opcode %d qp %d psn %d", bth.Opcode(), bth.DestQP(), bth.PSN()))
 	}
-	if notes == nil {
-		c.null()
-		return
-	}
-	c.word(strings.Join(notes, ", "))
+	return strings.Join(notes, ", ")
 }
 
 func tunnelText(t store.Tunnel) string {
@@ -197,19 +214,18 @@ func tunnelText(t store.Tunnel) string {
 	return text
 }
 
-// flags prints TCP's flags, or ICMP's type and code as in 3/1.
-func (c *cells) flags(r *store.Record) {
+// flagsText writes TCP's flags, or ICMP's type and code as in 3/1.
+func flagsText(r *store.Record) string {
 	flags, isTCP := field.TCPFlags.Number(r)
 	icmpType, isICMP := field.ICMPType.Number(r)
 	icmpCode, _ := field.ICMPCode.Number(r)
 	switch {
 	case isTCP:
-		c.word(flagLetters(flags))
+		return flagLetters(flags)
 	case isICMP:
-		c.word(fmt.Sprintf("%d/%d", icmpType, icmpCode))
-	default:
-		c.null()
+		return fmt.Sprintf("%d/%d", icmpType, icmpCode)
 	}
+	return ""
 }
 
 func endpoint(addr netip.Addr, port uint16, hasPort bool) string {

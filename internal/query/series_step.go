@@ -58,14 +58,14 @@ func (q *Series) checkIntervals(span scan.Span) *TooManyError {
 		tooMany.Limit = q.Memory / intervalBytes
 		tooMany.Memory = q.Memory
 	}
-	if countIntervals(span, q.Step) <= uint64(tooMany.Limit) {
+	if CountIntervals(span, q.Step) <= uint64(tooMany.Limit) {
 		return nil
 	}
 	return new(tooMany)
 }
 
-// countIntervals returns how many intervals a span reaches into.
-func countIntervals(span scan.Span, step time.Duration) uint64 {
+// CountIntervals returns how many intervals a span reaches into.
+func CountIntervals(span scan.Span, step time.Duration) uint64 {
 	if span.Empty() {
 		return 0
 	}
@@ -74,10 +74,21 @@ func countIntervals(span scan.Span, step time.Duration) uint64 {
 	return length/uint64(step) + (length%uint64(step)+sinceStart)/uint64(step) + 1
 }
 
+// StepFor returns a round step for a chart of a span, with at most so many intervals. It prefers a whole second to a
+// somewhat shorter step, since a history has totals for each second.
+func StepFor(span scan.Span, intervals uint64) time.Duration {
+	const fewestSeconds = 30
+	step := roundStep(span, intervals)
+	if CountIntervals(span, time.Second) >= fewestSeconds {
+		return max(step, time.Second)
+	}
+	return step
+}
+
 // roundStep returns the shortest round step with which a span has at most so many intervals.
 func roundStep(span scan.Span, intervals uint64) time.Duration {
 	step := time.Microsecond
-	for countIntervals(span, step) > intervals {
+	for CountIntervals(span, step) > intervals {
 		step = roundUp(step + 1)
 	}
 	return step

@@ -72,7 +72,7 @@ func (t *seriesTable) cover(span scan.Span) error {
 	}
 
 	forGroups := int64(t.groups.count)*sumRowBytes(t.width()) + int64(t.keptGroups())*groupBytes(t.grouping)
-	forIntervals := int64(countIntervals(t.span, t.q.Step))*intervalBytes + t.lossCount*lossStepBytes
+	forIntervals := int64(CountIntervals(t.span, t.q.Step))*intervalBytes + t.lossCount*lossStepBytes
 	forPoints := int64(t.points.count) * pointBytes
 	if forGroups+forIntervals+forPoints <= t.q.Memory {
 		return nil
@@ -99,7 +99,7 @@ func (t *seriesTable) result(coverage *scan.Coverage) SeriesResult {
 		places[row] = int32(place + 1)
 	}
 
-	r.Intervals = make([]Interval, countIntervals(t.span, q.Step))
+	r.Intervals = make([]Interval, CountIntervals(t.span, q.Step))
 	first := intervalStart(t.span.From, t.step)
 	for i := range r.Intervals {
 		v := &r.Intervals[i]

@@ -110,7 +110,7 @@ func (q *Timeline) newRecorder(memory int64) (*recorder, error) {
 	if step <= 0 {
 		step = roundStep(span, defaultIntervals)
 	}
-	count := countIntervals(span, step)
+	count := CountIntervals(span, step)
 	limit := min(memory/int64(unsafe.Sizeof(TimelineInterval{})), MaxIntervals)
 	if count > uint64(limit) {
 		return nil, &TooManyError{What: CountedIntervals, Limit: limit, Step: roundStep(span, suggestedIntervals)}

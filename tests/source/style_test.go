@@ -15,6 +15,9 @@ import (
 func TestEachLineHasOneStep(t *testing.T) {
 	files := token.NewFileSet()
 	testkit.Check(t, filepath.WalkDir(testkit.Root(), func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Base(path) == "node_modules" {
+			return fs.SkipDir
+		}
 		if err != nil || filepath.Ext(path) != ".go" {
 			return err
 		}

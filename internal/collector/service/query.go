@@ -149,10 +149,11 @@ func (q *Query) admit() error {
 
 // answer runs the work of one call, within the budget.
 func answer[R any](q *Query, stream grpc.ServerStreamingServer[R], work func(scan.Source, *reply[R]) error) error {
-	if err := q.admit(); err != nil {
+	leave, err := q.Admit()
+	if err != nil {
 		return err
 	}
-	defer func() { <-q.asking }()
+	defer leave()
 
 	out := &reply[R]{stream: stream, budget: q.budget}
 	pulsing, stop := context.WithCancel(stream.Context())

@@ -2,6 +2,7 @@ package anonymize
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -13,6 +14,12 @@ const keySize = 32
 
 // Key is the secret from which the stand-ins follow: an AES key, and then what the pad is made of.
 type Key [keySize]byte
+
+// RandomKey returns a new key.
+func RandomKey() (key Key) {
+	_, _ = rand.Read(key[:]) // it never fails
+	return key
+}
 
 const keyRemedy = "make one with `head -c 32 /dev/urandom > FILE`"
 
@@ -35,13 +42,22 @@ func ParseKey(content []byte) (Key, error) {
 	return Key{}, errNoKey
 }
 
-// Open returns the anonymizer of the key in a file. An error shows nothing of what the file holds.
+// Open returns the anonymizer of the key in a file.
 func Open(path string) (*Anonymizer, error) {
-	key, err := readKey(path)
+	key, err := ReadKey(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot take a key from %q: %w; %s", path, err, keyRemedy)
+		return nil, err
 	}
 	return New(key), nil
+}
+
+// ReadKey returns the key in a file. An error shows nothing of what the file holds.
+func ReadKey(path string) (Key, error) {
+	key, err := readKey(path)
+	if err != nil {
+		return Key{}, fmt.Errorf("cannot take a key from %q: %w; %s", path, err, keyRemedy)
+	}
+	return key, nil
 }
 
 func readKey(path string) (Key, error) {

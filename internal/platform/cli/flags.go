@@ -97,6 +97,18 @@ func OneOf(words ...string) func(string) (string, error) {
 	}
 }
 
+// Among is OneOf for words that have a type of their own.
+func Among[T ~string](choices ...T) func(string) (T, error) {
+	var words []string
+	for _, choice := range choices {
+		words = append(words, string(choice))
+	}
+	return func(s string) (T, error) {
+		word, err := OneOf(words...)(s)
+		return T(word), err
+	}
+}
+
 // List parses values with commas between them, each once.
 func List[T comparable](parse func(string) (T, error)) func(string) ([]T, error) {
 	return func(s string) (list []T, err error) {

@@ -16,6 +16,14 @@ const Interval = time.Second
 // inFlight is how many records may be on their way without a cause for worry.
 const inFlight = 2
 
+// Collection is Arrival, after a look at the collector's history.
+func (r *Report) Collection(before, after *api.GetStatusResponse) {
+	if after.GetHistoryError() != "" {
+		r.Add("history", Fault, "%s: make room or mend the disk, and the collector resumes", after.GetHistoryError())
+	}
+	r.Arrival(before, after)
+}
+
 // Arrival compares what each open stream sent with what came, over all time and
 // between two statuses of its collector. It looks at r.Switch alone, if that is set.
 func (r *Report) Arrival(before, after *api.GetStatusResponse) {

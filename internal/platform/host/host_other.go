@@ -27,6 +27,9 @@ func mayUse(int) bool { return false }
 // Pin does nothing here.
 func (CPUs) Pin(int) {}
 
+// GiveWay does nothing here.
+func GiveWay() {}
+
 // CheckNode knows of no node here.
 func CheckNode(int) error { return errors.New("NUMA nodes need Linux: use auto") }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strconv"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -24,6 +25,17 @@ func (c CPUs) Pin(turn int) {
 		var set unix.CPUSet
 		set.Set(c[turn%len(c)])
 		_ = unix.SchedSetaffinity(0, &set) // ParseCPUs has checked it
+	}
+}
+
+// GiveWay gives this process the lowest priority, so that it runs only when others leave a CPU idle.
+func GiveWay() {
+	const lowest = 19
+	// Each thread has its own priority, and a new one takes that of its maker.
+	threads, _ := os.ReadDir("/proc/self/task")
+	for _, thread := range threads {
+		id, _ := strconv.Atoi(thread.Name())
+		_ = unix.Setpriority(unix.PRIO_PROCESS, id, lowest) // it fails only for a thread that has ended
 	}
 }
 

@@ -105,6 +105,11 @@ func ListenSecurely(address string, security Security) (net.Listener, error) {
 	case !security.usesTLS():
 		return nil, errors.Join(exposed(address), listener.Close())
 	}
+	return WithTLS(listener, security)
+}
+
+// WithTLS returns a listener whose connections have TLS. If that fails, it closes the listener.
+func WithTLS(listener net.Listener, security Security) (net.Listener, error) {
 	config, err := serverTLS(security)
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())

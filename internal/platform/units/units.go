@@ -153,3 +153,17 @@ func Counted(n uint64, noun string) string {
 	}
 	return Count(n) + " " + noun + "s"
 }
+
+// Step writes the length of an interval as it would be typed.
+func Step(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case d%day == 0:
+		return fmt.Sprintf("%dd", d/day)
+	case d%time.Hour == 0:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	case d%time.Minute == 0:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	}
+	return strings.Replace(d.String(), "µ", "u", 1)
+}

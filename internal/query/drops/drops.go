@@ -17,6 +17,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -85,6 +86,18 @@ type Row struct {
 	Doubts             [Doubts]uint64
 	// First and Last are the times of the first and the last of them at From, in ns since the Unix epoch.
 	First, Last int64
+	// Example is the earliest of the proved packets, or if there is none of the uncertain ones.
+	Example Example
+}
+
+// Example is one packet of a row. A request with its flow and its time lists its hops.
+type Example struct {
+	// Ends are in no particular order.
+	Ends     [2]netip.AddrPort
+	Proto    uint8
+	HasPorts bool
+	// Time is when the packet was last seen, in ns since the Unix epoch. That of a repeated packet may be an earlier twin's.
+	Time int64
 }
 
 // Unfollowed is the packets that left a switch by a port that leads to another, which recorded nothing

@@ -1,6 +1,7 @@
 package drops
 
 import (
+	"cmp"
 	"maps"
 
 	"github.com/ringtap/ringtap/internal/query/scan"
@@ -29,6 +30,32 @@ type rowCounts struct {
 	packets uint64
 	span    scan.Span
 	doubts  [Doubts]uint64
+	example example
+}
+
+// example is a packet that stands for many. The zero value is none.
+type example struct {
+	isSet, isUncertain bool
+	time               int64
+	connection         connectionKey
+}
+
+// orBetter returns the proved one of two examples, or else the earlier. The order in which they are offered does not matter.
+func (e example) orBetter(other example) example {
+	if !e.isSet {
+		return other
+	}
+	if e.isUncertain != other.isUncertain {
+		if e.isUncertain {
+			return other
+		}
+		return e
+	}
+	a, b := &e.connection, &other.connection
+	if cmp.Or(cmp.Compare(e.time, other.time), a.end(0).Compare(b.end(0)), a.end(1).Compare(b.end(1)), cmp.Compare(a.proto, b.proto)) > 0 {
+		return other
+	}
+	return e
 }
 
 // exit is the port by which packets leave a switch, or for a mirror the port by which their copies come in.
@@ -59,6 +86,7 @@ type ending struct {
 type endingCounts struct {
 	packets uint64
 	span    scan.Span
+	example example
 }
 
 func newFindings() *findings {
@@ -74,12 +102,13 @@ func (f *findings) clone() *findings {
 	return &clone
 }
 
-func (f *findings) addInside(place *placeKey, at int64) {
+func (f *findings) addInside(c *connection, place *placeKey, at int64) {
 	key := rowKey{link: link{from: place.switchID, to: place.switchID}, inside: true, reason: place.reason}
-	f.addToRow(key, noDoubt, 1, scan.Through(at, at))
+	f.addToRow(key, noDoubt, 1, scan.Through(at, at), c.key)
 }
 
-func (f *findings) addToRow(key rowKey, doubt Doubt, packets uint64, span scan.Span) {
+// addToRow takes some packets, and the connection of the first.
+func (f *findings) addToRow(key rowKey, doubt Doubt, packets uint64, span scan.Span, first connectionKey) {
 	row := f.rows[key]
 	if doubt == noDoubt {
 		row.packets += packets
@@ -87,12 +116,13 @@ func (f *findings) addToRow(key rowKey, doubt Doubt, packets uint64, span scan.S
 		row.doubts[doubt] += packets
 	}
 	row.span = row.span.With(span)
+	row.example = row.example.orBetter(example{isSet: true, isUncertain: doubt != noDoubt, time: span.From, connection: first})
 	f.rows[key] = row
 }
 
-func (f *findings) addVerdict(s *stretch, v verdict, counted scan.Span) {
+func (f *findings) addVerdict(c *connection, s *stretch, v verdict, counted scan.Span) {
 	for _, suspect := range v.suspects {
-		f.addToRow(rowKey{link: suspect.link}, suspect.doubt, s.counted, s.span.Within(counted))
+		f.addToRow(rowKey{link: suspect.link}, suspect.doubt, s.counted, s.span.Within(counted), c.key)
 	}
 	switch {
 	case !v.isProved():
@@ -112,10 +142,12 @@ func (f *findings) addLead(a *atlas, s *stretch, onward []switchID) {
 	}
 }
 
-func (f *findings) addEnding(s *stretch, from switchID, counted scan.Span) {
+func (f *findings) addEnding(c *connection, s *stretch, from switchID, counted scan.Span) {
 	key := ending{route: s.route, place: s.place, from: from}
 	counts := f.endings[key]
 	counts.packets += s.counted
-	counts.span = counts.span.With(s.span.Within(counted))
+	span := s.span.Within(counted)
+	counts.span = counts.span.With(span)
+	counts.example = counts.example.orBetter(example{isSet: true, time: span.From, connection: c.key})
 	f.endings[key] = counts
 }

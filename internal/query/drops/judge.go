@@ -117,10 +117,10 @@ func (j *judge) judgeStretch(i int) {
 		v = j.verdictOn(i, from)
 	}
 	if len(v.suspects) == 0 {
-		j.findings.addEnding(s, from, j.counted)
+		j.findings.addEnding(j.connection, s, from, j.counted)
 		return
 	}
-	j.findings.addVerdict(s, v, j.counted)
+	j.findings.addVerdict(j.connection, s, v, j.counted)
 	j.findings.trace.addVerdict(j, s, v)
 }
 

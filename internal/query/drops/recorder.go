@@ -95,7 +95,7 @@ func (r *recorder) count(s *sighting, p *packet, isFirstHop bool) {
 	}
 	place := &r.atlas.places[s.place]
 	if place.dropped && slices.ContainsFunc(taken.places, func(id placeID) bool { return r.atlas.isShown(r.atlas.switchOf(id)) }) {
-		r.findings.addInside(place, s.time)
+		r.findings.addInside(r.connection, place, s.time)
 	}
 }
 

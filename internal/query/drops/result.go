@@ -2,6 +2,7 @@ package drops
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 )
 
@@ -49,6 +50,13 @@ func (s *search) rowOf(key rowKey, counts rowCounts) Row {
 		First:   counts.span.From,
 		Last:    counts.span.To - 1,
 	}
+	flow := &counts.example.connection
+	row.Example = Example{
+		Ends:     [2]netip.AddrPort{flow.end(0), flow.end(1)},
+		Proto:    uint8(flow.proto),
+		HasPorts: flow.hasPorts,
+		Time:     counts.example.time,
+	}
 	for _, packets := range counts.doubts {
 		row.Uncertain += packets
 	}
@@ -69,7 +77,7 @@ func (s *search) placeEndings() (unfollowed []Unfollowed) {
 		case len(s.Path) == 0:
 			packets[l] += counts.packets
 		default:
-			f.addToRow(rowKey{link: l}, NoWitness, counts.packets, counts.span)
+			f.addToRow(rowKey{link: l}, NoWitness, counts.packets, counts.span, counts.example.connection)
 			f.uncertain += counts.packets
 		}
 	}

@@ -83,6 +83,7 @@ func (s Source) members() (members []Source) {
 	}
 	var mu sync.Mutex
 	for _, member := range s.merged {
+		member.Watch = s.Watch
 		member.Damage = func(err error) {
 			mu.Lock()
 			defer mu.Unlock()

@@ -37,9 +37,13 @@ func scanOne[T any](ctx context.Context, source Source, scope *Scope, p *pipelin
 	p.coverage = coverage
 	p.follow = func(it item, part *Part, err error) error { return source.follow(n, it, part, err) }
 
+	progress := watcher{watch: source.Watch, coverage: coverage}
 	visit := func(it item) error {
 		s, err := p.freeSlot(ctx)
 		if err != nil {
+			return err
+		}
+		if err := progress.before(it); err != nil {
 			return err
 		}
 		s.item = it

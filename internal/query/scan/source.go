@@ -13,6 +13,9 @@ import (
 type Source struct {
 	// Damage, if set, is called for each part that cannot be read. Reading goes on past it.
 	Damage func(error)
+	// Watch, if set, is called before each block of each scan. It may wait, and its error ends the scan.
+	// The sources of a merge call it from goroutines of their own.
+	Watch func(Advance) error
 
 	name string
 	// At most one of these three is set, and none for a disk buffer.
