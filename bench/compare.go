@@ -102,6 +102,19 @@ func queryCommand() *cobra.Command {
 	return cmd
 }
 
+func consoleCommand() *cobra.Command {
+	var b bench.Console
+	cmd := comparison("console", "Time the console's views beside DuckDB, and collection beside open pages", b.Run)
+	dirFlag(cmd, &b.Dir)
+	cmd.Flags().StringVar(&b.Keep, "keep", "", "keep the histories and their exports in this `directory`, and use those that are there")
+	cli.Flag(cmd.Flags(), &b.Records, "records", "100M", "the `number` of records in each history", units.ParseCount)
+	cli.Flag(cmd.Flags(), &b.Rounds, "runs", "3", "the `number` of rounds", conf.Within(1, 1000))
+	cli.Flag(cmd.Flags(), &b.Rate, "rate", "3M", "the `rate` of collection, in records a second", units.ParseRate)
+	durationFlag(cmd, &b.Duration, "12s", "the `time` of each run of collection")
+	cmd.Flags().StringSliceVar(&b.Only, "only", nil, "time only the views with these `names`, such as overview,top-src-scattered,collection")
+	return cmd
+}
+
 func dropsCommand() *cobra.Command {
 	var d bench.Drops
 	cmd := comparison("drops", "Time drops beside flows, on the same packets at two switches", d.Run)

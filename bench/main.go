@@ -18,7 +18,7 @@ func main() {
 	root := &cobra.Command{Use: "bench", Short: "Measure ringtap's loss against the packet rate, and its speed beside its peers"}
 	cobra.EnableCommandSorting = false
 	root.AddCommand(lossCommand(), peersCommand(), cpuCommand(), scaleCommand(), diskCommand(), queryCommand(),
-		dropsCommand(), importCommand(), receiveCommand())
+		consoleCommand(), dropsCommand(), importCommand(), receiveCommand())
 	cli.Main(root)
 }
 

@@ -174,6 +174,8 @@ func TestComparisonsGiveTheirFigures(t *testing.T) {
 		"import --packets 5k --runs 1":                     "import-headers tshark-headers import-whole tshark-whole",
 		"query --records 50k --tshark-records 5k --runs 1": "scan tshark scan-50000 second-50000 flows-50000 " +
 			"duckdb-top duckdb-flows-scattered",
+		"console --records 50k --runs 1 --rate 100k --duration 700ms": "collection collection-with-pages " +
+			"overview duckdb-overview traffic-src top-src zoom-100us duckdb-traffic-ttl-scattered",
 	} {
 		t.Run(strings.Fields(command)[0], func(t *testing.T) {
 			if strings.HasPrefix(command, "peers") {

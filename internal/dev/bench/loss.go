@@ -63,6 +63,9 @@ type Loss struct {
 
 	// Progress is called before each run.
 	Progress func(done, total int, what string)
+
+	// around, if set, has the collector of each run on a rig, and calls play to have the records sent.
+	around func(c *collector.Collector, historyDir string, play func()) error
 }
 
 // Run is one rate, once.

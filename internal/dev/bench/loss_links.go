@@ -90,7 +90,13 @@ func (l *Loss) measureOnRig(ctx context.Context, r *Run, buffer, historyDir stri
 	defer func() { err = errors.Join(err, rig.Close()) }()
 
 	writtenBefore, _ := host.DiskWritten(l.Dir)
-	played := l.play(ctx, opts.Link, rig.Switch, r.TargetPPS)
+	var played softswitch.Played
+	play := func() { played = l.play(ctx, opts.Link, rig.Switch, r.TargetPPS) }
+	if l.around == nil {
+		play()
+	} else if err := l.around(rig.Collector, historyDir, play); err != nil {
+		return err
+	}
 	status, err := rig.Finish(ctx)
 	if err != nil {
 		return err

@@ -24,22 +24,19 @@ type duckDB struct {
 	startCPU float64
 }
 
+var errNoDuckDB = errors.New("DuckDB is not installed: put duckdb on PATH")
+
 // addBesideDuckDB exports a history of count records to dir, and times each question on both.
 func (c *Comparison) addBesideDuckDB(ctx context.Context, h queryHistory, dir string, rounds int) error {
 	_, err := exec.LookPath("duckdb")
 	if err != nil {
 		for _, q := range questions(h.landmarks) {
-			c.Results = append(c.Results, skipped("duckdb-"+q.name+h.suffix, errors.New("it is not installed: put duckdb on PATH")))
+			c.Results = append(c.Results, skipped("duckdb-"+q.name+h.suffix, errNoDuckDB))
 		}
 		return nil
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // it goes with the scratch directory
-	place, err := export.OpenPlace(dir, "")
-	if err != nil {
-		return err
-	}
-	_, err = export.Parquet(ctx, h.source, scan.Scope{}, place, false, export.Options{})
-	if err != nil {
+	if err := exportParquet(ctx, h.source, dir); err != nil {
 		return err
 	}
 	db := &duckDB{dir: dir}
@@ -54,12 +51,21 @@ func (c *Comparison) addBesideDuckDB(ctx context.Context, h queryHistory, dir st
 	return nil
 }
 
+func exportParquet(ctx context.Context, source scan.Source, dir string) error {
+	place, err := export.OpenPlace(dir, "")
+	if err != nil {
+		return err
+	}
+	_, err = export.Parquet(ctx, source, scan.Scope{}, place, false, export.Options{})
+	return err
+}
+
 // addQuestion lets the two take turns, and adds the median of each. It fails unless their answers are equal.
 func (c *Comparison) addQuestion(ctx context.Context, q question, h queryHistory, db *duckDB, rounds int) error {
 	name := q.name + h.suffix
 	var ours, theirs []Result
 	for range rounds {
-		var ourAnswer, theirAnswer []string
+		var ourAnswer []string
 		our, err := watched(name, h.count, func() (err error) {
 			ourAnswer, err = q.ask(ctx, h.source)
 			return err
@@ -67,21 +73,31 @@ func (c *Comparison) addQuestion(ctx context.Context, q question, h queryHistory
 		if err != nil {
 			return err
 		}
-		their, err := timed("duckdb-"+name, h.count, func() (err error) {
-			theirAnswer, err = db.ask(ctx, q.sql)
-			return err
-		})
-		if err := errors.Join(err, compareAnswers(ourAnswer, theirAnswer)); err != nil {
+		their, err := db.check(ctx, name, h.count, q.sql, ourAnswer)
+		if err != nil {
 			return err
 		}
-		*their.CPU = max(*their.CPU-db.startCPU/float64(h.count), 0)
-		their.Note = new(fmt.Sprintf("%d rows", len(theirAnswer)))
 		ours = append(ours, our)
 		theirs = append(theirs, their)
 	}
 	c.Results = append(c.Results, medianByCPU(ours), medianByCPU(theirs))
 	c.cheaper(name, "duckdb-"+name, q.target)
 	return nil
+}
+
+// check times a query on count records, and fails unless its answer is ours.
+func (db *duckDB) check(ctx context.Context, name string, count uint64, sql string, ours []string) (Result, error) {
+	var theirs []string
+	r, err := timed("duckdb-"+name, count, func() (err error) {
+		theirs, err = db.ask(ctx, sql)
+		return err
+	})
+	if err != nil {
+		return r, err
+	}
+	*r.CPU = max(*r.CPU-db.startCPU/float64(count), 0)
+	r.Note = new(fmt.Sprintf("%d rows", len(theirs)))
+	return r, compareAnswers(ours, theirs)
 }
 
 func medianByCPU(results []Result) Result {
@@ -126,7 +142,7 @@ func (db *duckDB) ask(ctx context.Context, sql string) ([]string, error) {
 
 func (db *duckDB) run(ctx context.Context, sql string) (lines []string, err error) {
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, "duckdb", "-csv", "-noheader", "-c", sql)
+	cmd := exec.CommandContext(ctx, "duckdb", "-list", "-separator", ",", "-noheader", "-c", sql)
 	cmd.Dir = db.dir
 	cmd.Stderr = &stderr
 	output, err := cmd.Output()
