@@ -111,7 +111,7 @@ func consoleCommand() *cobra.Command {
 	cli.Flag(cmd.Flags(), &b.Rounds, "runs", "3", "the `number` of rounds", conf.Within(1, 1000))
 	cli.Flag(cmd.Flags(), &b.Rate, "rate", "3M", "the `rate` of collection, in records a second", units.ParseRate)
 	durationFlag(cmd, &b.Duration, "12s", "the `time` of each run of collection")
-	cmd.Flags().StringSliceVar(&b.Only, "only", nil, "time only the views with these `names`, such as overview,top-src-scattered,collection")
+	cmd.Flags().StringSliceVar(&b.Only, "only", nil, "time only the views with these `names`, such as top-src-scattered,collection")
 	return cmd
 }
 
