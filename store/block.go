@@ -31,8 +31,9 @@ const (
 	kindOutline
 	kindSwitchTotals
 	kindFlows
+	kindFlowSeconds
 
-	lastKind = kindFlows
+	lastKind = kindFlowSeconds
 )
 
 // The encodings of a block of records. The first two are those of version 1, and are only read.

@@ -131,6 +131,8 @@ type Flow struct {
 	Key Record
 	// Bytes adds up the frames' lengths.
 	Packets, Bytes uint64
+	// Maxima is set only in the flows of a FlowSecond.
+	Maxima Maxima
 }
 
 // Flows calls visit with each of the block's flows until that returns false, and reads none of its records.
@@ -157,15 +159,18 @@ func (b Block) visitFlows(buffer *BlockBuffer, visit func(*Flow) bool) error {
 		return err
 	}
 	buffer.codecRuns.set(buffer.runs)
-	_, err = visitTable(packed, b.Len(), buffer.codecRuns.switches, visit)
+	_, err = visitTable(packed, nil, b.Len(), buffer.codecRuns.switches, visit)
 	return err
 }
 
-// visitTable calls visit with each flow in a table of up to most, and reports whether it took them all.
-func visitTable(packed []byte, most int, switches []string, visit func(*Flow) bool) (more bool, err error) {
+// visitTable calls visit with each flow in a table of up to most, and reports whether it took them all. maxima may be nil.
+func visitTable(packed, maxima []byte, most int, switches []string, visit func(*Flow) bool) (more bool, err error) {
 	decoder, _ := decoders.Get().(*codec.Decoder)
 	defer decoders.Put(decoder)
 	table, err := decoder.Table(packed, most, len(switches))
+	if err == nil && maxima != nil {
+		err = decoder.ReadMaxima(maxima)
+	}
 	if err != nil {
 		return false, err
 	}
@@ -175,6 +180,10 @@ func visitTable(packed []byte, most int, switches []string, visit func(*Flow) bo
 		var index uint16
 		index, flow.Packets, flow.Bytes = table.Flow(i, (*[RecordSize]byte)(&flow.Key))
 		flow.Switch = switches[index]
+		if maxima != nil {
+			latency, queueDepth := table.Maxima(i)
+			flow.Maxima = maximaOf(&flow.Key, latency, queueDepth)
+		}
 		if !visit(&flow) {
 			return false, nil
 		}

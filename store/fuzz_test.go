@@ -146,7 +146,8 @@ func FuzzSummary(f *testing.F) {
 		})
 		check(f, err)
 	}
-	f.Add(packedFlows())
+	f.Add(packedFlows(summary.NewFlowsBuilder(1 << 20)))
+	f.Add(packedFlows(summary.NewFlowSecondsBuilder(1 << 20)))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		s := Segment{path: filepath.Join(t.TempDir(), "segment")}
 		check(t, os.WriteFile(s.path, append(make([]byte, blockHeaderSize), data...), 0o600))
@@ -165,14 +166,22 @@ func FuzzSummary(f *testing.F) {
 		if flows != nil {
 			_ = flows.Each(func(f *Flow) bool { return f.Packets > 0 })
 		}
+		seconds, _ := s.FlowSeconds()
+		for _, second := range seconds {
+			_ = second.Each(func(f *Flow) bool { return f.Packets > 0 })
+		}
 	})
 }
 
+type flowsBuilder interface {
+	Add(*codec.Flows, []string)
+	Finish() []byte
+}
+
 // packedFlows returns the flows of a segment whose blocks each have the same record.
-func packedFlows() []byte {
+func packedFlows(flows flowsBuilder) []byte {
 	var b codec.Block
 	new(codec.Encoder).Encode(&b, numbered(1)[:], []codec.Run{{Len: 1}})
-	flows := summary.NewFlowsBuilder(1 << 20)
 	for range 10 {
 		flows.Add(&b.Flows, []string{"leaf"})
 	}

@@ -35,7 +35,7 @@ func (s *Segment) Flows() (*SegmentFlows, error) {
 // A key can come more than once, each time with some of its packets. The error is a DamageError.
 func (f *SegmentFlows) Each(visit func(*Flow) bool) error {
 	for _, page := range f.pages {
-		more, err := visitTable(page, codec.MaxRecords, f.switches, visit)
+		more, err := visitTable(page, nil, codec.MaxRecords, f.switches, visit)
 		if err != nil || !more {
 			return f.block.asDamage(err)
 		}

@@ -54,21 +54,34 @@ type PortTotal struct {
 	NoLatency, NoQueueDepth bool
 }
 
-// setMaxima takes the maxima as they are stored, for a total that has its Kind.
-func (t *PortTotal) setMaxima(latency, queueDepth uint32) {
-	kind := Record{offFlags: t.Kind}
+// Maxima is the highest latency and queue depth of some records.
+type Maxima struct {
+	// Latency is in ns.
+	Latency, QueueDepth uint32
+	// These are set if any of the records has that value. Otherwise its maximum is 0.
+	HasLatency, HasQueueDepth bool
+}
+
+// maximaOf takes the maxima as they are stored, for records that have the version and the flags of kind.
+func maximaOf(kind *Record, latency, queueDepth uint32) Maxima {
+	m := Maxima{Latency: latency, QueueDepth: queueDepth, HasLatency: true, HasQueueDepth: true}
 	if kind.isSoftware() { // each is stored plus one
-		t.NoLatency = latency == 0
-		t.NoQueueDepth = queueDepth == 0
-		latency = max(latency, 1) - 1
-		queueDepth = max(queueDepth, 1) - 1
+		m = Maxima{Latency: max(latency, 1) - 1, QueueDepth: max(queueDepth, 1) - 1, HasLatency: latency > 0, HasQueueDepth: queueDepth > 0}
 	}
 	if kind.isDropped() { // what is stored is the highest reason
-		t.NoLatency = true
-		latency = 0
+		m.Latency = 0
+		m.HasLatency = false
 	}
-	t.MaxLatency = time.Duration(latency)
-	t.MaxQueueDepth = queueDepth
+	return m
+}
+
+// setMaxima takes the maxima as they are stored, for a total that has its Kind.
+func (t *PortTotal) setMaxima(latency, queueDepth uint32) {
+	m := maximaOf(&Record{offFlags: t.Kind}, latency, queueDepth)
+	t.MaxLatency = time.Duration(m.Latency)
+	t.MaxQueueDepth = m.QueueDepth
+	t.NoLatency = !m.HasLatency
+	t.NoQueueDepth = !m.HasQueueDepth
 }
 
 // Dropped reports whether the switch dropped the total's packets. Those have no latency.

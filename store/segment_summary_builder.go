@@ -7,8 +7,10 @@ import (
 )
 
 const (
-	// partShare is the part of a segment's size limit that its filter may take, and so may its flows.
+	// partShare is the part of a segment's size limit that its filter may take, and so may its flows and its flows by second.
 	partShare = 64
+	// secondsShare is the part of a segment's own size that its flows by second may take. Slow or short flows would take more.
+	secondsShare = 32
 	// maxSegmentTotals bounds the memory for a segment's totals. A segment that reaches it is finished.
 	maxSegmentTotals = 1 << 17
 	// leastPortsJoined is how many ports a switch must have in a usual second for totals by switch to be worth their room.
@@ -21,6 +23,7 @@ const (
 type summaryBuilder struct {
 	filter      *summary.FilterBuilder
 	flows       *summary.FlowsBuilder
+	flowSeconds *summary.FlowSecondsBuilder
 	maxPartSize int64
 	totals      summary.TotalsBuilder
 
@@ -34,7 +37,12 @@ type summaryBuilder struct {
 
 func newSummaryBuilder(sizeLimit int64) *summaryBuilder {
 	size := sizeLimit / partShare
-	return &summaryBuilder{filter: summary.NewFilterBuilder(size), flows: summary.NewFlowsBuilder(size), maxPartSize: size}
+	return &summaryBuilder{
+		filter:      summary.NewFilterBuilder(size),
+		flows:       summary.NewFlowsBuilder(size),
+		flowSeconds: summary.NewFlowSecondsBuilder(size),
+		maxPartSize: size,
+	}
 }
 
 // add takes in a block that the segment has been given.
@@ -51,6 +59,7 @@ func (s *summaryBuilder) add(b *encodedBlock) {
 	}
 	s.filter.Add(b.Hashes)
 	s.flows.Add(&b.Flows, b.switches)
+	s.flowSeconds.Add(&b.Flows, b.switches)
 	s.totals.Add(b.Totals, b.switches)
 	s.versions |= versionsOf(b.Totals)
 }
@@ -60,7 +69,7 @@ func (s *summaryBuilder) hasOutline() bool { return len(s.stretches.runs) <= blo
 
 // maxSize is about the most bytes that the summary can take.
 func (s *summaryBuilder) maxSize() int64 {
-	size := 2*s.maxPartSize + int64(s.totals.Len()+s.totals.Len()/leastPortsJoined)*summary.MaxTotalSize
+	size := 3*s.maxPartSize + int64(s.totals.Len()+s.totals.Len()/leastPortsJoined)*summary.MaxTotalSize
 	if s.hasOutline() {
 		size += int64(len(s.stretches.runs)) * usualStretchSize
 	}
@@ -73,6 +82,11 @@ func (s *summaryBuilder) isFull() bool { return s.totals.Len() >= maxSegmentTota
 func (s *summaryBuilder) finish(end int64, write func(kind blockKind, data []byte)) {
 	if s.partial {
 		return
+	}
+	// This goes first, since a reader looks for the summary in only as many of the last blocks as it knows kinds.
+	flowSeconds := s.flowSeconds.Finish()
+	if flowSeconds != nil && int64(len(flowSeconds)) <= end/secondsShare {
+		write(kindFlowSeconds, flowSeconds)
 	}
 	write(kindTotals, s.totals.Finish())
 	bySwitch := s.totals.BySwitch()

@@ -269,6 +269,26 @@ func randomTraffic(random *rand.Rand) (packets []sentPacket) {
 	return packets
 }
 
+// busyTraffic returns the packets of a few flows, which send so often that segments keep those of each second.
+func busyTraffic(random *rand.Rand) (packets []sentPacket) {
+	const count, flowCount, duration = 16_000, 6, 8 * time.Second
+	var flows []sentPacket
+	for i := range flowCount {
+		flow := randomPacket(random)
+		flow.switchName = []string{"leaf", "spine"}[i%2]
+		flows = append(flows, flow)
+	}
+	for i := range count {
+		p := flows[random.IntN(flowCount)]
+		p.time = sentStart.Add(time.Duration(i) * duration / count).UnixNano()
+		p.latency = random.Uint32N(1e6)
+		p.queue = random.Uint32N(1000)
+		p.lost = random.IntN(500) == 0 && i < count-100
+		packets = append(packets, p)
+	}
+	return packets
+}
+
 // sentQuestion is a random scope and grouping, with the test's own reading of them.
 type sentQuestion struct {
 	scope      scan.Scope
@@ -335,10 +355,10 @@ func (q *sentQuestion) counts(p *sentPacket) bool { return !p.lost && q.inRange(
 
 // eachQuestion asks random questions of random histories.
 func eachQuestion(t *testing.T, ask func(random *rand.Rand, packets []sentPacket, source scan.Source, q sentQuestion)) {
-	for seed := range uint64(3) {
-		random := rand.New(rand.NewPCG(seed, 13))
-		packets := randomTraffic(random)
-		source := storeSent(t, packets, 50+random.IntN(300), true)
+	for seed, newTraffic := range []func(*rand.Rand) []sentPacket{randomTraffic, randomTraffic, randomTraffic, busyTraffic} {
+		random := rand.New(rand.NewPCG(uint64(seed), 13))
+		packets := newTraffic(random)
+		source := storeSent(t, packets, (50+random.IntN(300))*len(packets)/2000, true)
 		for range 36 {
 			ask(random, packets, source, randomQuestion(t, random))
 		}

@@ -26,10 +26,11 @@ func (s summer) coarse() scan.Coarse {
 		return !slices.ContainsFunc(s.grouping, func(key GroupKey) bool { return !slices.Contains(fields, key.Field) })
 	}
 	return scan.Coarse{
-		Flows:   hasOnly(flowFields) && !s.peaks,
-		Totals:  hasOnly(totalFields),
-		AnyPort: s.grouping.index(field.OutPort) < 0,
-		Step:    time.Duration(s.step),
+		Flows:           hasOnly(flowFields) && !s.peaks,
+		FlowsWithMaxima: hasOnly(flowFields),
+		Totals:          hasOnly(totalFields),
+		AnyPort:         s.grouping.index(field.OutPort) < 0,
+		Step:            time.Duration(s.step),
 	}
 }
 
@@ -45,6 +46,10 @@ func (s summer) addSummaries(part *partSums, p *scan.Part) {
 	for i := range p.Flows {
 		f := &p.Flows[i]
 		sums := Sums{Packets: f.Packets, Bytes: f.Bytes}
+		if s.peaks {
+			sums.MaxLatency = PeakOf(f.Maxima.Latency, f.Maxima.HasLatency)
+			sums.MaxQueue = PeakOf(f.Maxima.QueueDepth, f.Maxima.HasQueueDepth)
+		}
 		if field.IsDropped(&f.Key) {
 			sums = s.ofDropped(sums)
 		}

@@ -49,3 +49,35 @@ func TestSummariesAddUpAsTheirRecordsDo(t *testing.T) {
 		t.Errorf("only %d flows and %d totals were added", flows, totals)
 	}
 }
+
+func TestPeaksByFlowComeFromTheSummaryOfEachSecond(t *testing.T) {
+	for seed := range uint64(5) {
+		packets := busyTraffic(rand.New(rand.NewPCG(seed, 14)))
+		source := storeSent(t, packets, 1500, true)
+		var blocks uint64
+		source.Watch = func(a scan.Advance) error {
+			blocks += a.Blocks
+			return nil
+		}
+		group, _ := ParseGrouping("src,dport")
+		result, err := Series{Group: group, Step: time.Second, Peaks: true}.Run(t.Context(), source)
+		testkit.Check(t, err)
+
+		want, got := map[string]Sums{}, map[string]Sums{}
+		for _, p := range packets {
+			place := fmt.Sprint(startOf(&p, time.Second), p.group("src,dport"))
+			if !p.lost {
+				want[place] = p.addTo(want[place], true, false)
+			}
+		}
+		for _, v := range result.Intervals {
+			for _, point := range v.Points {
+				got[fmt.Sprint(v.Start, textOf(result.Groups[point.Group].Values))] = point.Sums
+			}
+		}
+		const ledgers = 2
+		if !maps.Equal(got, want) || blocks != ledgers {
+			t.Errorf("from %d blocks:\ngot  %v\nwant %v", blocks, got, want)
+		}
+	}
+}

@@ -22,6 +22,8 @@ type item struct {
 	numbersOnly bool
 	// ruledOut is set for a block of a segment in which no record passes the filter.
 	ruledOut bool
+	// summed, unless it is empty, is the span in which digests have stood for the records of the block's segment.
+	summed Span
 
 	// digest is a part that needs no reading.
 	digest *Part

@@ -107,6 +107,9 @@ func (p *Part) fill(it item, scope *Scope) error {
 	if it.numbersOnly && isStored {
 		return p.fillNumbers(stored, scope)
 	}
+	if isStored && it.isSummed(stored) {
+		return p.fillBesideSums(stored, it.summed, scope)
+	}
 	if isStored && p.fillFromSummary(stored, it.ruledOut, scope) {
 		return nil
 	}

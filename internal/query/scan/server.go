@@ -76,7 +76,7 @@ func (s *servedScan) addBlock(it item) error {
 	p := s.part
 	p.reset()
 	b, isStored := it.block.(store.Block)
-	if !isStored || !s.takesBlocks || it.numbersOnly || b.HasLedger() {
+	if !isStored || !s.takesBlocks || it.numbersOnly || b.HasLedger() || it.isSummed(b) {
 		err := p.fill(it, &s.scope)
 		p.withhold(s.maxVersion)
 		s.addPart(p)

@@ -17,6 +17,8 @@ import (
 type Coarse struct {
 	// Flows allows Part.Flows, and Totals allows Part.Totals.
 	Flows, Totals bool
+	// FlowsWithMaxima allows those Part.Flows that have their Maxima. A collector sends none.
+	FlowsWithMaxima bool
 	// AnyPort allows a total to stand for all ports of its switch.
 	AnyPort bool
 	// Step, unless it is 0, keeps a sum from reaching over any of its multiples since the Unix epoch.
@@ -75,25 +77,24 @@ func (s *Scope) rulesOut(segment *store.Segment) bool {
 	})
 }
 
-// segmentDigest stands for all records of a segment.
+// segmentDigest stands for all records of a segment, or for those of some seconds.
 type segmentDigest struct {
 	part    *Part
 	outline *store.Outline
 	// flows, if set, has the wanted records among others. Otherwise the part has them.
-	flows *store.SegmentFlows
+	flows []flowSet
 }
 
 // summarize returns a segment's digest, or nil if its blocks must be read.
 func (w *walk) summarize(s *store.Segment, ruledOut bool) *segmentDigest {
 	scope := w.scope
-	takesFlows := scope.takesFlows(s.Span()) && s.HasFlows()
+	takesFlows := scope.takesWholeFlowsOf(s) || scope.takesFlowSecondsOf(s)
 	mayDo := ruledOut || scope.takesTotals() || takesFlows || len(scope.Switches) > 0
-	startsInside := w.after.Segment == s.Number && w.after.Offset > 0
-	if !mayDo || startsInside || !s.Finished || !scope.holds(s.Span()) {
+	if !mayDo || !scope.holds(s.Span()) {
 		return nil
 	}
-	outline, _ := s.Outline()
-	if outline == nil || w.until != (store.Position{}) && w.until.Before(outline.End) {
+	outline := w.outlineOf(s)
+	if outline == nil {
 		return nil
 	}
 
@@ -102,13 +103,24 @@ func (w *walk) summarize(s *store.Segment, ruledOut bool) *segmentDigest {
 	if ruledOut || d.part.inRange == 0 || d.part.fillTotals(s, scope) {
 		return d
 	}
-	if takesFlows {
-		d.flows = scope.flowsOf(s)
-	}
+	d.flows = scope.flowsOf(s)
 	if d.flows == nil {
 		return nil
 	}
 	return d
+}
+
+// outlineOf returns a segment's outline, or nil unless its summary is of just the blocks that the walk takes.
+func (w *walk) outlineOf(s *store.Segment) *store.Outline {
+	startsInside := w.after.Segment == s.Number && w.after.Offset > 0
+	if startsInside || !s.Finished {
+		return nil
+	}
+	outline, _ := s.Outline()
+	if outline == nil || w.until != (store.Position{}) && w.until.Before(outline.End) {
+		return nil
+	}
+	return outline
 }
 
 // fillTotals takes a segment's totals if they will do, and reports whether it did.

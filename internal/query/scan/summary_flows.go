@@ -1,14 +1,22 @@
 package scan
 
 import (
+	"time"
+
 	"github.com/ringtap/ringtap/internal/query/filter"
 	"github.com/ringtap/ringtap/store"
 )
 
-// This file answers from the flows of a whole segment.
+// This file answers from the flows that a segment's summary has.
 
 // partFlows is the most of them that go into one part.
 const partFlows = 4096
+
+// flowSet is flows whose records all lie in the same step as a time, which is in ns since the Unix epoch.
+type flowSet struct {
+	time int64
+	each func(visit func(*store.Flow) bool) error
+}
 
 // verdictOn tries the scope on a flow, whatever its times.
 func (s *Scope) verdictOn(f *store.Flow) filter.Verdict {
@@ -21,33 +29,70 @@ func (s *Scope) verdictOn(f *store.Flow) filter.Verdict {
 	return s.Filter.OnFlow(&f.Key)
 }
 
-// flowsOf returns a segment's flows, or nil unless it has them and the filter needs no more than their keys.
-func (s *Scope) flowsOf(segment *store.Segment) *store.SegmentFlows {
-	flows, _ := segment.Flows()
-	if flows == nil || s.Filter.PassesAll() {
-		return flows
-	}
-	decided := true
-	err := flows.Each(func(f *store.Flow) bool {
-		verdict := s.verdictOn(f)
-		decided = verdict == filter.Yes || verdict == filter.No
-		return decided
-	})
-	if err != nil || !decided {
-		return nil
-	}
-	return flows
+func (s *Scope) takesWholeFlowsOf(segment *store.Segment) bool {
+	return segment.HasFlows() && s.takesFlows(segment.Span())
 }
 
-// visitFlows hands on the wanted flows of a segment, in parts.
-func (w *walk) visitFlows(s *store.Segment, flows *store.SegmentFlows, visit func(item) error) (err error) {
-	from, _ := s.Span()
+func (s *Scope) takesFlowSecondsOf(segment *store.Segment) bool {
+	takesFlows := s.Coarse.Flows || s.Coarse.FlowsWithMaxima
+	return segment.HasFlowSeconds() && takesFlows && s.Coarse.Step%time.Second == 0
+}
+
+// flowsOf returns the flows of a whole segment, or nil unless it has some that will do.
+func (s *Scope) flowsOf(segment *store.Segment) []flowSet {
+	if !s.takesWholeFlowsOf(segment) {
+		return s.flowSecondsOf(segment, always)
+	}
+	flows, _ := segment.Flows()
+	if flows == nil {
+		return nil
+	}
+	from, _ := segment.Span()
+	return s.ifDecided([]flowSet{{time: from.UnixNano(), each: flows.Each}})
+}
+
+// flowSecondsOf returns a segment's flows in some whole seconds, or nil unless it has some that will do.
+func (s *Scope) flowSecondsOf(segment *store.Segment, span Span) (sets []flowSet) {
+	if !s.takesFlowSecondsOf(segment) {
+		return nil
+	}
+	seconds, _ := segment.FlowSeconds()
+	for i := range seconds {
+		start := seconds[i].Second * int64(time.Second)
+		if span.has(start) {
+			sets = append(sets, flowSet{time: start, each: seconds[i].Each})
+		}
+	}
+	return s.ifDecided(sets)
+}
+
+// ifDecided returns some flows if the filter needs no more than their keys, or else nil.
+func (s *Scope) ifDecided(sets []flowSet) []flowSet {
+	if s.Filter.PassesAll() {
+		return sets
+	}
+	decided := true
+	for _, set := range sets {
+		err := set.each(func(f *store.Flow) bool {
+			verdict := s.verdictOn(f)
+			decided = verdict == filter.Yes || verdict == filter.No
+			return decided
+		})
+		if err != nil || !decided {
+			return nil
+		}
+	}
+	return sets
+}
+
+// visitFlows hands on the wanted flows of a set, in parts.
+func (w *walk) visitFlows(set flowSet, visit func(item) error) (err error) {
 	wanted := make([]store.Flow, 0, partFlows)
 	handOn := func() {
-		err = visit(item{digest: &Part{Flows: wanted, FlowsTime: from.UnixNano()}})
+		err = visit(item{digest: &Part{Flows: wanted, FlowsTime: set.time}})
 		wanted = make([]store.Flow, 0, partFlows)
 	}
-	damage := flows.Each(func(f *store.Flow) bool {
+	damage := set.each(func(f *store.Flow) bool {
 		if w.scope.verdictOn(f) == filter.Yes {
 			wanted = append(wanted, *f)
 		}

@@ -153,7 +153,7 @@ func (s *sums) add(g group, at int64, more sum) {
 	if s.scope.Coarse.Totals {
 		g.src = netip.Addr{}
 	}
-	if s.scope.Coarse.Totals || s.scope.Coarse.Flows {
+	if s.scope.Coarse.Totals || s.scope.Coarse.Flows || s.scope.Coarse.FlowsWithMaxima {
 		g.number = 0
 	}
 	s.groups[g] = sum{packets: s.groups[g].packets + more.packets, bytes: s.groups[g].bytes + more.bytes}

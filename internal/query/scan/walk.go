@@ -244,31 +244,57 @@ func (w *walk) visitSegment(s *walkedSegment, visit func(item) error) error {
 		return visit(item{skip: true})
 	}
 	ruledOut := !s.Empty && w.scope.rulesOut(&s.Segment)
-	if len(s.damaged) == 0 {
-		digest := w.summarize(&s.Segment, ruledOut)
-		if digest != nil {
-			return w.visitSummarized(s, digest, visit)
+	if len(s.damaged) > 0 {
+		return w.visitBlocks(s, item{ruledOut: ruledOut}, visit)
+	}
+	digest := w.summarize(&s.Segment, ruledOut)
+	if digest != nil {
+		return w.visitSummarized(s, digest, visit)
+	}
+	if ruledOut || w.scope.holds(from, to) {
+		return w.visitBlocks(s, item{ruledOut: ruledOut}, visit)
+	}
+	return w.visitCut(s, visit)
+}
+
+// visitCut visits a segment that reaches out of the time range.
+func (w *walk) visitCut(s *walkedSegment, visit func(item) error) error {
+	if err := s.list(); err != nil {
+		return err
+	}
+	digest, summed := w.summarizeSeconds(&s.Segment)
+	if digest == nil || s.Empty || len(s.damaged) > 0 {
+		return w.visitBlocks(s, item{}, visit)
+	}
+	if err := w.visitDigest(digest, visit); err != nil {
+		return err
+	}
+	return w.visitBlocks(s, item{summed: summed}, visit)
+}
+
+func (w *walk) visitDigest(d *segmentDigest, visit func(item) error) error {
+	if err := visit(item{digest: d.part}); err != nil {
+		return err
+	}
+	for _, set := range d.flows {
+		if err := w.visitFlows(set, visit); err != nil {
+			return err
 		}
 	}
-	return w.visitBlocks(s, ruledOut, visit)
+	return nil
 }
 
 // visitSummarized visits a segment whose records need no reading.
 func (w *walk) visitSummarized(s *walkedSegment, d *segmentDigest, visit func(item) error) error {
-	if err := visit(item{digest: d.part}); err != nil {
+	if err := w.visitDigest(d, visit); err != nil {
 		return err
-	}
-	if d.flows != nil {
-		if err := w.visitFlows(&s.Segment, d.flows, visit); err != nil {
-			return err
-		}
 	}
 	if d.outline.Ledgers > 0 {
 		if err := s.list(); err != nil {
 			return err
 		}
 		s.blocks = slices.DeleteFunc(s.blocks, func(b store.Block) bool { return !b.HasLedger() })
-		if err := w.visitBlocks(s, false, visit); err != nil {
+		if err := w.visitBlocks(s, item{}, visit); err != nil {
 			return err
 		}
 	}
@@ -276,7 +302,8 @@ func (w *walk) visitSummarized(s *walkedSegment, d *segmentDigest, visit func(it
 	return nil
 }
 
-func (w *walk) visitBlocks(s *walkedSegment, ruledOut bool, visit func(item) error) error {
+// visitBlocks visits a segment's blocks. Each one's item starts as a copy of common.
+func (w *walk) visitBlocks(s *walkedSegment, common item, visit func(item) error) error {
 	from, to := s.Span()
 	if err := s.list(); err != nil {
 		return err
@@ -301,7 +328,8 @@ func (w *walk) visitBlocks(s *walkedSegment, ruledOut bool, visit func(item) err
 
 	for _, b := range s.blocks {
 		from, to := b.Span()
-		it := item{block: b, ruledOut: ruledOut}
+		it := common
+		it.block = b
 		if !w.scope.overlaps(from.UnixNano(), to.UnixNano()) {
 			it.numbersOnly = true
 		}

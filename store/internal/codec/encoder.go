@@ -29,12 +29,13 @@ type Encoder struct {
 	columns     columns
 	keys, forms rowSet
 	states      []flowState
-	sums        []flowSums
+	sums        []Sums
 	table       tableWriter
 	changes     []uint64
 	formColumns rowColumns
 	passage     passage
 	tally       tally
+	seconds     secondsTally
 	packer      column.Packer
 
 	chunk struct {
@@ -52,6 +53,7 @@ func (e *Encoder) Encode(b *Block, records []byte, runs []Run) {
 	e.forms.reset()
 	e.passage = passage{time: start}
 	e.tally.reset(b.Totals)
+	e.seconds.reset(b.Flows.seconds)
 	eachChunk(runs, func(run *Run, from, to int) { e.takeApart(records[from*recordSize:to*recordSize], run, from, to) })
 	b.Totals = e.tally.finish()
 	b.From, b.To = e.tally.from, e.tally.to
@@ -67,7 +69,7 @@ func (e *Encoder) Encode(b *Block, records []byte, runs []Run) {
 	if e.tally.sawExcess {
 		e.addExcess(records)
 	}
-	b.Flows.set(e.keys.rows[1:], e.sums)
+	b.Flows.set(e.keys.rows[1:], e.sums, e.seconds.seconds)
 
 	e.packer.LeastSaving = e.leastSaving(n)
 	b.Table = e.table.appendTo(b.Table[:0], &e.packer, e.sums)
@@ -84,7 +86,7 @@ func (e *Encoder) sumFlows() {
 	e.sums = resized(e.sums, len(e.states)-1)
 	for i := range e.sums {
 		s := &e.states[i+1]
-		e.sums[i] = flowSums{packets: uint64(s.packets), bytes: uint64(s.bytes)}
+		e.sums[i] = Sums{Packets: uint64(s.packets), Bytes: uint64(s.bytes)}
 	}
 }
 
@@ -111,6 +113,7 @@ func (e *Encoder) takeApart(records []byte, run *Run, from, to int) {
 	strip(records, run.Switch, keys, forms, &c)
 	e.keys.number(c.flows, keys)
 	e.forms.number(c.forms, forms)
+	e.seconds.add(records, run, c.flows, len(e.keys.rows)-1)
 }
 
 // appendForms appends the changes of form, and the forms. A change to a form that an earlier record had is

@@ -47,17 +47,20 @@ func (t *tally) countSoftware(records []byte, run *Run) (counted int) {
 		t.from = min(t.from, time)
 		t.to = max(t.to, time)
 
-		excess := excessLength(r)
-		t.sawExcess = t.sawExcess || excess != 0
-		c.Packets++
-		c.Bytes += excess + uint64(be.Uint16(r[offFrameLen:]))
-		if r[offLatency] < markNoLatency {
-			c.MaxLatency = max(c.MaxLatency, be.Uint32(r[offLatency:])+1)
-		}
-		c.MaxQueue = max(c.MaxQueue, (be.Uint32(r[offL4Words:])+1)&queueMask) // an unknown one is all ones
+		t.sawExcess = t.sawExcess || excessLength(r) != 0
+		c.addSoftware(r)
 		counted++
 	}
 	return counted
+}
+
+func (s *Sums) addSoftware(r *record) {
+	s.Packets++
+	s.Bytes += excessLength(r) + uint64(be.Uint16(r[offFrameLen:]))
+	if r[offLatency] < markNoLatency {
+		s.MaxLatency = max(s.MaxLatency, be.Uint32(r[offLatency:])+1)
+	}
+	s.MaxQueue = max(s.MaxQueue, (be.Uint32(r[offL4Words:])+1)&queueMask) // an unknown one is all ones
 }
 
 func (t *tally) closeSoftware(c *softwareCounter) {
@@ -70,6 +73,6 @@ func (t *tally) closeSoftware(c *softwareCounter) {
 // addExcess adds to the flows' sums what their records' 16-bit lengths lack.
 func (e *Encoder) addExcess(records []byte) {
 	for i, flow := range e.columns.flows {
-		e.sums[flow-1].bytes += excessLength((*record)(records[i*recordSize:]))
+		e.sums[flow-1].Bytes += excessLength((*record)(records[i*recordSize:]))
 	}
 }

@@ -192,11 +192,11 @@ func (w *tableWriter) chooseModels(keys []row, hashes []uint64) []uint64 {
 }
 
 // appendTo appends the table to dst, given the sums of each flow.
-func (w *tableWriter) appendTo(dst []byte, p *column.Packer, sums []flowSums) []byte {
+func (w *tableWriter) appendTo(dst []byte, p *column.Packer, sums []Sums) []byte {
 	w.bytes = resized(w.bytes, len(w.entries))
 	for i, s := range sums {
-		w.entries[i] |= (s.packets - 1) << entryPacketsShift
-		w.bytes[i] = s.bytes
+		w.entries[i] |= (s.Packets - 1) << entryPacketsShift
+		w.bytes[i] = s.Bytes
 	}
 	dst = binary.AppendUvarint(dst, uint64(len(w.entries)))
 	dst = p.AppendWords(dst, w.entries)
@@ -209,6 +209,7 @@ type Table struct {
 	entries, bytes []uint64
 	keys           []row // by number
 	columns        rowColumns
+	maxima         []uint64
 }
 
 // read replaces the table with that of a block of n records.

@@ -44,12 +44,7 @@ func (b *FlowsBuilder) Add(flows *codec.Flows, switches []string) {
 	if b.page == nil {
 		return
 	}
-
-	indexes := make([]uint16, len(switches))
-	for i, name := range switches {
-		indexes[i] = uint16(b.switches.index(name))
-	}
-	b.page.Add(flows, indexes)
+	b.page.Add(flows, b.switches.indexes(switches))
 	b.added += flows.Len()
 }
 
@@ -64,8 +59,7 @@ func (b *FlowsBuilder) packPage() {
 	packer, _ := packers.Get().(*column.Packer)
 	defer packers.Put(packer)
 	table := b.page.Flush(nil, packer)
-	b.pages = binary.AppendUvarint(b.pages, uint64(len(table)))
-	b.pages = append(b.pages, table...)
+	b.pages = appendSized(b.pages, table)
 	b.pageCount++
 	if int64(len(b.pages)) > b.maxSize {
 		b.giveUp()
@@ -92,8 +86,15 @@ func ReadFlows(packed []byte) (switches []string, pages [][]byte, err error) {
 	u.Start(packed)
 	switches = readSwitches(u, len(packed))
 	for range u.Number(uint64(min(len(packed), column.MaxLen))) {
-		size := u.Number(uint64(len(packed)))
-		pages = append(pages, u.Take(int(size)))
+		pages = append(pages, takeSized(u, len(packed)))
 	}
 	return switches, pages, u.Finish()
 }
+
+// appendSized appends the size of a part, and the part.
+func appendSized(packed, part []byte) []byte {
+	return append(binary.AppendUvarint(packed, uint64(len(part))), part...)
+}
+
+// takeSized is the reverse of appendSized, for an unpacker that has size bytes in all.
+func takeSized(u *column.Unpacker, size int) []byte { return u.Take(int(u.Number(uint64(size)))) }

@@ -29,6 +29,15 @@ func (l *switchList) index(name string) uint64 {
 	return index
 }
 
+// indexes returns the index of each name. The list must stay within 16 bits.
+func (l *switchList) indexes(names []string) []uint16 {
+	indexes := make([]uint16, len(names))
+	for i, name := range names {
+		indexes[i] = uint16(l.index(name))
+	}
+	return indexes
+}
+
 func (l *switchList) appendTo(packed []byte) []byte {
 	packed = binary.AppendUvarint(packed, uint64(len(l.names)))
 	for _, name := range l.names {
