@@ -56,7 +56,6 @@ func TestTheAnswersShowEachTroubleAndNoOther(t *testing.T) {
 	for name, length := range map[string]time.Duration{"first": 6 * time.Second, "again": Period + 6*time.Second} {
 		t.Run(name, func(t *testing.T) {
 			r := simulate(t, uint64(length), func(f *Fabric) { f.advance(length) })
-			t.Logf("%+v", r.truth)
 			episodes := 1 + int(length/Period)
 			t.Run("bursts", func(t *testing.T) { r.checkBursts(t, episodes) })
 			t.Run("drops", r.checkDrops)
@@ -115,6 +114,7 @@ func (r run) checkConnections(t *testing.T) {
 	equal(t, "resets", result.ByOutcome[tcptrack.Reset], 0)
 	equal(t, "unanswered", result.ByOutcome[tcptrack.Unanswered], 0)
 	equal(t, "nearly all closed", result.ByOutcome[tcptrack.Open] < 15, true)
+	// This needs a seed for which the burst takes no connection's whole window. Past the full queue, its repeats would look new.
 	equal(t, "retransmissions", retransmitted, r.truth.retransmitted)
 	equal(t, "there are both", min(r.truth.refusals, retransmitted) > 0, true)
 }

@@ -67,7 +67,8 @@ func (n *network) newEndpoint(f flow) *endpoint {
 
 func (e *endpoint) receive(p *packet) {
 	if p.flags == syn && e.isOpening() {
-		e.retransmit() // the client has not had the SYN-ACK
+		// The SYN-ACK was lost, and its own timer runs out at about this instant. To answer too would send it twice
+		// within microseconds, which over IPv6 nobody can tell from a mirror's second copy.
 		return
 	}
 	if p.flags&syn != 0 {
