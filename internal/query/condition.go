@@ -57,24 +57,36 @@ func (c *ConnectionID) Condition() string { return Between(c.Client, c.Server, i
 
 // Condition returns a filter that passes the direction, and the reverse one if that is known.
 func (d *QPDirection) Condition() string {
-	hosts := fmt.Sprintf("host %v and host %v", d.Src, d.Dst)
+	ends := bothEnds("host", d.Src, d.Dst)
+	hosts := strings.Join(ends[:], " and ")
 	if d.SrcQP == 0 {
 		return fmt.Sprintf("%s and roce_qp = %d", hosts, d.QP)
 	}
 	return fmt.Sprintf("%s and (roce_qp = %d or roce_qp = %d)", hosts, d.QP, d.SrcQP)
 }
 
-// Between returns a filter that passes both directions of a flow.
+// Between returns a filter that passes both directions of a flow. To stay short, it also passes the rare flow
+// between the same hosts that has the two ports the other way round.
 func Between(a, b netip.AddrPort, proto uint8, hasPorts bool) string {
 	conditions := []string{fmt.Sprint("proto = ", proto)}
 	if proto == ipproto.TCP || proto == ipproto.UDP {
 		conditions[0] = ipproto.Name(proto)
 	}
-	for _, end := range []netip.AddrPort{a, b} {
-		conditions = append(conditions, fmt.Sprint("host ", end.Addr()))
+	hosts := bothEnds("host", a.Addr(), b.Addr())
+	ports := bothEnds("port", a.Port(), b.Port())
+	for end := range hosts {
+		conditions = append(conditions, hosts[end])
 		if hasPorts {
-			conditions = append(conditions, fmt.Sprint("port ", end.Port()))
+			conditions = append(conditions, ports[end])
 		}
 	}
 	return strings.Join(conditions, " and ")
+}
+
+// bothEnds returns two conditions that hold together if one end of a packet has each value.
+func bothEnds[T comparable](word string, a, b T) [2]string {
+	if a == b { // one end alone would meet both
+		return [2]string{fmt.Sprintf("src %s %v", word, a), fmt.Sprintf("dst %s %v", word, b)}
+	}
+	return [2]string{fmt.Sprintf("%s %v", word, a), fmt.Sprintf("%s %v", word, b)}
 }

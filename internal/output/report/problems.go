@@ -42,7 +42,8 @@ func (s *Switch) addProblems(r *doctor.Report, earlier *Switch) {
 		r.Add("silence", doctor.Fault, "%s", s.staleNote())
 	}
 	if s.Unaccounted != nil && *s.Unaccounted > 0 {
-		const problem = "%s unaccounted for, from streams that no collector remembers: give each collector a --store, which outlasts a restart"
+		const problem = "%s unaccounted for, from streams that no collector remembers: " +
+			"give each collector a --store, which outlasts a restart"
 		r.Add("ledger", doctor.Warning, problem, areRecords(*s.Unaccounted))
 	}
 	if s.SwitchDropped == nil || earlier.SwitchDropped == nil {

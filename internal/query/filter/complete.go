@@ -58,6 +58,9 @@ var vocabulary = sync.OnceValue(func() []Completion {
 	for _, name := range slices.Sorted(maps.Keys(namedNumbers)) {
 		add(name, "number")
 	}
+	for _, flag := range slices.Sorted(maps.Keys(tcpFlags)) {
+		add("tcp-"+flag, "TCP flag's bit")
+	}
 	return all
 })
 
