@@ -2,8 +2,12 @@ package main
 
 import (
 	"context"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"net"
+	"os"
+	"strings"
 
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
@@ -18,7 +22,11 @@ import (
 )
 
 // servedConsole is a console in its collector's own process, where it shares the limits of the query service.
-type servedConsole struct{ consoleFlags }
+type servedConsole struct {
+	consoleFlags
+	// main is the security of the collector's main port, which the commands that the console shows connect to.
+	main rpc.Security
+}
 
 // ownCollector is the collector of this process.
 type ownCollector struct {
@@ -34,6 +42,7 @@ func (c *servedConsole) flags(f *pflag.FlagSet) {
 
 // prepare checks the settings. Off loopback, a console that has no certificate of its own takes the main port's.
 func (c *servedConsole) prepare(main rpc.Security) error {
+	c.main = main
 	own := &c.access.Security
 	hasSettings := *own != (rpc.Security{}) || c.access.Token != "" || len(c.access.Hosts) > 0
 	if c.access.Address == "" && hasSettings {
@@ -64,7 +73,7 @@ func (c *servedConsole) start(own ownCollector) (url string, stop func(), err er
 	config := c.config()
 	config.Limits = own.service.Query
 	config.Collectors = []console.Collector{{Address: this.address, Client: client, Explain: this.explain}}
-	config.CollectorFlags = []string{"--collector", this.address}
+	config.CollectorFlags = clientFlags(this.address, c.main)
 	if own.store != "" {
 		config.Open = func() (scan.Source, error) { return scan.Open(own.store) }
 		config.SourceFlags = storeFlags(own.store)
@@ -78,6 +87,44 @@ func (c *servedConsole) start(own ownCollector) (url string, stop func(), err er
 		stopConsole()
 		disconnect()
 	}, nil
+}
+
+// clientFlags returns the flags with which a command on this host reaches a port that has some security.
+func clientFlags(address string, server rpc.Security) []string {
+	client := remotes{addresses: []string{address}}
+	if server.Cert == "" {
+		client.security.Insecure = !rpc.IsLoopback(address)
+		return client.asFlags()
+	}
+	client.security.CA = server.Cert // a server does not know its own authority, and a client can trust the certificate itself
+	client.security.ServerName = certifiedName(server.Cert, address)
+	if server.CA == "" {
+		return client.asFlags()
+	}
+	return append(client.asFlags(), "--tls-cert", "YOUR-CERT.pem", "--tls-key", "YOUR-KEY.pem")
+}
+
+// certifiedName returns a name that the certificate in a file is for. It is empty if the address's own host will do, or if there is none.
+func certifiedName(path, address string) string {
+	content, _ := os.ReadFile(path) // the port has reported any error
+	block, rest := pem.Decode(content)
+	for block != nil && block.Type != "CERTIFICATE" {
+		block, rest = pem.Decode(rest)
+	}
+	if block == nil {
+		return ""
+	}
+	certificate, err := x509.ParseCertificate(block.Bytes)
+	host, _, _ := net.SplitHostPort(address)
+	switch {
+	case err != nil || certificate.VerifyHostname(host) == nil:
+		return ""
+	case len(certificate.DNSNames) > 0:
+		return strings.Replace(certificate.DNSNames[0], "*", "any", 1)
+	case len(certificate.IPAddresses) > 0:
+		return certificate.IPAddresses[0].String()
+	}
+	return ""
 }
 
 // connectInProcess returns a client that can only read, and that needs neither a port nor a certificate.

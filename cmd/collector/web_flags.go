@@ -27,7 +27,7 @@ func (c *consoleFlags) flags(f *pflag.FlagSet) {
 	f.StringVar(&security.CA, "web-tls-ca", "", "let only browsers in that have a certificate from the CA in this PEM `file`")
 	cli.Flag(f, &c.access.Token, "web-token-file", "", "ask for a login with the token in this `file`", console.ReadToken)
 	f.StringArrayVar(&c.access.Hosts, "web-host", nil, "also answer to this `name`, as behind a proxy; repeat it for more")
-	cli.Flag(f, &c.memory, "web-memory", defaultWebMemory, "the `size` of memory for the tables of all the console's questions", parseMemory)
+	cli.Flag(f, &c.memory, "web-memory", defaultWebMemory, "the `size` of memory for the tables of the console's questions", parseMemory)
 	cli.Flag(f, &c.key, "web-anonymize", "",
 		"the key `file` for anonymised downloads (default: a new key at each start)", anonymize.ReadKey)
 }

@@ -31,6 +31,14 @@ func (c *Console) command(name string, sources []string, scope *scan.Scope, flag
 	return strings.Join(words, " ")
 }
 
+// listItem quotes a text for a flag that takes a list, and reads it as a line of CSV.
+func listItem(text string) string {
+	if !strings.ContainsAny(text, `,"`) {
+		return text
+	}
+	return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+}
+
 var plainWord = regexp.MustCompile(`^[A-Za-z0-9_./:,+-]+$`)
 
 // shellWord quotes a text so that a POSIX shell takes it as one word, and runs nothing in it.

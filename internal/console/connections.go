@@ -101,7 +101,8 @@ func newConnection(*params) question {
 		}
 		result.Coverage = list.Coverage
 
-		extra := connectionExtra{Lead: lead{Filter: largest.Condition(), Switch: &largest.Switch, Span: spanOrNil(span)}, StepNS: int64(step)}
+		extra := connectionExtra{StepNS: int64(step)}
+		extra.Lead = lead{Filter: largest.Condition(), Switch: &largest.Switch, Span: spanOrNil(span)}
 		extra.Timeline, err = toJSON(func(w io.Writer) error { return output.Timeline(w, output.JSON, result) })
 		if err != nil {
 			return nil, err

@@ -17,8 +17,8 @@ import (
 const exampleTime = time.Second
 
 func newDrops(p *params) question {
-	q := drops.Request{Path: p.list("path"), Trace: read(p, "limit", "0", conf.Within(0, maxRows))}
-	q.Switches = p.list("switch")
+	q := drops.Request{Path: p.switches("path"), Trace: read(p, "limit", "0", conf.Within(0, maxRows))}
+	q.Switches = p.switches("switch")
 	if err := q.Check(); err != nil {
 		p.fail("path", err)
 	}
@@ -35,7 +35,8 @@ func newDrops(p *params) question {
 		rows := newLeads()
 		for i := range result.Rows {
 			e := &result.Rows[i].Example
-			rows.add(query.Between(e.Ends[0], e.Ends[1], e.Proto, e.HasPorts), nil, scan.Span{From: e.Time, To: e.Time + int64(exampleTime)})
+			flow := query.Between(e.Ends[0], e.Ends[1], e.Proto, e.HasPorts)
+			rows.add(flow, nil, scan.Span{From: e.Time, To: e.Time + int64(exampleTime)})
 		}
 		write := func(w io.Writer) error { return output.Drops(w, output.JSON, &result) }
 		answer, err := printed(result.Coverage, output.DropsFound(&result), write)
@@ -43,7 +44,7 @@ func newDrops(p *params) question {
 		answer.addNotes(output.DropsNotes(&result)...)
 		command := []string{"drops"}
 		for _, name := range q.Path {
-			command = append(command, "--path", name)
+			command = append(command, "--path", listItem(name))
 		}
 		if !q.Filter.PassesAll() {
 			command = append(command, "--limit", strconv.Itoa(q.Trace))

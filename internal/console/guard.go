@@ -48,6 +48,9 @@ func newGuard(access Access) *guard {
 	for i, name := range g.names {
 		g.names[i] = hostName(name)
 	}
+	if port == "0" { // any free port, so that the number does not tell this host's consoles apart
+		port = rand.Text()
+	}
 	g.session = http.Cookie{
 		Name:     "ringtap-" + port,
 		Value:    rand.Text(),
@@ -83,7 +86,8 @@ func (g *guard) admit(r *http.Request) error {
 	if g.access.Token == "" {
 		return nil
 	}
-	token, hasToken := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	hasToken := strings.EqualFold(scheme, "Bearer")
 	if hasToken && isSecret(token, g.access.Token) {
 		return nil
 	}

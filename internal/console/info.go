@@ -72,7 +72,12 @@ func (c *Console) timeRange(ctx context.Context, p *params, out *response) error
 	var stored scan.Span
 	err := c.read(ctx, r, nil, func() error {
 		stored = r.source.Reach(ctx)
-		return nil
+		if !stored.Empty() || !scope.From.IsZero() {
+			return nil
+		}
+		// No question will follow, and a source that does not answer must not pass for an empty one.
+		_, err := query.Losses{Scope: r.scope}.Run(ctx, r.source)
+		return err
 	})
 	if err != nil {
 		return err

@@ -66,12 +66,19 @@ func (l *listing) add(records []store.Batch) (first int) {
 	return first
 }
 
+// allTheRest is a count that reaches to the end of a listing.
+const allTheRest = -1
+
 // some returns count records from a number on, if it has them all.
 func (l *listing) some(first, count int) (records []store.Batch, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	start := first - l.first
-	if start < 0 || start+count > len(l.records) {
+	rest := len(l.records) - start
+	if count == allTheRest {
+		count = max(rest, 0)
+	}
+	if start < 0 || count > rest {
 		return nil, false
 	}
 	return slices.Clone(l.records[start : start+count]), true

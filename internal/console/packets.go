@@ -3,6 +3,7 @@ package console
 import (
 	"bufio"
 	"context"
+	"io"
 	"math"
 	"net/http"
 	"strconv"
@@ -60,7 +61,8 @@ func (c *Console) export(ctx context.Context, p *params, out *response) error {
 	return c.read(ctx, r, c.places.exports, func() error {
 		const piece = 256 << 10
 		client := bufio.NewWriterSize(betweenTurns{ctx: ctx, turns: &r.turns, client: out}, piece)
-		coverage, err := export.Pcapng(ctx, r.source, r.scope, client, options)
+		// The export must not flush it: while nothing has been sent, a failure can still be told in words.
+		coverage, err := export.Pcapng(ctx, r.source, r.scope, struct{ io.Writer }{client}, options)
 		if err != nil {
 			return err
 		}
@@ -74,7 +76,10 @@ func (c *Console) export(ctx context.Context, p *params, out *response) error {
 func (c *Console) exportListed(p *params, out *response, options export.Options) error {
 	l := c.listings.find(p.text("listing"))
 	first := read(p, "first", "0", conf.Within(0, math.MaxInt32))
-	count := read(p, "count", "0", conf.Within(0, maxRows))
+	count := allTheRest
+	if p.text("count") != "" {
+		count = read(p, "count", "", conf.Within(0, maxRows))
+	}
 	if err := p.finish(); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ringtap/ringtap/internal/platform/conf"
+	"github.com/ringtap/ringtap/internal/platform/names"
 	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/internal/query/filter"
 	"github.com/ringtap/ringtap/internal/query/scan"
@@ -43,6 +44,20 @@ func (p *params) fail(name string, err error) {
 func (p *params) list(name string) []string {
 	p.known = append(p.known, name)
 	return p.values[name]
+}
+
+// switches returns the names of switches in a parameter that can be repeated. An empty one is absent.
+func (p *params) switches(name string) (switches []string) {
+	for _, switchName := range p.list(name) {
+		if switchName == "" {
+			continue
+		}
+		if err := names.Check(switchName); err != nil {
+			p.fail(name, err)
+		}
+		switches = append(switches, switchName)
+	}
+	return switches
 }
 
 // text returns a parameter's value, or "" if there is none.
@@ -130,7 +145,7 @@ func (p *params) times() (from, to time.Time) {
 
 // scope reads the parameters that every question has.
 func (p *params) scope() scan.Scope {
-	scope := scan.Scope{Filter: p.filter(), Switches: p.list("switch")}
+	scope := scan.Scope{Filter: p.filter(), Switches: p.switches("switch")}
 	scope.From, scope.To = p.times()
 	return scope
 }

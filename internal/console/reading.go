@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/ringtap/ringtap/internal/query/scan"
@@ -100,7 +101,11 @@ func asRefusal(err error) error {
 	if !isStatus {
 		return err
 	}
-	return refuse(http.StatusTooManyRequests, "the collector refuses: %s", refused.Message())
+	httpStatus := http.StatusForbidden
+	if refused.Code() == codes.ResourceExhausted {
+		httpStatus = http.StatusTooManyRequests
+	}
+	return refuse(httpStatus, "the collector refuses: %s", refused.Message())
 }
 
 func (r *reading) advance(ctx context.Context, a scan.Advance) error {

@@ -91,7 +91,8 @@ func explain(err error) *refusal {
 	case isTooMany:
 		return &refusal{Status: http.StatusUnprocessableEntity, Message: tooManyText(tooMany)}
 	case errors.Is(err, drops.ErrFlowTooFast):
-		return &refusal{Status: http.StatusUnprocessableEntity, Message: err.Error() + ": leave it out with a filter, or raise --web-memory"}
+		const remedy = ": leave it out with a filter, or raise --web-memory"
+		return &refusal{Status: http.StatusUnprocessableEntity, Message: err.Error() + remedy}
 	case status.Code(err) == codes.ResourceExhausted:
 		return &refusal{Status: http.StatusTooManyRequests, Message: err.Error()}
 	case status.Code(err) != codes.Unknown:

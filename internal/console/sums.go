@@ -71,7 +71,8 @@ func newTop(p *params) question {
 		if err != nil {
 			return nil, err
 		}
-		answer, err := printed(result.Coverage, output.TopFound(&result), func(w io.Writer) error { return output.Top(w, output.JSON, result) })
+		write := func(w io.Writer) error { return output.Top(w, output.JSON, result) }
+		answer, err := printed(result.Coverage, output.TopFound(&result), write)
 		answer.Extra = map[string]any{"groups": groupValues(q.Group, result.Groups)}
 		answer.addOverlap(&result.Overlap)
 		answer.addCommand(append([]string{"top"}, sumFlags(q.Group, q.By, q.Count, q.Peaks)...)...)

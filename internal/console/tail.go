@@ -11,6 +11,9 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/ringtap/ringtap/internal/platform/host"
 	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/internal/query/filter"
@@ -79,7 +82,7 @@ type liveTail struct {
 }
 
 func (c *Console) tail(ctx context.Context, p *params, out *response) error {
-	scope := scan.Scope{Filter: p.filter(), Switches: p.list("switch")}
+	scope := scan.Scope{Filter: p.filter(), Switches: p.switches("switch")}
 	if err := p.finish(); err != nil {
 		return err
 	}
@@ -146,7 +149,10 @@ func (t *liveTail) take() (records []store.Batch, coverage tailCoverage) {
 	return records, coverage
 }
 
-var errTickIsFull = errors.New("the tick has its fill")
+var (
+	errTickIsFull      = errors.New("the tick has its fill")
+	errFeedDidNotBegin = status.Error(codes.DeadlineExceeded, "timed out")
+)
 
 // follow subscribes to a collector again and again, until ctx ends.
 func (t *liveTail) follow(ctx context.Context, c Collector) {
@@ -163,15 +169,22 @@ func (t *liveTail) follow(ctx context.Context, c Collector) {
 }
 
 func (t *liveTail) subscribe(ctx context.Context, c Collector) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	timeout := time.AfterFunc(answerTimeout, func() { cancel(errFeedDidNotBegin) })
+	defer timeout.Stop()
+
 	feed, err := c.Client.Tail(ctx, t.request)
 	for err == nil {
 		var response *api.TailResponse
 		response, err = feed.Recv()
+		timeout.Stop()
 		if err == nil {
 			err = t.add(c.Address, response)
 		}
+	}
+	if errors.Is(context.Cause(ctx), errFeedDidNotBegin) {
+		return errFeedDidNotBegin
 	}
 	return err
 }
