@@ -10,16 +10,20 @@ import (
 	"github.com/ringtap/ringtap/store/internal/codec"
 )
 
-// This file is the blocks that are encoded by flows. Their description has three parts: the records' versions
-// with the runs, a filter, and the table of flows. Each has a checksum, so that it can be read without what follows.
+// This file is the blocks that are encoded by flows. Their description has these parts: the records' versions with the runs,
+// a filter, the table of flows, and in a large block its totals. Each has a checksum, so that it can be read without the others.
 
 // usualRunsSize is enough for the first part of most descriptions.
 const usualRunsSize = 4 << 10
 
-func appendFlowsDescription(b []byte, versions recordVersions, runs []blockRun, filter, table []byte) []byte {
-	b = appendPart(b, appendRuns(binary.AppendUvarint(nil, uint64(versions)), runs))
-	b = appendPart(b, filter)
-	return appendPart(b, table)
+func (b *encodedBlock) appendFlowsDescription(desc []byte) []byte {
+	desc = appendPart(desc, appendRuns(binary.AppendUvarint(nil, uint64(versionsOf(b.Totals))), b.runs))
+	desc = appendPart(desc, b.filter)
+	desc = appendPart(desc, b.Table)
+	if b.switchTotals == nil {
+		return desc
+	}
+	return appendPart(desc, b.switchTotals)
 }
 
 // appendPart appends the size of a part, the part, and its checksum.
@@ -40,6 +44,16 @@ func cutPart(b []byte) (part, rest []byte, err error) {
 	return part, d.rest, nil
 }
 
+// skipParts returns what follows some parts, which it does not check.
+func skipParts(b []byte, count int) []byte {
+	d := descReader{rest: b}
+	for range count {
+		d.take(d.unsigned())
+		d.take(crc32.Size)
+	}
+	return d.rest
+}
+
 // parseFirstPart fills the buffer's versions and runs, and returns the rest of the description.
 func (buffer *BlockBuffer) parseFirstPart(desc []byte) (rest []byte, err error) {
 	part, rest, err := cutPart(desc)
@@ -54,10 +68,7 @@ func (buffer *BlockBuffer) parseFirstPart(desc []byte) (rest []byte, err error) 
 
 // tableOf returns the table of flows, given what follows the first part.
 func tableOf(rest []byte) (table []byte, err error) {
-	d := descReader{rest: rest}
-	d.take(d.unsigned())
-	d.take(crc32.Size)
-	table, _, err = cutPart(d.rest)
+	table, _, err = cutPart(skipParts(rest, 1))
 	return table, err
 }
 

@@ -26,8 +26,9 @@ type encodedBlock struct {
 
 	// A block that is encoded by flows has these.
 	codec.Block
-	switches []string
-	filter   []byte
+	switches     []string
+	filter       []byte
+	switchTotals []byte
 
 	// A plain block keeps its room, whose records these are.
 	room    *blockRoom
@@ -42,7 +43,7 @@ func (b *encodedBlock) appendDescription(desc []byte) []byte {
 		return append(desc, b.ledger...)
 	}
 	if b.header.encoding == encodingFlows {
-		return appendFlowsDescription(desc, versionsOf(b.Totals), b.runs, b.filter, b.Table)
+		return b.appendFlowsDescription(desc)
 	}
 	return appendRuns(desc, b.runs)
 }
@@ -58,7 +59,7 @@ func (b *encodedBlock) data() []byte {
 func (b *encodedBlock) size() int {
 	runs := cap(b.runs) * int(unsafe.Sizeof(blockRun{}))
 	totals := cap(b.Totals) * int(unsafe.Sizeof(codec.Total{}))
-	return runs + totals + 8*cap(b.Hashes) + b.Flows.Size() + cap(b.filter) + cap(b.Table) + cap(b.Data)
+	return runs + totals + 8*cap(b.Hashes) + b.Flows.Size() + cap(b.filter) + cap(b.switchTotals) + cap(b.Table) + cap(b.Data)
 }
 
 // blockEncoder is what it takes to encode one block at a time.
@@ -102,6 +103,7 @@ func (w *HistoryWriter) encode(pending *pendingBlock) *encodedBlock {
 	e.codec.Encode(&b.Block, records, e.runs.runs)
 	b.switches = append(b.switches[:0], e.runs.switches...)
 	b.filter = blockFilter(int(h.records), b.Hashes)
+	b.switchTotals = blockTotals(int(h.records), b.Totals, b.switches)
 	h.encoding = encodingFlows
 	h.from = min(h.from, b.From)
 	h.to = max(h.to, b.To)

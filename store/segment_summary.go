@@ -105,25 +105,31 @@ func (s *Segment) SwitchTotals() (totals []PortTotal, ok bool, err error) {
 }
 
 func (s *Segment) readTotals(kind blockKind) (totals []PortTotal, ok bool, err error) {
-	ok, err = s.readSummary(kind, func(packed []byte) error {
-		expect := func(count int) { totals = make([]PortTotal, 0, count) }
-		return summary.ReadTotals(packed, expect, func(switchName string, t codec.Total) {
-			totals = append(totals, PortTotal{
-				Switch:  switchName,
-				Port:    t.Number,
-				TapOnly: t.TapOnly,
-				Kind:    t.Kind,
-				Second:  t.Second,
-				Packets: t.Packets,
-				Bytes:   t.Bytes,
-			})
-			totals[len(totals)-1].setMaxima(t.MaxLatency, t.MaxQueue)
-		})
+	ok, err = s.readSummary(kind, func(packed []byte) (err error) {
+		totals, err = parseTotals(packed)
+		return err
 	})
-	if !ok {
-		return nil, false, err
+	return totals, ok, err
+}
+
+func parseTotals(packed []byte) (totals []PortTotal, err error) {
+	expect := func(count int) { totals = make([]PortTotal, 0, count) }
+	err = summary.ReadTotals(packed, expect, func(switchName string, t codec.Total) {
+		totals = append(totals, PortTotal{
+			Switch:  switchName,
+			Port:    t.Number,
+			TapOnly: t.TapOnly,
+			Kind:    t.Kind,
+			Second:  t.Second,
+			Packets: t.Packets,
+			Bytes:   t.Bytes,
+		})
+		totals[len(totals)-1].setMaxima(t.MaxLatency, t.MaxQueue)
+	})
+	if err != nil {
+		return nil, err
 	}
-	return totals, true, nil
+	return totals, nil
 }
 
 // Outline is what a segment holds, for a reader that wants none of its records.

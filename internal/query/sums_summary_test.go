@@ -4,12 +4,16 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/ringtap/ringtap/internal/dev/testkit"
+	"github.com/ringtap/ringtap/internal/query/field"
 	"github.com/ringtap/ringtap/internal/query/scan"
+	"github.com/ringtap/ringtap/store"
 )
 
 func TestSummariesAddUpAsTheirRecordsDo(t *testing.T) {
@@ -78,6 +82,53 @@ func TestPeaksByFlowComeFromTheSummaryOfEachSecond(t *testing.T) {
 		const ledgers = 2
 		if !maps.Equal(got, want) || blocks != ledgers {
 			t.Errorf("from %d blocks:\ngot  %v\nwant %v", blocks, got, want)
+		}
+	}
+}
+
+func TestTheBlocksOfAnUnfinishedSegmentGiveTheirTotals(t *testing.T) {
+	const blockSize = 5000
+	packets := busyTraffic(rand.New(rand.NewPCG(1, 15)))
+	source := storeSent(t, packets, blockSize, true)
+	path := filepath.Join(source.Name(), "000000000001.rts")
+	history, err := store.OpenHistory(source.Name())
+	testkit.Check(t, err)
+	var end int64
+	testkit.Check(t, history.Blocks(store.Selection{}, func(b store.Block) error {
+		end = b.End().Offset
+		return nil
+	}))
+	testkit.Check(t, os.Truncate(path, end)) // the summary and the index go
+
+	for _, switches := range [][]string{nil, {"leaf"}} {
+		q := sentQuestion{scope: scan.Scope{Switches: switches}, passes: func(*sentPacket) bool { return true }}
+		want, got := map[string]Sums{}, map[string]Sums{}
+		for _, p := range packets {
+			place := fmt.Sprint(startOf(&p, time.Second), p.switchName)
+			if q.counts(&p) {
+				want[place] = p.addTo(want[place], true, false)
+			}
+		}
+
+		s := newSummer(GroupBy(field.Switch), time.Second, adding{peaks: true})
+		q.scope.Coarse = s.coarse()
+		names := map[uint64]string{s.textID("leaf"): "leaf", s.textID("spine"): "spine"}
+		decoded := 0
+		_, err := scan.Parts(t.Context(), source, q.scope, s.prepare, func(p *scan.Part, part *partSums) error {
+			for i := range p.Batches {
+				decoded += p.Batches[i].Len()
+			}
+			for row := range part.count {
+				place := fmt.Sprint(part.key(row)[1], names[part.key(row)[0]])
+				sums := got[place]
+				sums.Add(*part.sums(row))
+				got[place] = sums
+			}
+			return nil
+		})
+		testkit.Check(t, err)
+		if decoded > len(packets)%blockSize || !maps.Equal(got, want) {
+			t.Errorf("%d records were decoded:\ngot  %v\nwant %v", decoded, got, want)
 		}
 	}
 }

@@ -50,6 +50,7 @@ func (b *Console) addCollection(ctx context.Context, c *Comparison) error {
 	watched := withPages.result(watchedName)
 	const note = "; the pages got %d statuses, %d overviews, %d slow answers and %d ticks of live packets"
 	*watched.Note += fmt.Sprintf(note, pages.statuses.Load(), pages.overviews.Load(), pages.slowAnswers.Load(), pages.ticks.Load())
+	*watched.Note += fmt.Sprintf("; the slowest overview took %v", pages.longestWait.Round(time.Millisecond))
 	c.Results = append(c.Results, alone.result(collectionName), watched)
 	c.faster(watchedName, collectionName, 1-rateTolerance)
 	return nil
@@ -135,7 +136,19 @@ func serveBeside(c *collector.Collector, historyDir string) (client consoleClien
 }
 
 // openPages acts as some pages do, and counts what they got.
-type openPages struct{ statuses, overviews, slowAnswers, ticks atomic.Int64 }
+type openPages struct {
+	statuses, overviews, slowAnswers, ticks atomic.Int64
+
+	mu sync.Mutex
+	// longestWait is for an overview.
+	longestWait time.Duration
+}
+
+func (p *openPages) noteWait(wait time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.longestWait = max(p.longestWait, wait)
+}
 
 // during keeps the pages open while play runs. It returns the first call that failed.
 func (p *openPages) during(ctx context.Context, client consoleClient, play func()) error {
@@ -163,7 +176,9 @@ func (p *openPages) during(ctx context.Context, client consoleClient, play func(
 	for range overviewPages {
 		repeat(2*time.Second, &p.statuses, get("status"))
 		repeat(5*time.Second, &p.overviews, func() error {
+			start := time.Now()
 			_, err := overview.ask(ctx, client, timeRange{})
+			p.noteWait(time.Since(start))
 			return err
 		})
 	}

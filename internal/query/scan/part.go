@@ -27,8 +27,9 @@ type Part struct {
 	closing        *store.ClosedStream
 	vanished       bool // the block's segment went after it was listed
 	buffer         store.BlockBuffer
-	needed         []uint32 // the numbers of the flows that may have wanted records
-	copied         []byte   // the records of a merged part
+	needed         []uint32               // the numbers of the flows that may have wanted records
+	flowRoom       *[partFlows]store.Flow // the memory of Flows, if that is from flowRooms
+	copied         []byte                 // the records of a merged part
 }
 
 // FlowNumbers is store.BlockBuffer.FlowNumbers for one of the part's batches. The numbers hold throughout the part.
@@ -71,6 +72,10 @@ func runOf(b *store.Batch) run {
 
 // reset empties the part, and keeps its memory.
 func (p *Part) reset() {
+	if p.flowRoom != nil {
+		flowRooms.Put(p.flowRoom)
+		p.flowRoom, p.Flows = nil, nil
+	}
 	p.Batches = p.Batches[:0]
 	p.Gaps = p.Gaps[:0]
 	p.Flows = p.Flows[:0]

@@ -35,6 +35,8 @@ func (s *Scope) takesTotals() bool {
 	return s.Coarse.Totals && s.Filter.PassesAll() && s.Coarse.Step%time.Second == 0
 }
 
+func (s *Scope) takesSwitchTotals() bool { return s.takesTotals() && s.Coarse.AnyPort }
+
 func (s *Scope) takesFlowsOf(b store.Block) bool { return s.takesFlows(b.Span()) }
 
 // takesFlows reports whether flows may stand for the records between two times.
@@ -133,8 +135,22 @@ func (p *Part) fillTotals(s *store.Segment, scope *Scope) bool {
 		readTotals = s.SwitchTotals
 	}
 	totals, ok, _ := readTotals()
-	p.Totals = slices.DeleteFunc(totals, func(t store.PortTotal) bool { return !scope.hasSwitch(t.Switch) })
+	p.keepTotals(totals, scope)
 	return ok
+}
+
+// fillBlockTotals is fillTotals for a block.
+func (p *Part) fillBlockTotals(b store.Block, scope *Scope) bool {
+	if !scope.takesSwitchTotals() {
+		return false
+	}
+	totals, ok := b.SwitchTotals(&p.buffer)
+	p.keepTotals(totals, scope)
+	return ok
+}
+
+func (p *Part) keepTotals(totals []store.PortTotal, scope *Scope) {
+	p.Totals = slices.DeleteFunc(totals, func(t store.PortTotal) bool { return !scope.hasSwitch(t.Switch) })
 }
 
 // addStretches takes stretches that lie in the time range.
@@ -154,7 +170,7 @@ func (p *Part) fillFromSummary(b store.Block, ruledOut bool, scope *Scope) bool 
 	if !p.fillOutline(b, scope) {
 		return false
 	}
-	if ruledOut || p.inRange == 0 || p.fillFlows(b, scope) || p.fillNeeded(b, scope) {
+	if ruledOut || p.inRange == 0 || p.fillBlockTotals(b, scope) || p.fillFlows(b, scope) || p.fillNeeded(b, scope) {
 		return true
 	}
 	p.reset()
@@ -163,7 +179,7 @@ func (p *Part) fillFromSummary(b store.Block, ruledOut bool, scope *Scope) bool 
 
 // fillOutline gives an empty part its runs and its count of records, if there is a chance that no record is needed.
 func (p *Part) fillOutline(b store.Block, scope *Scope) bool {
-	mayDo := scope.isSelective() || scope.takesFlowsOf(b)
+	mayDo := scope.isSelective() || scope.takesFlowsOf(b) || scope.takesSwitchTotals()
 	if !mayDo || !scope.holds(b.Span()) {
 		return false
 	}

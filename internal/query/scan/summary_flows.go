@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"sync"
 	"time"
 
 	"github.com/ringtap/ringtap/internal/query/filter"
@@ -11,6 +12,14 @@ import (
 
 // partFlows is the most of them that go into one part.
 const partFlows = 4096
+
+// flowRooms has the memory of such parts that have been reset. To get it anew would cost as much as to decode the flows.
+var flowRooms = sync.Pool{New: func() any { return new([partFlows]store.Flow) }}
+
+func newFlowsPart(time int64) *Part {
+	room, _ := flowRooms.Get().(*[partFlows]store.Flow)
+	return &Part{Flows: room[:0], FlowsTime: time, flowRoom: room}
+}
 
 // flowSet is flows whose records all lie in the same step as a time, which is in ns since the Unix epoch.
 type flowSet struct {
@@ -87,22 +96,21 @@ func (s *Scope) ifDecided(sets []flowSet) []flowSet {
 
 // visitFlows hands on the wanted flows of a set, in parts.
 func (w *walk) visitFlows(set flowSet, visit func(item) error) (err error) {
-	wanted := make([]store.Flow, 0, partFlows)
-	handOn := func() {
-		err = visit(item{digest: &Part{Flows: wanted, FlowsTime: set.time}})
-		wanted = make([]store.Flow, 0, partFlows)
-	}
+	part := newFlowsPart(set.time)
 	damage := set.each(func(f *store.Flow) bool {
 		if w.scope.verdictOn(f) == filter.Yes {
-			wanted = append(wanted, *f)
+			part.Flows = append(part.Flows, *f)
 		}
-		if len(wanted) == partFlows {
-			handOn()
+		if len(part.Flows) == partFlows {
+			err = visit(item{digest: part})
+			part = newFlowsPart(set.time)
 		}
 		return err == nil
 	})
-	if err == nil && len(wanted) > 0 {
-		handOn()
+	if err == nil && len(part.Flows) > 0 {
+		err = visit(item{digest: part})
+	} else {
+		part.reset()
 	}
 	if err == nil && damage != nil {
 		return visit(item{damage: damage})
