@@ -80,7 +80,7 @@ export interface TailLine extends Account {
 }
 
 export interface Status {
-  answer: { streams: rows.Stream[]; switches: rows.Switch[]; collectors: rows.Collector[]; unanswered: { collector: string }[] };
+  answer: { streams: rows.Stream[]; switches: rows.Switch[]; collectors: rows.Collector[] | null; unanswered: { collector: string }[] };
   problems: rows.Problem[];
   commands: string[];
 }

@@ -34,12 +34,24 @@ export function replace(parent: Element, ...children: Child[]): void {
   const focused = document.activeElement;
   const hadFocus = parent !== focused && parent.contains(focused);
   const key = focused?.getAttribute("data-key");
-  parent.replaceChildren(...flatten(children));
+  setChildren(parent, flatten(children));
   if (!hadFocus || parent.contains(document.activeElement)) {
     return;
   }
   const successor = key ? parent.querySelector<HTMLElement>(`[data-key="${CSS.escape(key)}"]`) : null;
   (successor ?? parent.closest<HTMLElement>("[tabindex]"))?.focus({ preventScroll: true });
+}
+
+/** A child that stays is not moved, so it keeps the focus and what has been typed into it. */
+function setChildren(parent: Element, nodes: (Node | string)[]): void {
+  const staying = [...parent.children].find((child) => nodes.includes(child));
+  if (!staying) {
+    parent.replaceChildren(...nodes);
+    return;
+  }
+  [...parent.childNodes].filter((child) => child !== staying).forEach((child) => child.remove());
+  staying.before(...nodes.slice(0, nodes.indexOf(staying)));
+  staying.after(...nodes.slice(nodes.indexOf(staying) + 1));
 }
 
 export function button(label: string, onclick: () => void, attributes: Attributes = {}): HTMLButtonElement {

@@ -8,9 +8,19 @@ export type Option = [value: string, label: string];
 /** Returns a labelled list to choose from. It has the chosen value even if that came from a URL, and is none of the options. */
 export function select(label: string, chosen: string, options: Option[], routeOf: (value: string) => Route): HTMLElement {
   const all: Option[] = options.some(([value]) => value === chosen) ? options : [[chosen, chosen], ...options];
-  const choices = all.map(([value, text]) => new Option(text, value, false, value === chosen));
-  const element = h("select", { name: label, "data-key": label, onchange: () => go(routeOf(element.value)) }, choices);
-  return h("label", { class: "choice" }, label, element);
+  const element = focusedSelect(label) ?? h("select", { name: label });
+  if (![...element.options].some(({ value }) => value === chosen)) {
+    element.replaceChildren(...all.map(([value, text]) => new Option(text, value)));
+  }
+  element.value = chosen;
+  element.onchange = () => go(routeOf(element.value));
+  return element.parentElement ?? h("label", { class: "choice" }, label, element);
+}
+
+/** A list that has the focus is used again, since its user may be in the middle of typing an option's name. */
+function focusedSelect(name: string): HTMLSelectElement | undefined {
+  const focused = document.activeElement;
+  return focused instanceof HTMLSelectElement && focused.name === name ? focused : undefined;
 }
 
 /** Returns a row of links, of which one is chosen. */

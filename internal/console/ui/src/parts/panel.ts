@@ -7,6 +7,7 @@ import { type Page, scopeOf } from "../page";
 import { accountLines, noteLines, trustBadge } from "./account";
 import { refresh, untilReleased } from "./attention";
 import { failure, noRecords, state, undoMistake } from "./states";
+import { keepingPlace } from "./table";
 
 /** Panel is a card with a title, and with the answer to one question. */
 export class Panel {
@@ -34,7 +35,7 @@ export class Panel {
     replace(this.trust, account && trustBadge(account));
     replace(this.notes, account && noteLines(account));
     replace(this.footer, footer);
-    replace(this.body, body);
+    keepingPlace(this.body, () => replace(this.body, body));
   }
 
   /** Asks a question about the page's records, and shows its progress and then what render makes of the reply. */
@@ -73,6 +74,9 @@ export class Panel {
     }
     const reply: Questions[Q] = await ask(call, params, signal, tell);
     this.last = { url, reply };
+    if (!page.quiet) {
+      this.body.querySelector(".scroller")?.scrollTo(0, 0); // other rows are about to come
+    }
     return reply;
   }
 

@@ -66,7 +66,18 @@ export function table<Row>(
 
   const body = h("tbody", { onclick: followLead }, (sortColumn?.value ? sorted(rows, sortColumn.value, descends) : rows).map(line));
   body.addEventListener("keydown", moveBetweenRows);
-  return h("div", { class: "scroller" }, h("table", { "aria-label": label }, h("thead", {}, h("tr", {}, columns.map(heading))), body));
+  return h("div", { class: "scroller", "data-order": order }, h("table", { "aria-label": label }, h("thead", {}, h("tr", {}, columns.map(heading))), body));
+}
+
+/** Draws the table in an element anew, and leaves it scrolled as it was unless its order has changed. */
+export function keepingPlace(parent: Element, redraw: () => void): void {
+  const before = parent.querySelector<HTMLElement>(".scroller");
+  const place = { top: before?.scrollTop, left: before?.scrollLeft };
+  redraw();
+  const after = parent.querySelector<HTMLElement>(".scroller");
+  if (after?.dataset.order === before?.dataset.order) {
+    after?.scrollTo(place);
+  }
 }
 
 function followLead(event: Event): void {

@@ -27,6 +27,7 @@ export class Completions {
       h("li", { id: `completion-${i}`, role: "option", onclick: () => this.take(i) }, h("code", {}, word), h("span", {}, hint)),
     );
     replace(this.element, options);
+    this.element.setAttribute("aria-busy", "false");
     this.input.setAttribute("aria-expanded", String(options.length > 0));
     this.choose(-1);
   }
@@ -38,6 +39,7 @@ export class Completions {
   /** The filter has changed, so no word can be taken until the next list comes. */
   expire(): void {
     this.words = [];
+    this.element.setAttribute("aria-busy", "true");
     this.choose(-1);
   }
 

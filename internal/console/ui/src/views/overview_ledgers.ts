@@ -24,7 +24,8 @@ function missingCell(all: Losses[], isUnknown = all.some((losses) => losses.loss
 export function headlines({ status, losses }: Books): HTMLElement {
   const all: Tile[] = [];
   if (status) {
-    const { streams, collectors, unanswered } = status.answer;
+    const { streams, unanswered } = status.answer;
+    const collectors = status.answer.collectors ?? [];
     const open = streams.filter(({ state }) => state === "open");
     const rate = collectors.length > 0 ? packetRate(sum(open.map((stream) => stream.records_per_second))) : "unknown";
     all.push(["Collecting now", rate, counted(open.length, "open stream")]);
@@ -126,7 +127,7 @@ export function collectorTable({ route }: Page, { status }: Books): HTMLElement 
     return nothing("No collector's status is shown. For rates and live packets, start the console with --collector, or use serve --web.");
   }
   const { collectors, unanswered, streams } = status.answer;
-  const answering = collectors.map(({ collector, device, history_error: historyError }) => {
+  const answering = (collectors ?? []).map(({ collector, device, history_error: historyError }) => {
     const own = streams.filter((stream) => stream.collector === collector);
     const total = (field: "records_per_second" | "collected" | "lost" | "overrun" | "unstored"): number => sum(own.map((s) => s[field]));
     return {

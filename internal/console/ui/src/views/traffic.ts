@@ -16,7 +16,7 @@ import { Panel } from "../parts/panel";
 import { nothingFound } from "../parts/states";
 import { allSwitches } from "../parts/switches";
 import { type Column, measureOf, table } from "../parts/table";
-import { type GroupLayer, layersOf, trafficChart, unitChoice, unitOf } from "./traffic_chart";
+import { type GroupLayer, labelOf, layersOf, trafficChart, unitChoice, unitOf } from "./traffic_chart";
 
 const measures = ["bytes", "packets", "max_latency_ns", "max_queue_depth", "dropped"];
 
@@ -92,15 +92,15 @@ function ofSums(column: Column<Group>): Column<Row> {
 /** Returns a value as a link that filters by it, with a button that hides it. */
 function valueCell(page: Page, { sums, values }: Row, index: number): Child {
   const { route } = page;
-  const { column = "", label = "", filter = "" } = values[index] ?? {};
-  const text = sums[column] === null ? "none" : label;
+  const value = values[index] ?? { column: "", label: "", filter: "" };
+  const { column, filter } = value;
+  const text = labelOf(value, sums);
   const cell = (only: Route, hide: () => void): Child => [
     h("a", { href: only.href, title: "Show only " + text, "data-key": `only ${column} ${text}` }, text),
     iconButton("hide", "Hide " + text, hide),
   ];
   if (column === "switch") {
-    const name = String(sums[column]);
-    return cell(route.with({ switch: [name] }), () => void hideSwitch(page, name));
+    return cell(route.with({ switch: [text] }), () => void hideSwitch(page, text));
   }
   return filter === "" ? text : cell(route.where(filter), () => go(route.where(opposite(filter))));
 }

@@ -1,6 +1,6 @@
 // The chart of a series: its groups stacked, and beneath them the queues' peaks.
 
-import type { Questions } from "../api/calls";
+import type { GroupValue, Questions } from "../api/calls";
 import type { Fields, Point } from "../api/rows";
 import { bandsOf } from "../chart/bands";
 import { Chart, missingReading, type Reading } from "../chart/chart";
@@ -27,6 +27,12 @@ export function unitChoice(route: Route): HTMLElement {
   return segments("Unit", unitOf(route).id, options, (unit) => route.with({ unit, sort: null }));
 }
 
+/** Returns a value of a row for people. A terminal's table quotes some names of switches, which a page need not. */
+export function labelOf({ column, label }: GroupValue, row: Fields | undefined): string {
+  const value = row?.[column];
+  return typeof value === "string" ? value : value === null ? "none" : label;
+}
+
 export type GroupLayer = Layer & { label: string };
 
 /** Returns a layer for each of the top groups in the table's order, and one for all others if there are any. */
@@ -40,7 +46,7 @@ export function layersOf({ answer, extra }: Series, route: Route, palette: Palet
   const rates = new Map(answer.series.map((point) => [point.time + keyOf(point), point[field]]));
   const colors = palette.colors(keys);
   const layers = keys.map((key, i) => ({
-    label: extra.groups[i]?.map(({ label }) => label).join(" · ") ?? "",
+    label: extra.groups[i]?.map((value) => labelOf(value, extra.top.top[i])).join(" · ") ?? "",
     color: colors[i] ?? "",
     values: totals.map(({ time }) => rates.get(time + key) ?? 0),
   }));
