@@ -175,7 +175,7 @@ func TestComparisonsGiveTheirFigures(t *testing.T) {
 		"query --records 50k --tshark-records 5k --runs 1": "scan tshark scan-50000 second-50000 flows-50000 " +
 			"duckdb-top duckdb-flows-scattered",
 		"console --records 50k --runs 1 --rate 100k --duration 700ms": "collection collection-with-pages " +
-			"overview duckdb-overview traffic-src top-src zoom-100us duckdb-traffic-ttl-scattered",
+			"overview duckdb-overview traffic-src top-src zoom-100us duckdb-top-src-scattered",
 	} {
 		t.Run(strings.Fields(command)[0], func(t *testing.T) {
 			if strings.HasPrefix(command, "peers") {

@@ -46,7 +46,7 @@ func (b *Console) Run(ctx context.Context) (*Comparison, error) {
 
 	c := newComparison()
 	for _, l := range consoleLayouts {
-		wanted := slices.DeleteFunc(views(), func(v view) bool { return !b.wants(v.name + l.suffix) })
+		wanted := slices.DeleteFunc(views(l), func(v view) bool { return !b.wants(v.name + l.suffix) })
 		if len(wanted) == 0 {
 			continue
 		}
@@ -68,7 +68,7 @@ func (b *Console) wants(name string) bool { return len(b.Only) == 0 || slices.Co
 func (b *Console) checkOnly() error {
 	names := []string{collectionName}
 	for _, l := range consoleLayouts {
-		for _, v := range views() {
+		for _, v := range views(l) {
 			names = append(names, v.name+l.suffix)
 		}
 	}

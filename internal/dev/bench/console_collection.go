@@ -52,7 +52,11 @@ func (b *Console) addCollection(ctx context.Context, c *Comparison) error {
 	*watched.Note += fmt.Sprintf(note, pages.statuses.Load(), pages.overviews.Load(), pages.slowAnswers.Load(), pages.ticks.Load())
 	*watched.Note += fmt.Sprintf("; the slowest overview took %v", pages.longestWait.Round(time.Millisecond))
 	c.Results = append(c.Results, alone.result(collectionName), watched)
-	c.faster(watchedName, collectionName, 1-rateTolerance)
+	if alone.stored > 0 {
+		ratio := Ratio{Name: "share stored of " + watchedName + " / " + collectionName, Target: 1}
+		ratio.Value = withPages.shareStored() / alone.shareStored()
+		c.Ratios = append(c.Ratios, ratio)
+	}
 	return nil
 }
 
@@ -62,6 +66,8 @@ type collectionRuns struct {
 	seconds                               float64
 	cpu                                   time.Duration
 }
+
+func (r *collectionRuns) shareStored() float64 { return float64(r.stored) / float64(max(r.sent, 1)) }
 
 func (r *collectionRuns) result(name string) Result {
 	return Result{

@@ -33,25 +33,42 @@ type view struct {
 
 var overview = view{name: "overview", column: "switch", isFirst: true, peaks: true, target: summaryTarget}
 
-func views() []view {
+// views returns those that are timed on a layout. The scattered one gets a few, since each takes long there.
+func views(l layout) []view {
+	if l == scattered {
+		return []view{overview, chartBy("src"), tableBy("src"), zoomed("zoom-100th", "switch", share(100))}
+	}
 	all := []view{overview}
-	for _, column := range []string{"switch", "out_port", "in_port", "src", "dst", "proto", "sport", "dport", "vlan"} {
-		all = append(all, view{name: "traffic-" + column, column: column, peaks: true, target: summaryTarget})
+	for _, column := range []string{"switch", "out_port", "in_port", "vlan", "proto", "src", "dst", "sport", "dport"} {
+		all = append(all, chartBy(column))
 	}
 	return append(all,
-		view{name: "sums-src", column: "src", target: summaryTarget},
-		view{name: "top-src", column: "src", isTable: true, target: summaryTarget},
-		view{name: "top-dport", column: "dport", isTable: true, target: summaryTarget},
+		tableBy("src"),
+		tableBy("dport"),
 		view{name: "traffic-ttl", column: "ttl", peaks: true}, // no summary has the TTL
-		zoomed("zoom-half", func(whole time.Duration) time.Duration { return whole / 2 }),
-		zoomed("zoom-100th", func(whole time.Duration) time.Duration { return whole / 100 }),
-		zoomed("zoom-10000th", func(whole time.Duration) time.Duration { return whole / 10_000 }),
-		zoomed("zoom-100us", func(time.Duration) time.Duration { return 100 * time.Microsecond }),
+		zoomed("zoom-half", "switch", share(2)),
+		zoomed("zoom-half-src", "src", share(2)),
+		zoomed("zoom-100th", "switch", share(100)),
+		zoomed("zoom-10000th", "switch", share(10_000)),
+		zoomed("zoom-100us", "switch", func(time.Duration) time.Duration { return 100 * time.Microsecond }),
 	)
 }
 
-func zoomed(name string, zoom func(time.Duration) time.Duration) view {
-	return view{name: name, column: "switch", peaks: true, zoom: zoom}
+func chartBy(column string) view {
+	return view{name: "traffic-" + column, column: column, peaks: true, target: summaryTarget}
+}
+
+func tableBy(column string) view {
+	return view{name: "top-" + column, column: column, isTable: true, target: summaryTarget}
+}
+
+func zoomed(name, column string, zoom func(time.Duration) time.Duration) view {
+	return view{name: name, column: column, peaks: true, zoom: zoom}
+}
+
+// share returns a zoom to one of so many parts.
+func share(parts int) func(time.Duration) time.Duration {
+	return func(whole time.Duration) time.Duration { return whole / time.Duration(parts) }
 }
 
 // rangeIn returns the view's part of the whole range. A zoom starts a third of the way in, which is no round time.
