@@ -49,7 +49,10 @@ func (c *tailCoverage) describe() (text, trust string) {
 		text, trust = "telemetry loss: "+units.Counted(c.Missing, "record"), "missing"
 	}
 	if c.Sampled || c.LossUnknown || len(c.Unanswered) > 0 {
-		text, trust = "telemetry loss: unknown, and at least "+units.Counted(c.Missing, "record"), "unknown"
+		text, trust = "telemetry loss: unknown", "unknown"
+	}
+	if trust == "unknown" && c.Missing > 0 {
+		text += ", and at least " + units.Counted(c.Missing, "record")
 	}
 	if c.Untested > 0 {
 		text += fmt.Sprintf("; the filter was not tried on %s, or cannot tell of them", units.Counted(c.Untested, "record"))

@@ -90,7 +90,7 @@ func TestAnAnswerSaysWhatItLacks(t *testing.T) {
 	mirror, err := net.ListenPacket("udp", "127.0.0.1:0")
 	check(t, err)
 	check(t, mirror.Close())
-	server, served := start(t, "serve", "--listen", "127.0.0.1:0", "--engine", "udp", "--web", "127.0.0.1:0", "--store", t.TempDir(),
+	server, served := start(t, "serve", "--listen", "127.0.0.1:0", "--engine", "memory", "--web", "127.0.0.1:0", "--store", t.TempDir(),
 		"--mirror", "vxlan="+mirror.LocalAddr().String(), "--mirror-from", "127.0.0.1")
 	service, err := server.Await(`listen=(\S+)\s`, time.Minute)
 	check(t, err)
