@@ -51,6 +51,8 @@ type Doubt struct {
 type streamSpan struct {
 	Span
 	switchName string
+	// lastRecord is the time of its last record, or 0 if the scan has seen none. A gap may follow it.
+	lastRecord int64
 }
 
 // noteRun takes a run of any time.
@@ -60,7 +62,13 @@ func (n *numbering) noteRun(r *run) {
 	if n.spans == nil {
 		n.spans = map[uint32]streamSpan{}
 	}
-	n.spans[r.Epoch] = streamSpan{Span: n.spans[r.Epoch].With(seen), switchName: r.Switch}
+	stream := n.spans[r.Epoch]
+	stream.Span = stream.With(seen)
+	stream.switchName = r.Switch
+	if r.End-r.Start > r.gap.Len() {
+		stream.lastRecord = max(stream.lastRecord, r.last)
+	}
+	n.spans[r.Epoch] = stream
 	if r.LossUnknown {
 		n.noteUnknownLoss(r.Switch, r.Epoch, seen)
 	}
@@ -79,14 +87,19 @@ func (n *numbering) booksEnd(epoch uint32, opened, stored int64) int64 {
 }
 
 // doubtAfterLedger takes an inexact ledger. Its switch may have sent on until it got its next stream.
+// That may begin just before the ledger closes, since a restarted collector books an outage only once the next stream is open.
 func (n *numbering) doubtAfterLedger(s *store.ClosedStream) {
+	closed := s.Closed.UnixNano()
+	silent := max(s.Opened.UnixNano(), n.spans[s.Epoch].lastRecord)
+	from := n.booksEnd(s.Epoch, s.Opened.UnixNano(), 0)
 	end := int64(math.MaxInt64)
-	for _, other := range n.spans {
-		if other.switchName == s.Switch && other.From >= s.Closed.UnixNano() {
-			end = min(end, other.From)
+	for epoch, other := range n.spans {
+		isNext := other.From >= min(silent, closed) && other.To > closed
+		if other.switchName == s.Switch && epoch != s.Epoch && isNext {
+			end = min(end, max(other.From, closed, from+1))
 		}
 	}
-	n.coverage.doubt(s.Switch, Span{From: n.booksEnd(s.Epoch, s.Opened.UnixNano(), 0), To: end})
+	n.coverage.doubt(s.Switch, Span{From: from, To: end})
 }
 
 func (c *Coverage) doubt(switchName string, span Span) {

@@ -50,6 +50,32 @@ func TestAnInexactStreamIsInDoubtUntilItsSwitchHasAnother(t *testing.T) {
 	}
 }
 
+func TestAnOutageThatWasBookedLateLeavesNoDoubtAboutTheNextStream(t *testing.T) {
+	m := newModel(t)
+	record := func(epoch uint32, number uint64, at int) {
+		b := store.Batch{Switch: "leaf1", Epoch: epoch, First: number, Records: make([]byte, store.RecordSize)}
+		b.Clock = store.Clock{Wall: second(at).UnixNano()}
+		b.Record(0).Set(&store.Fields{Seq: uint32(number)})
+		m.writer.Append(&b)
+	}
+	m.segment(func() {
+		m.send(1, 0, 10)
+		record(2, 0, 20)
+		outage := store.Batch{Switch: "leaf1", Epoch: 1, First: 21, Gap: store.Gap{Lost: 11}, GapStart: second(9).UnixNano()}
+		outage.Clock = store.Clock{Wall: second(21).UnixNano()}
+		m.writer.Append(&outage)
+		ledger := store.Ledger{Sent: 21}
+		m.writer.CloseStream(&store.ClosedStream{Switch: "leaf1", Epoch: 1, Opened: start, Closed: second(21), Ledger: ledger})
+		record(2, 1, 40)
+	})
+	for _, scope := range []Scope{{}, {From: second(15)}} {
+		c := m.scan(scope).Coverage
+		if c.Lost != 11 || !inDoubt(c, "leaf1", second(21)) || inDoubt(c, "leaf1", second(22)) {
+			t.Errorf("from %v, %d are lost, and the doubts are %+v", scope.From, c.Lost, c.Doubts)
+		}
+	}
+}
+
 func TestTheSpanIsWhatTheSourceCoversOfTheRange(t *testing.T) {
 	m := newModel(t)
 	m.writeSteadily(3)
