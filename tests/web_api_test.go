@@ -285,6 +285,12 @@ func TestAConsoleOverCollectorsSaysWhichDoNotAnswer(t *testing.T) {
 	alone.refusesCall("range", http.StatusBadGateway, stopped)
 }
 
+func TestAConsoleRefusesAFilterOnPayloadAsTheCommandsDo(t *testing.T) {
+	t.Parallel()
+	api := host{T: t}.webAPI("--store", oddHistory(t))
+	api.refusesCall("top?filter="+url.QueryEscape("tcp[40:4]=77"), http.StatusUnprocessableEntity, "no record holds payload")
+}
+
 func TestAConsoleCountsNoHistoryTwice(t *testing.T) {
 	t.Parallel()
 	h := host{T: t}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/platform/cli"
 	"github.com/ringtap/ringtap/internal/platform/names"
+	"github.com/ringtap/ringtap/internal/query"
 	"github.com/ringtap/ringtap/internal/query/filter"
 	"github.com/ringtap/ringtap/internal/query/scan"
 )
@@ -113,9 +113,8 @@ func (q *question) run(ctx context.Context, args []string) (err error) {
 		cli.Warn(names.Printable(u.Error))
 	}
 	cli.Note(found + "; " + output.Coverage(coverage))
-	if coverage.Matched == 0 && coverage.Undecided > 0 && q.scope.Filter.Indexes() {
-		return errors.New("the filter is refused: no record is known to match, and some lack the bytes that it tests; " +
-			"test only headers, since no record holds payload")
+	if err := query.CheckDecided(&q.scope, coverage); err != nil {
+		return err
 	}
 	if coverage.Matched == 0 {
 		cli.Note("nothing matches: " + output.Extent(source.Name(), q.extent(ctx, source, coverage)))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -68,7 +69,7 @@ func (r *reply) addNotes(notes ...string) {
 }
 
 func (r *reply) addOverlap(o *query.Overlap) {
-	cause := output.OverlapCause(o, output.TwiceInSums)
+	cause := output.OverlapCause(o, "counts again at each switch, so these sums are too high")
 	if cause != "" {
 		r.addNotes(cause + ": choose one switch, or group by switch")
 	}
@@ -94,6 +95,9 @@ func (c *Console) asking(newQuestion func(*params) question) call {
 		})
 		if err != nil {
 			return err
+		}
+		if err := query.CheckDecided(&r.scope, answer.coverage); err != nil {
+			return &refusal{Status: http.StatusUnprocessableEntity, Message: err.Error(), Parameter: "filter"}
 		}
 		answer.Seconds = time.Since(start).Seconds()
 		c.complete(answer, r)
@@ -139,8 +143,10 @@ func trust(c *scan.Coverage) string {
 		return "partial"
 	case c.MayLackMore() || c.Uncounted:
 		return "unknown"
-	case c.Missing()+c.Skipped+c.UnknownVersion+c.Undecided > 0:
+	case c.Missing() > 0:
 		return "missing"
+	case c.Skipped+c.UnknownVersion+c.Undecided > 0:
+		return "unused"
 	case c.CountedUntil != nil:
 		return "open"
 	}

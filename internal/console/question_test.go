@@ -191,13 +191,14 @@ func TestAFilterIsCheckedAndCompleted(t *testing.T) {
 func TestTrustNamesTheWorstOfACoverage(t *testing.T) {
 	change := map[string]func(*scan.Coverage){
 		"open":    func(c *scan.Coverage) { c.CountedUntil = &start },
-		"missing": func(c *scan.Coverage) { c.Skipped = 1 },
+		"unused":  func(c *scan.Coverage) { c.Undecided = 1 },
+		"missing": func(c *scan.Coverage) { c.Overrun = 1 },
 		"unknown": func(c *scan.Coverage) { c.Inexact = 1 },
 		"partial": func(c *scan.Coverage) { c.Partial = true },
 	}
 	coverage := new(scan.Coverage)
 	equal(t, "at first", trust(coverage), "complete")
-	for _, want := range []string{"open", "missing", "unknown", "partial"} {
+	for _, want := range []string{"open", "unused", "missing", "unknown", "partial"} {
 		change[want](coverage)
 		equal(t, fmt.Sprintf("%+v", coverage), trust(coverage), want)
 	}

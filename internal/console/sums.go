@@ -6,12 +6,15 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/ringtap/ringtap/internal/output"
 	"github.com/ringtap/ringtap/internal/platform/conf"
 	"github.com/ringtap/ringtap/internal/platform/units"
 	"github.com/ringtap/ringtap/internal/query"
+	"github.com/ringtap/ringtap/internal/query/field"
 	"github.com/ringtap/ringtap/internal/query/scan"
+	"github.com/ringtap/ringtap/roce"
 )
 
 // This file has the questions that add up groups: top, series and bursts.
@@ -37,11 +40,19 @@ func groupValues(g query.Grouping, groups []query.Group) [][]groupValue {
 		values := []groupValue{}
 		for i, key := range g {
 			v := group.Values[i]
-			values = append(values, groupValue{Column: key.Field.Name, Label: output.ValueText(key, v), Filter: key.Condition(v)})
+			values = append(values, groupValue{Column: key.Field.Name, Label: label(key, v), Filter: key.Condition(v)})
 		}
 		all = append(all, values)
 	}
 	return all
+}
+
+func label(key query.GroupKey, v query.Value) string {
+	text := output.ValueText(key, v)
+	if key.Field == field.RoCEOpcode && v.Known {
+		return strings.TrimSpace(text + " " + output.OpcodeText(roce.Opcode(v.Number)))
+	}
+	return text
 }
 
 // sumFlags returns the flags that top and series share.

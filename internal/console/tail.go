@@ -44,19 +44,27 @@ type tailCoverage struct {
 
 // describe returns the coverage's words, and its trust as a reply has it.
 func (c *tailCoverage) describe() (text, trust string) {
-	text, trust = "telemetry loss: none so far", "open"
-	if c.Missing > 0 {
-		text, trust = "telemetry loss: "+units.Counted(c.Missing, "record"), "missing"
-	}
-	if c.Sampled || c.LossUnknown || len(c.Unanswered) > 0 {
+	counted := units.Counted(c.Missing, "record")
+	isUnknown := c.LossUnknown || len(c.Unanswered) > 0
+	switch {
+	case isUnknown && c.Missing > 0:
+		text, trust = "telemetry loss: unknown, and at least "+counted, "unknown"
+	case isUnknown:
 		text, trust = "telemetry loss: unknown", "unknown"
-	}
-	if trust == "unknown" && c.Missing > 0 {
-		text += ", and at least " + units.Counted(c.Missing, "record")
+	case c.Sampled && c.Missing > 0:
+		text, trust = "telemetry loss: at least "+counted+"; it is not counted among the packets that are left out", "missing"
+	case c.Sampled:
+		text, trust = "telemetry loss: none seen; it is not counted among the packets that are left out", "sampled"
+	case c.Missing > 0:
+		text, trust = "telemetry loss: "+counted, "missing"
+	default:
+		text, trust = "telemetry loss: none so far", "open"
 	}
 	if c.Untested > 0 {
 		text += fmt.Sprintf("; the filter was not tried on %s, or cannot tell of them", units.Counted(c.Untested, "record"))
-		trust = "unknown"
+	}
+	if c.Untested > 0 && trust == "open" {
+		trust = "unused"
 	}
 	if len(c.Unanswered) > 0 {
 		trust = "partial"

@@ -160,7 +160,7 @@ func TestATailThatHasItsFillLeavesTheFeedAndSaysSo(t *testing.T) {
 
 		line := p.after(tailTick)
 		wantPackets(t, "the tick", line.Answer.Records, sent(0, tickRecords, 1))
-		if line.Trust != "unknown" || !line.Answer.Coverage.Sampled || !strings.Contains(fmt.Sprint(line.Notes), "narrow the filter") {
+		if line.Trust != "sampled" || !line.Answer.Coverage.Sampled || !strings.Contains(fmt.Sprint(line.Notes), "narrow the filter") {
 			t.Errorf("it has the trust %s, and the notes %q", line.Trust, line.Notes)
 		}
 		equal(t, "subscribers in the next tick", fakes[0].subscribers.Load(), 1)

@@ -105,7 +105,7 @@ func DropsNotes(r *drops.Result) (notes []string) {
 	}
 	const mostLinks = 5
 	for _, u := range r.Unfollowed[:min(len(r.Unfollowed), mostLinks)] {
-		const note = "%s left %s towards %s in flows of which that has no record: it does not watch them, they went elsewhere, " +
+		const note = "%s left %s towards %s in flows that the latter has no record of: it does not watch them, they went elsewhere, " +
 			"or all died; --path counts them as uncertain"
 		notes = append(notes, fmt.Sprintf(note, units.Counted(u.Packets, "packet"), names.Printable(u.From), names.Printable(u.To)))
 	}

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -173,14 +174,14 @@ type RecordSummary struct {
 	Notes       string `json:"notes"`
 }
 
-// Summarize words a record for people.
+// Summarize words a record for people. The flags of a RoCE packet are its operation.
 func Summarize(r *store.Record) RecordSummary {
 	srcPort, dstPort, hasPorts := r.Ports()
 	return RecordSummary{
 		Source:      endpoint(r.Src(), srcPort, hasPorts),
 		Destination: endpoint(r.Dst(), dstPort, hasPorts),
 		Proto:       ipproto.Name(r.Proto()),
-		Flags:       flagsText(r),
+		Flags:       cmp.Or(flagsText(r), operationText(r)),
 		Notes:       notesText(r),
 	}
 }

@@ -25,7 +25,10 @@ var (
 	needle = time.Date(2026, 3, 5, 14, 3, 7, 123456789, time.UTC)
 )
 
-const hoursInWeek = 7 * 24
+const (
+	hoursInWeek = 7 * 24
+	vxlanPort   = 4789
+)
 
 func datagram(src byte, port uint16) []byte {
 	return testkit.Ethernet(testkit.IPv4(src, 1, 17, 0, testkit.UDP(40000, port, 100)), 0x0800)
@@ -41,8 +44,8 @@ func importWeek(t *testing.T) string {
 		edge.Packet(0, at.UnixNano(), datagram(1, 53))
 		odd.Packet(0, at.Add(time.Minute).UnixNano(), datagram(2, 123))
 		if at.Equal(needle.Truncate(time.Hour)) {
-			edge.Packet(0, needle.UnixNano(), datagram(9, 9))
-			edge.Packet(0, needle.UnixNano()+1, datagram(9, 9))
+			edge.Packet(0, needle.UnixNano(), datagram(9, vxlanPort))
+			edge.Packet(0, needle.UnixNano()+1, datagram(9, vxlanPort))
 		}
 	}
 	store := t.TempDir()
@@ -62,6 +65,7 @@ func TestAStoreCanBeExplored(t *testing.T) {
 	for name, explore := range map[string]func(page){
 		"zoom": zoomsFromDaysToMicroseconds, "values": filtersAndHidesByClicking, "text": keepsNamesAsText, "filter": completesAndPoints,
 		"keyboard": worksByKeyboard, "download": downloadsWhatIsShown, "times": takesTypedTimes, "theme": hasTwoThemes,
+		"nothing": vouchesForNothingUnknown,
 	} {
 		tab.step(name, func(p page) {
 			p.open(address + "?view=traffic&group=src&tz=UTC")
@@ -236,6 +240,7 @@ func downloadsWhatIsShown(p page) {
 	equal(p.T, "the list stays where it was", await[float64](p, `() => document.querySelector(".scroller").scrollTop`) > 0, true)
 
 	p.click("label", "Anonymise")
+	p.see(".command code", "--anonymize")
 	p.press("a", "Download all")
 	times, hidden := sources("ringtap-anonymized.pcapng")
 	equal(p.T, "all packets", len(times), hoursInWeek)
@@ -267,6 +272,20 @@ func takesTypedTimes(p page) {
 	p.see(".state.empty", "No records in this time range")
 	p.click(".state a", "Show all stored time")
 	equal(p.T, "rows", len(p.table("Top groups")), 3)
+}
+
+func vouchesForNothingUnknown(p page) {
+	p.click("#filter", "")
+	p.keys("vxlan" + kb.Enter)
+	p.see(".state.empty", "The filter cannot tell")
+	p.see(".trust", "Some records not used")
+
+	origin := await[string](p, "() => location.origin")
+	p.open(origin + "/?view=traffic&switch=nowhere&since=2020-01-01")
+	p.see(".state.empty", "The chosen switches have no records")
+	equal(p.T, "badges", p.count(".trust .badge"), 0)
+	p.click("a", "Reset")
+	equal(p.T, "switches", len(p.table("Top groups")), 2)
 }
 
 func hasTwoThemes(p page) {

@@ -184,11 +184,11 @@ func (p page) click(selector, text string) {
 func (p page) drag(from, to float64) {
 	p.Helper()
 	b := p.place(".chart .grid", "")
-	p.do(
-		chromedp.MouseEvent(input.DispatchMouseEventTypeMousePressed, b.X+from*b.Width, b.Y-20, chromedp.ButtonLeft, chromedp.ClickCount(1)),
-		chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, b.X+to*b.Width, b.Y-20, chromedp.ButtonLeft),
-		chromedp.MouseEvent(input.DispatchMouseEventTypeMouseReleased, b.X+to*b.Width, b.Y-20, chromedp.ButtonLeft, chromedp.ClickCount(1)),
-	)
+	mouse := func(event input.DispatchMouseEventType, fraction float64) chromedp.Action[chromedp.Void] {
+		return chromedp.MouseEvent(event, b.X+fraction*b.Width, b.Y-20, chromedp.ButtonLeft, chromedp.ClickCount(1))
+	}
+	p.do(mouse(input.DispatchMouseEventTypeMousePressed, from), mouse(input.DispatchMouseEventTypeMouseMoved, to))
+	p.do(mouse(input.DispatchMouseEventTypeMouseReleased, to))
 	p.settle()
 }
 

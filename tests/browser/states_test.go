@@ -28,7 +28,7 @@ type slowProxy struct {
 
 func (s *slowProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Query().Get("group") == "src" && r.URL.Path == "/api/v1/series" {
-		fmt.Fprintln(w, `{"progress":{"waiting":false,"records":1234567,"reached":"2026-03-05T12:00:00.000000000Z"}}`)
+		_, _ = fmt.Fprintln(w, `{"progress":{"waiting":false,"records":1234567,"reached":"2026-03-05T12:00:00.000000000Z"}}`)
 		_ = http.NewResponseController(w).Flush()
 		release := make(chan struct{})
 		s.held <- release
@@ -128,6 +128,9 @@ func TestAnAnswerSaysWhatItLacks(t *testing.T) {
 		equal(p.T, "state", p.table("Collectors")[0]["state"].Text, "does not answer")
 
 		web.Stop()
+		p.click(".range button", "Live")
+		p.see(`[aria-label="Switches"] .body`, "Unknown")
+		p.see(`[aria-label="Streams"] .body`, "Unknown")
 		p.click("nav a", "Bursts")
 		p.see(".state.failed", "see that it still runs")
 	})

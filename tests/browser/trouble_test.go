@@ -7,6 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+
 	"github.com/ringtap/ringtap/internal/demo/fabric"
 	"github.com/ringtap/ringtap/internal/dev/testkit"
 )
@@ -74,6 +77,10 @@ func TestTheDemoShowsEachTroubleToSomeoneWhoClicks(t *testing.T) {
 	tab.step("it goes on live", func(p page) {
 		p.open(d.URL)
 		followsUntilHeld(p)
+		p.open(d.URL + "?view=traffic&group=src")
+		waitsUnderThePointer(p)
+		p.open(d.URL + "?view=packets&when=live")
+		p.see(".trust", "A sample of the packets")
 		p.open(d.URL + "?view=packets&when=live&filter=port+53")
 		listsLivePackets(p)
 	})
@@ -95,7 +102,8 @@ func findLostTelemetry(p page) {
 	var coverage struct{ Coverage struct{ Lost json.Number } }
 	check(p.T, json.Unmarshal(runLine(p.T, p.command("top")), &coverage))
 	equal(p.T, "missing", missing.Value, coverage.Coverage.Lost.String())
-	equal(p.T, "the stream's ledger has them", p.find(p.table("Streams"), "switch", fabric.TelemetrySwitch)["lost"].number() >= missing.number(), true)
+	ledger := p.find(p.table("Streams"), "switch", fabric.TelemetrySwitch)
+	equal(p.T, "the stream's ledger has them", ledger["lost"].number() >= missing.number(), true)
 	p.see(".band.missing", "")
 
 	p.click(".problems a", "Show the latest gap")
@@ -127,6 +135,11 @@ func findLossyLink(p page) {
 	p.click(".lead", link)
 	equal(p.T, "before the place", p.see(".path .stop:has(+ .link.died) b", ""), fabric.LossyFrom)
 	equal(p.T, "after the place", p.see(".path .link.died + .stop b", ""), fabric.LossyTo)
+
+	for _, place := range p.table("Drops") {
+		p.click(".lead", place["place"].Text)
+		p.see(".path .badge", "")
+	}
 
 	p.click(".lead", "Inside "+fabric.BurstSwitch)
 	p.see(".path .stop.died", "queue_full")
@@ -160,7 +173,8 @@ func findRetransmissions(p page) {
 	p.click(".lead", "")
 	p.see("h2", worst["client"].Text)
 	equal(p.T, "retransmissions", p.see(`[data-tile="Retransmissions"] data`, ""), worst["retransmissions"].Text)
-	dots := await[float64](p, `() => [...document.querySelectorAll(".dots.trouble")].map((e) => e.getAttribute("d")).join("").split("M").length - 1`)
+	dots := await[float64](p, `() =>
+		[...document.querySelectorAll(".dots.trouble")].map((e) => e.getAttribute("d")).join("").split("M").length - 1`)
 	equal(p.T, "retransmissions in the plots", dots, worst["retransmissions"].number())
 	equal(p.T, "there are some", dots > 0, true)
 	p.see(`[data-plot="Round-trip time"] .dots[d^="M"]`, "")
@@ -175,6 +189,11 @@ func findNAKStorm(p page) {
 	equal(p.T, "the repeats go to", p.table("Queue pairs")[0]["dst"].Text, pairs[0]["src"].Text)
 	p.click(".lead", "")
 	equal(p.T, "its top source", p.sameAsCommand("Top groups", "top", "top")[0]["src"].Text, fabric.StormSender.String())
+	p.click("td a", "17 ACK or NAK")
+	p.click("nav a", "Packets")
+	p.choose(`select[name="Rows"]`, "5")
+	p.reach("rows", "5000")
+	equal(p.T, "NAKs among its packets", float64(strings.Count(p.column("Packets", "flags"), "NAK")), pairs[0]["naks"].number())
 }
 
 func fitsAndNamesItsZone(p page) {
@@ -182,7 +201,8 @@ func fitsAndNamesItsZone(p page) {
 		p.click("nav a", view)
 		p.see(".shown-range", "UTC+05:30")
 		p.see(".command code", "collector ")
-		overflow := await[int](p, `() => Math.max(...[...document.querySelectorAll("html, .scroller")].map((e) => e.scrollWidth - e.clientWidth))`)
+		overflow := await[int](p, `() =>
+			Math.max(...[...document.querySelectorAll("html, .scroller")].map((e) => e.scrollWidth - e.clientWidth))`)
 		equal(p.T, view+": pixels that are out of sight", overflow, 0)
 	}
 }
@@ -193,6 +213,17 @@ func followsUntilHeld(p page) {
 	p.click("button.live", "")
 	p.see(".range button", "Refresh")
 	equal(p.T, "the range has an end", p.settings().Has("until"), true)
+}
+
+func waitsUnderThePointer(p page) {
+	const twoRests = 4500 * time.Millisecond
+	b := p.place("tbody tr", "")
+	p.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, b.X+b.Width/2, b.Y+b.Height/2))
+	first := p.see(".shown-range", " to ")
+	time.Sleep(twoRests)
+	equal(p.T, "the range under the pointer", p.see(".shown-range", " to "), first)
+	p.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, 1, 1))
+	await[bool](p, `(first) => document.querySelector(".shown-range").textContent !== first`, first)
 }
 
 func listsLivePackets(p page) {
@@ -206,5 +237,6 @@ func listsLivePackets(p page) {
 	}
 	testkit.Need(p.T, testkit.Program("tshark"))
 	p.press("button", "as pcapng")
-	equal(p.T, "packets in the capture", len(testkit.Tshark(p.T, p.downloaded("ringtap.pcapng"), "udp.port == 53", "frame.number")), len(shown))
+	captured := testkit.Tshark(p.T, p.downloaded("ringtap.pcapng"), "udp.port == 53", "frame.number")
+	equal(p.T, "packets in the capture", len(captured), len(shown))
 }

@@ -60,7 +60,10 @@ func (s *Switch) addProblems(r *doctor.Report, earlier *Switch) {
 	}
 }
 
-const unstoredRemedy = "check the disk's speed and room, or keep a share of the flows with --store-one-in"
+const (
+	lostRemedy     = "see whether the collector was down, look for discards on the telemetry link, or set the switch's max_rate"
+	unstoredRemedy = "check the disk's speed and room, or keep a share of the flows with --store-one-in"
+)
 
 // StoredProblems lists what the records of a time range lack.
 func StoredProblems(result *query.LossesResult) []doctor.Check {
@@ -74,8 +77,8 @@ func StoredProblems(result *query.LossesResult) []doctor.Check {
 		r.Add("history", doctor.Warning, "%s of a later version, and not shown: upgrade ringtap", areRecords(c.UnknownVersion))
 	}
 	if c.Inexact > 0 || c.UnfinishedSegments > 0 {
-		r.Add("ledger", doctor.Warning, "a stream ended with no final count, so its last records may be missing uncounted: "+
-			"stop a collector with SIGTERM, and keep `controller run` running")
+		r.Add("ledger", doctor.Warning, "a stream ended with no final count, as when its collector stops, so its last records "+
+			"may be missing uncounted: keep `controller run` running, and give the switch a standby collector for restarts")
 	}
 	for _, s := range result.Switches {
 		r.Switch = &s.Switch
@@ -95,7 +98,7 @@ func addLosses(r *doctor.Report, s *query.SwitchLosses) {
 		}
 		r.Add("gaps", doctor.Warning, "%s %s: %s", records, cause, remedy)
 	}
-	add(s.Lost, "missing, lost on the way to the collector", "look for discards on the telemetry link, or set the switch's max_rate")
+	add(s.Lost, "missing, sent and never collected", lostRemedy)
 	add(s.Overrun, "missing, as the reader fell behind", "raise --ring, --readers or the switch's lanes")
 	add(s.Unstored, "missing, collected and not stored", unstoredRemedy)
 	add(s.Removed, "gone from the history", "restore its files from a copy")

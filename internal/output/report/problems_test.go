@@ -101,7 +101,7 @@ func TestStoredProblemsGiveEachCauseWithItsCount(t *testing.T) {
 		"fault - 2 parts of the history cannot be read",
 		"warning - 3 records are of a later version",
 		"warning - a stream ended with no final count",
-		"warning leaf 1 record is missing, lost on the way",
+		"warning leaf 1 record is missing, sent and never collected",
 		"warning leaf 2,000 records are missing, as the reader fell behind",
 		"warning leaf 3 records are missing, collected and not stored",
 		"warning leaf 4 records are gone",

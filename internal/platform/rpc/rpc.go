@@ -231,7 +231,7 @@ func cause(s *status.Status) string {
 	for _, marker := range []string{"x509: ", "tls: ", ": "} {
 		i := strings.LastIndex(text, marker)
 		if i >= 0 {
-			return text[i+len(marker):]
+			return strings.TrimPrefix(text[i+len(marker):], `"`)
 		}
 	}
 	return text

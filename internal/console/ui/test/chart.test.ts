@@ -11,6 +11,7 @@ import { randomBelow, randomSpans } from "./random";
 const whole: Coverage = {
   records: 1,
   matched: 1,
+  undecided: 0,
   counted_until: null,
   uncounted: false,
   before_oldest: false,
@@ -62,6 +63,7 @@ test("days begin at the zone's midnight, also after the clocks change", () => {
 
 test("value ticks are round and whole", () => {
   assert.deepEqual(valueTicks(0, 68, 2.5), [0, 50]);
+  assert.deepEqual(valueTicks(0, 0.6, 2), [0, 0.5]);
   assert.deepEqual(valueTicks(0, 1, 5), [0, 1]);
   assert.deepEqual(valueTicks(1030, 1690, 4), [1200, 1400, 1600]);
 });
@@ -77,4 +79,5 @@ test("a group keeps its colour when its rank changes", () => {
   const palette = new Palette();
   assert.deepEqual(palette.colors(["a", "b", "c"]), ["color-0", "color-1", "color-2"]);
   assert.deepEqual(palette.colors(["c", "d", "a"]), ["color-2", "color-1", "color-0"]);
+  assert.deepEqual(palette.colors(["b", "d"]), ["color-1", "color-0"]);
 });

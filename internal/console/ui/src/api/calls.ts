@@ -13,7 +13,7 @@ export interface Progress {
   reached: string | null;
 }
 
-export type Trust = "complete" | "open" | "missing" | "unknown" | "partial";
+export type Trust = "complete" | "open" | "unused" | "sampled" | "missing" | "unknown" | "partial";
 
 /** Account is what every answer says of itself. */
 export interface Account {
@@ -27,6 +27,7 @@ export interface Account {
 export interface Coverage {
   records: number;
   matched: number;
+  undecided: number;
   counted_until: string | null;
   uncounted: boolean;
   before_oldest: boolean;

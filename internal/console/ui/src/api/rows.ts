@@ -186,6 +186,7 @@ export interface Switch {
   switch_dropped: number | null;
   records_per_second: number | null;
   last_record: string | null;
+  stale: boolean | null;
   collector: string;
 }
 

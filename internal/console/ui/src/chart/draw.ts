@@ -60,7 +60,7 @@ function drawPlot({ title, height, low = 0, high, format, draw: drawMarks }: Plo
   if (height === 0) {
     return heading;
   }
-  const top = low + Math.max(headroom * (high - low), 1);
+  const top = low + (high > low ? headroom * (high - low) : 1);
   const ticks = valueTicks(low, top, Math.max(2.5, height / 32));
   const y = (value: number): number => height * (1 - (value - low) / (top - low));
   const grid = ticks.map((value) => [

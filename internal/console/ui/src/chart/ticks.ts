@@ -36,9 +36,9 @@ function clockLabel(zone: Zone, time: bigint, step: bigint): string {
   return step < minute ? clock : clock.slice(0, "00:00".length);
 }
 
-/** Returns round, whole values between two, in so many steps at most. */
+/** Returns round values between two, in so many steps at most. They are whole unless all are below 1. */
 export function valueTicks(low: number, high: number, steps: number): number[] {
-  const rough = Math.max((high - low) / steps, 1);
+  const rough = Math.max((high - low) / steps, high >= 1 ? 1 : 0);
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * ([1, 2, 5].find((multiple) => multiple * power >= rough) ?? 10);
   const first = Math.ceil(low / step);

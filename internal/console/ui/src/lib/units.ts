@@ -28,8 +28,16 @@ export const packetRate = (pps: number): string => scaled(pps, powers(1000, "pps
 
 export const size = (bytes: number): string => scaled(bytes, powers(1024, "B", "KiB", "MiB", "GiB", "TiB"));
 
-export const duration = (ns: number): string =>
-  scaled(ns, [...powers(1000, "ns", "µs", "ms"), ["s", 60], ["min", 60], ["h", 24], ["d", 1]]);
+export function duration(ns: number): string {
+  const short: Units = [...powers(1000, "ns", "µs", "ms"), ["s", 60]];
+  const long: Units = [
+    ["min", 60],
+    ["h", 24],
+    ["d", 1],
+  ];
+  const isShort = Math.abs(ns) < 120e9; // 65 s reads better than 1.08 min
+  return scaled(ns, isShort ? short : [...short, ...long]);
+}
 
 export function share(part: number, total: number): string {
   const percent = total > 0 ? (100 * part) / total : 0;

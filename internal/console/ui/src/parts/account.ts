@@ -14,10 +14,14 @@ export function badge(tone: Tone, label: string, title?: string): HTMLElement {
 const trusts: Record<Trust, [Tone, string]> = {
   complete: ["good", "No telemetry missing"],
   open: ["good", "No telemetry missing so far"],
+  unused: ["plain", "Some records not used"],
+  sampled: ["plain", "A sample of the packets"],
   missing: ["warn", "Telemetry missing"],
   unknown: ["unknown", "Telemetry loss unknown"],
   partial: ["bad", "Partial answer"],
 };
+
+export const isWhole = ({ trust }: Account): boolean => trust === "complete" || trust === "open";
 
 export function trustBadge({ trust, coverage }: Account): HTMLElement {
   return badge(...trusts[trust], sentence(coverage));

@@ -17,10 +17,14 @@ export function untilReleased(signal: AbortSignal): Promise<void> {
   return waitWhile(() => pointerIsDown, signal);
 }
 
-/** Waits while the page is hidden, or the user reads a chart or has selected text. */
+/** Reports whether the user reads a chart, has selected text, or points at rows that could change places. */
+export function isWatched(): boolean {
+  return document.querySelector(".chart.reading, .restless tbody:hover") !== null || getSelection()?.isCollapsed === false;
+}
+
+/** Waits while the page is hidden or watched. */
 export function untilUnwatched(signal: AbortSignal): Promise<void> {
-  const isReading = (): boolean => document.querySelector(".chart.reading") !== null || getSelection()?.isCollapsed === false;
-  return waitWhile(() => document.hidden || isReading(), signal);
+  return waitWhile(() => document.hidden || pointerIsDown || isWatched(), signal);
 }
 
 /** Asks the page's questions again. */

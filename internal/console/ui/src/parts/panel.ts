@@ -4,8 +4,8 @@ import { button, type Child, h, replace } from "../lib/dom";
 import { parseTime, type Span } from "../lib/time";
 import { counted } from "../lib/units";
 import { type Page, scopeOf } from "../page";
-import { accountLines, noteLines, trustBadge } from "./account";
-import { refresh, untilReleased } from "./attention";
+import { accountLines, isWhole, noteLines, trustBadge } from "./account";
+import { refresh, untilReleased, untilUnwatched } from "./attention";
 import { failure, noRecords, state, undoMistake } from "./states";
 import { keepingPlace } from "./table";
 
@@ -27,14 +27,22 @@ export class Panel {
   constructor(title: string) {
     this.title = h("h2", {}, title);
     const heading = h("div", { class: "heading" }, h("div", {}, this.title, this.range), this.trust, this.controls);
-    const parts = [heading, this.progress, this.body, this.notes, this.footer];
+    const parts = [heading, this.progress, this.notes, this.body, this.footer];
     this.element = h("section", { class: "panel", "aria-label": title, tabindex: -1 }, parts);
   }
 
-  fill(body: Child, account?: Account, footer: Child = account && accountLines(account)): void {
+  fill(body: Child, account?: Account, footer?: Child): void {
+    this.showAccount(account, footer);
+    this.showBody(body);
+  }
+
+  showAccount(account?: Account, footer: Child = account && accountLines(account)): void {
     replace(this.trust, account && trustBadge(account));
     replace(this.notes, account && noteLines(account));
     replace(this.footer, footer);
+  }
+
+  private showBody(body: Child): void {
     keepingPlace(this.body, () => replace(this.body, body));
   }
 
@@ -52,10 +60,14 @@ export class Panel {
       const hasNoRecords = span === null && page.info.source !== null;
       const question = { ...scopeOf(page.route, span), ...params };
       const reply = hasNoRecords ? undefined : await this.recall(page, call, question, signal, (p) => onProgress(p, span));
-      await untilReleased(signal);
+      await (page.quiet ? untilUnwatched(signal) : untilReleased(signal));
       signal.throwIfAborted();
       this.range.textContent = span && page.zone.span(span);
-      this.fill(reply && span ? render(reply, span) : noRecords(page), reply);
+      this.showAccount(reply);
+      if (reply?.answer.coverage.records === 0 && isWhole(reply)) {
+        replace(this.trust); // there is nothing to vouch for
+      }
+      this.showBody(reply && span ? render(reply, span) : noRecords(page));
     } catch (error) {
       if (page.signal.aborted) {
         return; // a newer question has the panel

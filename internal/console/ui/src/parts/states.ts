@@ -48,6 +48,9 @@ export function widenings({ route, info }: Page): Child {
 }
 
 export function noRecords(page: Page): HTMLElement {
+  if (page.route.all("switch").length > 0) {
+    return state("empty", "The chosen switches have no records here", "Choose other switches, or another time range.", widenings(page));
+  }
   const advice = "Choose another time range. If a switch should be sending, `collector doctor` finds where its records stop.";
   return state("empty", "No records in this time range", advice, widenings(page));
 }
@@ -59,6 +62,11 @@ export function nothingFound(page: Page, coverage: Coverage, title: string, advi
   }
   if (coverage.records === 0) {
     return noRecords(page);
+  }
+  if (coverage.matched === 0 && coverage.undecided > 0) {
+    const lacking = `No record is known to match, and ${counted(coverage.undecided, "record")} may: the headers that the filter tests were not kept.`;
+    const remedy = "For tunnels, record their inner headers with `tunnels: inner`, or import with `--tunnels inner`.";
+    return state("empty", "The filter cannot tell", `${lacking} ${remedy}`, widenings(page));
   }
   if (coverage.matched === 0 && page.route.get("filter") !== "") {
     const tried = `None of the ${counted(coverage.records, "record")} in this time range passes it. Change the filter, or the range.`;

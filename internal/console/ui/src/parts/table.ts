@@ -66,7 +66,11 @@ export function table<Row>(
 
   const body = h("tbody", { onclick: followLead }, (sortColumn?.value ? sorted(rows, sortColumn.value, descends) : rows).map(line));
   body.addEventListener("keydown", moveBetweenRows);
-  return h("div", { class: "scroller", "data-order": order }, h("table", { "aria-label": label }, h("thead", {}, h("tr", {}, columns.map(heading))), body));
+  return h(
+    "div",
+    { class: "scroller", "data-order": order },
+    h("table", { "aria-label": label }, h("thead", {}, h("tr", {}, columns.map(heading))), body),
+  );
 }
 
 /** Draws the table in an element anew, and leaves it scrolled as it was unless its order has changed. */

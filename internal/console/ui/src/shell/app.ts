@@ -5,7 +5,7 @@ import { go, Route } from "../lib/route";
 import { floor, parseSpan, second, type Span } from "../lib/time";
 import { everything, type Page, sinceOf, type View } from "../page";
 import { untilUnwatched } from "../parts/attention";
-import { newView } from "../views/all";
+import { newView, tabOf } from "../views/all";
 import { FilterBox } from "./filter_box";
 import { Header } from "./header";
 import { presets, RangeBox } from "./range_box";
@@ -20,6 +20,7 @@ const restFactor = 10;
 export class App {
   private readonly header: Header;
   private readonly filter = new FilterBox();
+  private readonly reset = h("a", { class: "button", title: "Clear the filter, the switches and the time range" }, "Reset");
   private readonly switches = new SwitchBox();
   private readonly range = new RangeBox();
   private readonly zone = new ZoneBox();
@@ -33,7 +34,15 @@ export class App {
   }
 
   start(parent: HTMLElement): void {
-    const controls = h("div", { class: "bar scope" }, this.filter.element, this.switches.element, this.range.element, this.zone.element);
+    const controls = h(
+      "div",
+      { class: "bar scope" },
+      this.filter.element,
+      this.reset,
+      this.switches.element,
+      this.range.element,
+      this.zone.element,
+    );
     replace(parent, h("header", {}, this.header.element, controls), this.content);
     parent.addEventListener("click", followLink);
     addEventListener("popstate", () => void this.show("route"));
@@ -64,6 +73,7 @@ export class App {
     const start = performance.now();
     this.content.setAttribute("aria-busy", String(!page.quiet));
     this.filter.show(page);
+    this.showReset(route);
     this.switches.show(page);
     this.zone.show(page);
     await Promise.all([this.header.show(page), this.range.show(page, follows), view.show(page)]);
@@ -73,6 +83,12 @@ export class App {
     if (follows) {
       await this.follow(signal, Math.max(shortestRest, restFactor * (performance.now() - start)));
     }
+  }
+
+  private showReset(route: Route): void {
+    const whole = route.with({ filter: null, switch: null, since: null, until: null });
+    this.reset.href = whole.to(tabOf(route.view)).href;
+    this.reset.hidden = whole.href === route.href;
   }
 
   private async follow(signal: AbortSignal, rest: number): Promise<void> {

@@ -43,6 +43,9 @@ export function dropsView(): View {
 }
 
 function noDrops(page: Page, { answer }: Questions["drops"]): HTMLElement {
+  if (page.route.all("switch").length === 1) {
+    return nothingFound(page, answer.coverage, "No drops inside this switch", "To follow packets over links, choose all switches.");
+  }
   const advice =
     answer.followed > 0
       ? "No switch dropped one of these packets, and none is known to have died between two. Try a longer time range."
@@ -69,7 +72,7 @@ function cause({ reason, packets }: Drop): HTMLElement {
   if (reason !== null) {
     return badge("bad", reason);
   }
-  return packets > 0 ? badge("bad", "lost on the way") : badge("unknown", "not proved");
+  return packets > 0 ? badge("bad", "died on the link") : badge("unknown", "not proved");
 }
 
 function doubts(row: Drop): Child {

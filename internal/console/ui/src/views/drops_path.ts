@@ -37,13 +37,20 @@ export function renderPath(page: Page, drop: Drop, hops: Hop[], span: Span): Chi
   const packets = [...Map.groupBy(hops, ({ packet }) => packet).values()].flatMap((own) =>
     own.slice(-1).map((last) => ({ ...last, hops: own })),
   );
-  const here = packets.filter((packet) => endedAt(packet, drop));
+  const ended = packets.filter((packet) => endedAt(packet, drop));
+  const here = ended.length > 0 ? ended : packets.filter(({ fate }) => fate === "uncertain");
   const dead = here.find(({ fate }) => fate !== "uncertain") ?? here[0];
   if (!dead) {
-    return state("empty", "This flow's hops do not show the drop", "Run the command below with a higher --limit, or a longer time range.");
+    return state("empty", "This flow's hops do not show the drop", "The command below lists what is known of each of its packets.");
   }
-  const note = here.length > listed && h("p", { class: "muted padded" }, `These are the first of ${counted(here.length, "packet")}.`);
-  return [strip(dead, restOfPath(dead, packets)), packetTable(page, here.slice(0, listed), span), note];
+  const note = (text: string): HTMLElement => h("p", { class: "muted padded" }, text);
+  return [
+    ended.length === 0 &&
+      note(`${drop.from} has no record of these packets either. They may have died before it, or passed it unrecorded.`),
+    strip(dead, restOfPath(dead, packets)),
+    packetTable(page, here.slice(0, listed), span),
+    here.length > listed && note(`These are the first ${listed} of ${counted(here.length, "packet")}.`),
+  ];
 }
 
 function endedAt(packet: Packet, { from, to, reason }: Drop): boolean {
@@ -98,7 +105,7 @@ function packetTable({ route, zone }: Page, rows: Packet[], span: Span): HTMLEle
     { id: "destination", title: "Destination", cell: ({ dst, dport }) => endpoint(dst, dport) },
     numberColumn("ip_id", "IP ID", String),
     numberColumn("tcp_seq", "TCP sequence", String),
-    numberColumn("ip_bytes", "Bytes"),
+    numberColumn("ip_bytes", "IP bytes"),
     { id: "hops", title: "Seen at", cell: ({ hops }) => hops.map((hop) => hop.switch).join(" → ") },
     { id: "fate", title: "Fate", cell: fateBadge },
   ];

@@ -2,7 +2,7 @@
 
 import type { Questions, Status } from "../api/calls";
 import { ask } from "../api/client";
-import { colorCount, Palette } from "../chart/palette";
+import { colorCount } from "../chart/palette";
 import { h, replace } from "../lib/dom";
 import type { Span } from "../lib/time";
 import { type Page, scopeOf, type View } from "../page";
@@ -28,7 +28,6 @@ export function overview(): View {
   const switches = new Panel("Switches");
   const streams = new Panel("Streams");
   const collectors = new Panel("Collectors");
-  const palette = new Palette();
   problems.fill(h("p", { class: "muted padded" }, "Reading the ledgers…"));
 
   const showBooks = async (page: Page): Promise<void> => {
@@ -53,7 +52,7 @@ export function overview(): View {
     replace(traffic.controls, unitChoice(page.route));
     const params = { group: "switch", by: unitOf(page.route).measure, peaks: "true", top: String(colorCount) };
     await traffic.answer(page, "series", params, (reply, span) => {
-      return trafficChart(page, reply, span, layersOf(reply, page.route, palette), "small");
+      return trafficChart(page, reply, span, layersOf(reply, page.route), "small");
     });
   };
 

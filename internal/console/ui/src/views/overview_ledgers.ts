@@ -6,6 +6,7 @@ import { count, counted, packetRate, share } from "../lib/units";
 import type { Page } from "../page";
 import { badge } from "../parts/account";
 import { Clock, figure, leadLink, numberColumn, textColumn, lossColumn, unknownLoss } from "../parts/columns";
+import { prose } from "../parts/prose";
 import { type Column, table } from "../parts/table";
 import { type Tile, tiles } from "../parts/tiles";
 import type { Books } from "./overview";
@@ -14,27 +15,30 @@ const sum = (numbers: (number | null)[]): number => numbers.reduce<number>((tota
 
 const missingOf = ({ lost, overrun, unstored, removed }: Losses): number => lost + overrun + unstored + removed;
 
-function missingCell(all: Losses[], isUnknown = all.some((losses) => losses.loss_unknown)): Child {
+function missingCell(all: Losses[], isUnknown: boolean): Child {
   const missing = sum(all.map(missingOf));
   const bound = all.some((losses) => losses.at_most) ? "≤ " : "";
   const known = missing > 0 ? h("strong", { class: "warn" }, bound, figure(missing)) : figure(0);
   return isUnknown ? [missing > 0 && [known, " + "], unknownLoss()] : known;
 }
 
-export function headlines({ status, losses }: Books): HTMLElement {
+const isInDoubt = ({ losses }: Books): boolean => losses?.trust === "unknown" || losses?.trust === "partial";
+
+export function headlines(books: Books): HTMLElement {
+  const { status, losses } = books;
   const all: Tile[] = [];
   if (status) {
     const { streams, unanswered } = status.answer;
     const collectors = status.answer.collectors ?? [];
     const open = streams.filter(({ state }) => state === "open");
     const rate = collectors.length > 0 ? packetRate(sum(open.map((stream) => stream.records_per_second))) : "unknown";
-    all.push(["Collecting now", rate, counted(open.length, "open stream")]);
+    all.push(["Collecting now", rate, collectors.length > 0 && counted(open.length, "open stream")]);
     all.push(["Collectors", `${collectors.length} of ${collectors.length + unanswered.length}`, "answering"]);
   }
   if (losses) {
     const { switches, coverage } = losses.answer;
     const missing = sum(switches.map(missingOf));
-    const isUnknown = losses.trust === "unknown" || losses.trust === "partial";
+    const isUnknown = isInDoubt(books);
     const part = isUnknown ? "not all of it can be counted" : `${share(missing, missing + coverage.records)} of those sent`;
     all.push(["Records in the range", figure(coverage.records), "from " + counted(switches.length, "switch", "switches")]);
     all.push(["Records missing", missingCell(switches, isUnknown), part]);
@@ -44,7 +48,11 @@ export function headlines({ status, losses }: Books): HTMLElement {
 
 const clockOf = ({ zone }: Page, { span }: Books): Clock => new Clock(zone, span ?? { from: 0n, to: 0n });
 
-const nothing = (text: string): HTMLElement => h("p", { class: "muted padded" }, text);
+/** Says why a table has no rows. Where an answer is lacking, nobody knows that there are none. */
+function nothing({ failures, status }: Books, text: string): HTMLElement {
+  const isUnknown = failures.length > 0 || Boolean(status?.answer.unanswered.length);
+  return h("p", { class: "muted padded" }, prose(isUnknown ? "Unknown, until the problem above is solved." : text));
+}
 
 export function switchTable(page: Page, books: Books): HTMLElement {
   const stored = books.losses?.answer.switches ?? [];
@@ -57,6 +65,7 @@ export function switchTable(page: Page, books: Books): HTMLElement {
     return {
       switch: name,
       losses,
+      isUnknown: losses.some((one) => one.loss_unknown) || states.some(({ stale }) => stale) || (losses.length === 0 && isInDoubt(books)),
       records: books.losses ? sum(losses.map(({ records }) => records)) : null,
       skipped: books.losses ? sum(losses.map(({ skipped }) => skipped)) : null,
       records_per_second: states.length > 0 ? sum(states.map((state) => state.records_per_second)) : null,
@@ -66,13 +75,13 @@ export function switchTable(page: Page, books: Books): HTMLElement {
     };
   });
   if (rows.length === 0) {
-    return nothing("No switch has sent records. Start `controller run`, or choose another time range.");
+    return nothing(books, "No switch has sent records. Start `controller run`, or choose another time range.");
   }
 
   type Row = (typeof rows)[number];
   const link = (row: Row): Child =>
     leadLink(page.route.to("traffic", { switch: [row.switch], group: "src" }), "Show its traffic", row.switch);
-  const missing = ({ losses }: Row): Child => (books.losses ? missingCell(losses) : figure(null));
+  const missing = ({ losses, isUnknown }: Row): Child => (books.losses ? missingCell(losses, isUnknown) : figure(null));
   const columns: Column<Row>[] = [
     { ...textColumn("switch", "Switch"), cell: link },
     numberColumn("records_per_second", "Rate now", packetRate),
@@ -93,7 +102,7 @@ export function streamTable(page: Page, books: Books): HTMLElement {
   const asClosed = { state: "closed", lane: null, pending: 0, bad_icrc: null, records_per_second: null };
   const rows = [...known, ...stored.map((closed) => ({ ...closed, ...asClosed }))];
   if (rows.length === 0) {
-    return nothing("No stream is open, and none has closed in this time range.");
+    return nothing(books, "No stream is open, and none has closed in this time range.");
   }
 
   type Row = (typeof rows)[number];
@@ -122,9 +131,13 @@ function stateBadge({ state }: Pick<Stream, "state">): HTMLElement {
   return badge(state === "open" ? "good" : state === "closed" ? "plain" : "bad", state);
 }
 
-export function collectorTable({ route }: Page, { status }: Books): HTMLElement {
+export function collectorTable({ route }: Page, books: Books): HTMLElement {
+  const { status } = books;
   if (!status) {
-    return nothing("No collector's status is shown. For rates and live packets, start the console with --collector, or use serve --web.");
+    return nothing(
+      books,
+      "No collector's status is shown. For rates and live packets, start the console with --collector, or use serve --web.",
+    );
   }
   const { collectors, unanswered, streams } = status.answer;
   const answering = (collectors ?? []).map(({ collector, device, history_error: historyError }) => {
@@ -133,7 +146,7 @@ export function collectorTable({ route }: Page, { status }: Books): HTMLElement 
     return {
       collector,
       state: historyError === null ? badge("good", "answers") : badge("bad", "cannot store", historyError),
-      engine: `${device.engine} on ${device.name}`,
+      engine: `${device.engine} (${device.name})`,
       streams: own.length,
       records_per_second: total("records_per_second"),
       collected: total("collected"),

@@ -5,10 +5,10 @@ import { button, type Child, h } from "../lib/dom";
 import { later, microsecond, parseSpan, widen } from "../lib/time";
 import { rounded } from "../lib/zoom";
 import type { Page } from "../page";
-import { badge } from "../parts/account";
+import { badge, isWhole } from "../parts/account";
 import { refresh } from "../parts/attention";
 import { prose, sentence } from "../parts/prose";
-import { action, failure, noRecords, undoMistake } from "../parts/states";
+import { action, failure, messageOf, noRecords, undoMistake } from "../parts/states";
 import type { Books } from "./overview";
 
 /** A finding is a problem with the time that it is about. */
@@ -17,8 +17,9 @@ type Finding = Problem & { when: string };
 const isFault = ({ status }: Problem): boolean => status === "fault";
 
 export function problemList(page: Page, books: Books): Child {
-  const [error] = books.failures;
-  const failed = books.failures.length > 0 && failure(error, undoMistake(error, page.route) || button("Ask again", refresh));
+  const isListed = (error: unknown): boolean => books.status?.problems.some(({ detail }) => sentence(detail) === messageOf(error)) === true;
+  const error = books.failures.find((one) => !isListed(one));
+  const failed = error !== undefined && failure(error, undoMistake(error, page.route) || button("Ask again", refresh));
   const findings: Finding[] = [
     ...(books.losses?.answer.problems ?? []).map((problem) => ({ ...problem, when: "In this time range" })),
     ...(books.status?.problems ?? []).map((problem) => ({ ...problem, when: "Status now" })),
@@ -63,7 +64,7 @@ function allIsWell(page: Page, { status, losses }: Books): HTMLElement {
   if (!hasRecords) {
     return noRecords(page);
   }
-  if (losses && losses.trust !== "complete" && losses.trust !== "open") {
+  if (losses && !isWhole(losses)) {
     return h("p", { class: "well" }, badge("unknown", "No fault found"), sentence(losses.coverage));
   }
   const text = losses ? "No record is missing in this time range." : "The collectors report no problem.";

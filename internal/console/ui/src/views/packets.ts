@@ -1,5 +1,6 @@
 // Packets, past or live.
 
+import type { Account } from "../api/calls";
 import { callURL } from "../api/client";
 import { type Child, h, replace } from "../lib/dom";
 import type { Route } from "../lib/route";
@@ -8,7 +9,7 @@ import { type Page, scopeOf, type View } from "../page";
 import { type Option, rowCount, segments } from "../parts/choices";
 import { Panel } from "../parts/panel";
 import { action, nothingFound } from "../parts/states";
-import { anonymizeChoice, downloadButton, exportParams } from "./packets_download";
+import { anonymizeChoice, downloadButton, exportParams, isAnonymized } from "./packets_download";
 import { LivePackets } from "./packets_live";
 import { idOf, packetList, type Row, rowsOf } from "./packets_table";
 
@@ -44,7 +45,9 @@ function showPast(panel: Panel, page: Page, choices: Child): Promise<void> {
   const { route } = page;
   const limit = route.get("rows", usualRows);
   replace(panel.controls, rowCount(route, usualRows), choices);
-  return panel.answer(page, "records", { limit }, ({ answer, extra }, span) => {
+  return panel.answer(page, "records", { limit }, (reply, span) => {
+    const { answer, extra } = reply;
+    panel.showAccount(accountOf(reply, route));
     const rows = rowsOf(answer.records, extra);
     if (rows.length === 0) {
       return nothingFound(page, answer.coverage, "No packets", "Choose a longer time range.");
@@ -66,7 +69,17 @@ function showPast(panel: Panel, page: Page, choices: Child): Promise<void> {
   });
 }
 
+/** A list cannot shade its gaps, so it says above itself what is missing. Its command for a capture anonymises if the downloads do. */
+function accountOf(account: Account, route: Route): Account {
+  const isExport = (command: string): boolean => command.split(" ")[1] === "export";
+  const commands = account.commands.map((one) => (isExport(one) && isAnonymized(route) ? one + " --anonymize KEY-FILE" : one));
+  const hasGaps = account.trust === "missing" || account.trust === "unknown";
+  return { ...account, commands, notes: hasGaps ? [account.coverage, ...account.notes] : account.notes };
+}
+
 /** The next rows start at the time of the last one, since several packets can have that time. */
 function next(route: Route, last: bigint, span: Span): Child {
-  return last > span.from && action("Later packets", route.with({ packet: null }).during({ from: last, to: span.to }));
+  return last > span.from
+    ? action("Later packets", route.with({ packet: null }).during({ from: last, to: span.to }))
+    : h("span", { class: "muted" }, "All of these have the same time: list more rows to go on.");
 }

@@ -7,7 +7,7 @@ import { counted } from "../lib/units";
 import { messageOf } from "../parts/states";
 import type { Row } from "./packets_table";
 
-const isAnonymized = (route: Route): boolean => route.get("anonymize") === "true";
+export const isAnonymized = (route: Route): boolean => route.get("anonymize") === "true";
 
 export const exportParams = (route: Route): Params => ({ anonymize: String(isAnonymized(route)) });
 

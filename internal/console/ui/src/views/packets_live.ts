@@ -4,7 +4,7 @@ import { button, type Child, h, replace } from "../lib/dom";
 import { go } from "../lib/route";
 import { parseTime } from "../lib/time";
 import { type Page, scopeOf } from "../page";
-import { refresh, untilReleased } from "../parts/attention";
+import { refresh, isWatched, untilReleased } from "../parts/attention";
 import { Panel } from "../parts/panel";
 import { action, failure, state, undoMistake } from "../parts/states";
 import { downloadButton } from "./packets_download";
@@ -16,7 +16,9 @@ const keptRows = 100;
 export class LivePackets {
   private readonly panel = new Panel("Live packets");
   readonly element = this.panel.element;
+  /** rows are those that are shown. They fall behind the latest while the pointer rests on them. */
   private rows: Row[] = [];
+  private latest: Row[] = [];
   private last?: TailLine;
   /** scope names the records that the rows are of. */
   private scope = "";
@@ -27,12 +29,14 @@ export class LivePackets {
     const isHeld = route.get("paused") !== "" || route.get("packet") !== "";
     const staysStill = isHeld && scope === this.scope && this.last !== undefined;
     this.scope = scope;
+    this.element.classList.add("restless");
 
     const toggle = isHeld ? route.with({ paused: null, packet: null }) : route.with({ paused: "true" });
     const pause = button(isHeld ? "Resume" : "Pause", () => go(toggle), { "data-key": "pause" });
     replace(this.panel.controls, pause, choices);
     if (!staysStill) {
       this.rows = [];
+      this.latest = [];
       this.last = undefined;
       void this.follow(page, isHeld);
     }
@@ -63,10 +67,14 @@ export class LivePackets {
   }
 
   private take(page: Page, line: TailLine): void {
-    const hasNews = line.answer.records.length > 0 || line.coverage !== this.last?.coverage || line.trust !== this.last.trust;
-    this.rows = [...rowsOf(line.answer.records, line.extra).reverse(), ...this.rows].slice(0, keptRows);
-    this.last = line;
-    if (hasNews) {
+    const { records } = line.answer;
+    if (records.length > 0) {
+      this.latest = [...rowsOf(records, line.extra).reverse(), ...this.latest].slice(0, keptRows);
+    }
+    const hasNews = this.latest !== this.rows || line.coverage !== this.last?.coverage || line.trust !== this.last.trust;
+    if (hasNews && !isWatched()) {
+      this.rows = this.latest;
+      this.last = line;
       this.render(page);
     }
   }
@@ -85,6 +93,6 @@ export class LivePackets {
       routeOf: (row: Row | null) => page.route.with({ paused: "true", packet: row && idOf(row) }),
     };
     const tools = h("div", { class: "tools" }, downloadButton(page.route, last.extra.listing, rows));
-    this.panel.fill([tools, packetList(page, rows, { from: now, to: now }, selection)], last);
+    this.panel.fill([tools, packetList(page, rows, { from: now, to: now }, selection, "-time")], last);
   }
 }

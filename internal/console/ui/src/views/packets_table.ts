@@ -27,7 +27,7 @@ export interface Selection {
   routeOf: (row: Row | null) => Route;
 }
 
-export function packetList(page: Page, rows: Row[], span: Span, { chosen, routeOf }: Selection): HTMLElement {
+export function packetList(page: Page, rows: Row[], span: Span, { chosen, routeOf }: Selection, order = ""): HTMLElement {
   const selected = rows.find((row) => idOf(row) === chosen);
   const time = new Clock(page.zone, span).column("time", "Time", 9);
   const link = (row: Row): HTMLElement => {
@@ -41,7 +41,7 @@ export function packetList(page: Page, rows: Row[], span: Span, { chosen, routeO
     textColumn("source", "Source"),
     textColumn("destination", "Destination"),
     textColumn("proto", "Proto"),
-    textColumn("flags", "Flags"),
+    textColumn("flags", "Flags", "TCP's flags, ICMP's type and code, or RoCE's operation"),
     numberColumn("frame_len", "Bytes"),
   ];
   const details: Column<Row>[] = [
@@ -49,12 +49,12 @@ export function packetList(page: Page, rows: Row[], span: Span, { chosen, routeO
     numberColumn("out_port", "Out", String),
     numberColumn("queue_depth", "Queue", count),
     numberColumn("latency_ns", "Latency", duration),
-    textColumn("notes", "Notes"),
   ];
   const list = table(page.route, {
     label: "Packets",
-    columns: selected ? columns : [...columns, ...details],
+    columns: [...columns, ...(selected ? [] : details), textColumn("notes", "Notes")],
     rows,
+    order,
     isSelected: (row) => row === selected,
   });
   return h("div", { class: "packets" }, list, selected && fieldList(page, selected, routeOf(null)));

@@ -56,7 +56,9 @@ function render(page: Page, { answer, extra }: Questions["rdma"]): HTMLElement {
     missingColumn,
     { id: "packets_link", title: "", cell: ({ lead }) => h("a", { href: follow(route, "packets", lead).href }, "Packets") },
   ];
-  return table(route, { label: "Queue pairs", columns, rows: withLeads(answer.queue_pairs, extra.leads), order: "-naks" });
+  // Among rows that the order leaves level, the other direction of a storm comes first.
+  const rows = withLeads(answer.queue_pairs, extra.leads).sort((a, b) => b.repeated - a.repeated);
+  return table(route, { label: "Queue pairs", columns, rows, order: "-naks" });
 }
 
 function naks(row: QueuePair): Child {

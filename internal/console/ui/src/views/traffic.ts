@@ -3,7 +3,7 @@
 import type { GroupValue, Questions } from "../api/calls";
 import type { Group } from "../api/rows";
 import { swatch } from "../chart/chart";
-import { colorCount, Palette } from "../chart/palette";
+import { colorCount } from "../chart/palette";
 import { type Child, h, replace } from "../lib/dom";
 import { go, opposite, type Route } from "../lib/route";
 import type { Span } from "../lib/time";
@@ -22,7 +22,7 @@ const measures = ["bytes", "packets", "max_latency_ns", "max_queue_depth", "drop
 
 export function trafficView(): View {
   const panel = new Panel("Traffic");
-  const palette = new Palette();
+  panel.element.classList.add("restless");
   const show = (page: Page): Promise<void> => {
     const { route } = page;
     const group = route.get("group", "switch");
@@ -31,7 +31,7 @@ export function trafficView(): View {
       replace(panel.controls, groupChoices(page, group), rowCount(route, "20"), unitChoice(route));
     }
     const params = { group, by, peaks: "true", top: String(colorCount), listed: route.get("rows", "20") };
-    return panel.answer(page, "series", params, (reply, span) => render(page, reply, span, layersOf(reply, route, palette)));
+    return panel.answer(page, "series", params, (reply, span) => render(page, reply, span, layersOf(reply, route)));
   };
   return { element: panel.element, show, follows: true };
 }
@@ -100,7 +100,7 @@ function valueCell(page: Page, { sums, values }: Row, index: number): Child {
     iconButton("hide", "Hide " + text, hide),
   ];
   if (column === "switch") {
-    return cell(route.with({ switch: [text] }), () => void hideSwitch(page, text));
+    return route.all("switch").length === 1 ? text : cell(route.with({ switch: [text] }), () => void hideSwitch(page, text));
   }
   return filter === "" ? text : cell(route.where(filter), () => go(route.where(opposite(filter))));
 }

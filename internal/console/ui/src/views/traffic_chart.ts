@@ -4,7 +4,7 @@ import type { GroupValue, Questions } from "../api/calls";
 import type { Fields, Point } from "../api/rows";
 import { bandsOf } from "../chart/bands";
 import { Chart, missingReading, type Reading } from "../chart/chart";
-import { colorCount, type Palette } from "../chart/palette";
+import { colorCount, Palette } from "../chart/palette";
 import { barPlot, highest, type Intervals, type Layer, type Plot, stack } from "../chart/plot";
 import type { Route } from "../lib/route";
 import { parseTime, type Span } from "../lib/time";
@@ -33,10 +33,13 @@ export function labelOf({ column, label }: GroupValue, row: Fields | undefined):
   return typeof value === "string" ? value : value === null ? "none" : label;
 }
 
+/** All charts share a palette, so that a switch or a host looks the same in each view. */
+const palette = new Palette();
+
 export type GroupLayer = Layer & { label: string };
 
 /** Returns a layer for each of the top groups in the table's order, and one for all others if there are any. */
-export function layersOf({ answer, extra }: Series, route: Route, palette: Palette): GroupLayer[] {
+export function layersOf({ answer, extra }: Series, route: Route): GroupLayer[] {
   const { field } = unitOf(route);
   const totals = extra.totals.series;
   const columns = extra.groups[0]?.map(({ column }) => column) ?? [];
