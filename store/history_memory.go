@@ -128,6 +128,14 @@ func (m *blockMemory) encodersLag() bool {
 	return m.rooms > m.maxRooms/3 && m.encodedSize < encodedMemory/2
 }
 
+// Lags reports whether records pile up before the encoders. If that goes on, some will be unstored.
+func (w *HistoryWriter) Lags() bool {
+	const laggingShare = 5 // of the rooms
+	w.memory.mu.Lock()
+	defer w.memory.mu.Unlock()
+	return w.memory.rooms > max(w.memory.maxRooms/laggingShare, encoderCount(w.opts)+1)
+}
+
 func (m *blockMemory) takeEncoded() *encodedBlock {
 	m.mu.Lock()
 	defer m.mu.Unlock()

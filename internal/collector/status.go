@@ -34,6 +34,7 @@ func (c *Collector) Status(maxMissing int) books.Status {
 	}
 	if c.history != nil {
 		status.HistoryError = c.history.Err()
+		status.HistoryLags = c.history.Lags()
 	}
 	return status
 }

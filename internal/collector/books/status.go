@@ -13,7 +13,9 @@ type Status struct {
 	ICRCKernel string
 	// HistoryError says why the history cannot be written just now, or is nil.
 	HistoryError error
-	Mirrors      []MirrorListener
+	// HistoryLags means that records pile up before the history's encoders.
+	HistoryLags bool
+	Mirrors     []MirrorListener
 }
 
 // MirrorListener is an address at which mirrors are taken.

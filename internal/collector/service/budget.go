@@ -13,7 +13,9 @@ const (
 	// sendCost is charged for each byte of an answer. gRPC encrypts and writes it outside of any turn.
 	sendCost = 3 * time.Nanosecond
 	// strainedShare is the part of their share that the questions keep while collection is falling behind.
-	strainedShare = 0.1
+	strainedShare = 0.02
+	// longestYield is the longest that this makes the next turn wait, since the strain may soon be over.
+	longestYield = 5 * time.Second
 )
 
 // budget lets questions work one at a time, in the order that they ask, and together for a share of the time.
@@ -57,16 +59,16 @@ func (b *budget) begin(ctx context.Context) error {
 
 // end ends a turn that has made some bytes of an answer.
 func (b *budget) end(bytes int) {
-	share := b.share
-	if b.isStrained() {
-		share *= strainedShare
-	}
 	used := b.now().Sub(b.started) + time.Duration(bytes)*sendCost
 	if b.paidAt.Before(b.started) {
 		b.paidAt = b.started
 	}
 	// A turn that a frozen process or a hung disk drew out must not keep questions away for long after.
 	const longestCharged = time.Second
-	b.paidAt = b.paidAt.Add(time.Duration(float64(min(used, longestCharged)) / share))
+	cost := time.Duration(float64(min(used, longestCharged)) / b.share)
+	if b.isStrained() {
+		cost = max(cost, min(time.Duration(float64(cost)/strainedShare), longestYield))
+	}
+	b.paidAt = b.paidAt.Add(cost)
 	<-b.turn
 }

@@ -35,13 +35,20 @@ func TestQuestionsGetTheirShareOfTheTime(t *testing.T) {
 	}{
 		{share: 1, want: 1},
 		{share: 0.25, want: 0.25},
-		{share: 0.5, strained: true, want: 0.05},
+		{share: 0.5, strained: true, want: 0.01},
 		{share: 0.5, bytes: int(time.Millisecond / sendCost), want: 0.25},
 	} {
 		got := spend(t, newBudget(c.share, func() bool { return c.strained }), time.Millisecond, c.bytes)
 		if math.Abs(got/c.want-1) > 0.01 {
 			t.Errorf("%+v gets %v", c, got)
 		}
+	}
+}
+
+func TestALongTurnUnderStrainKeepsQuestionsAwayOnlyForAWhile(t *testing.T) {
+	got := spend(t, newBudget(0.5, func() bool { return true }), time.Second, 0)
+	if math.Abs(got-time.Second.Seconds()/longestYield.Seconds()) > 0.01 {
+		t.Errorf("turns of a second take %v of the time", got)
 	}
 }
 
@@ -55,9 +62,10 @@ func TestAQuestionThatLeavesWhileItWaitsGivesUpItsTurn(t *testing.T) {
 	}
 }
 
-func TestCollectionIsStrainedByAFillingRingOrFreshLosses(t *testing.T) {
+func TestCollectionIsStrainedByFillingBuffersOrFreshLosses(t *testing.T) {
 	stream := books.Stream{Target: books.Target{Slots: 1000}}
-	s := strain{status: func() books.Status { return books.Status{Streams: []books.Stream{stream}} }}
+	lags := false
+	s := strain{status: func() books.Status { return books.Status{Streams: []books.Stream{stream}, HistoryLags: lags} }}
 	want := func(strained bool) {
 		t.Helper()
 		s.checked = time.Now().Add(-strainInterval)
@@ -74,4 +82,6 @@ func TestCollectionIsStrainedByAFillingRingOrFreshLosses(t *testing.T) {
 	stream.Ledger.Unstored = 1
 	want(true)
 	want(false)
+	lags = true
+	want(true)
 }

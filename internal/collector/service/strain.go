@@ -6,7 +6,12 @@ import (
 	"github.com/ringtap/ringtap/internal/collector/books"
 )
 
-const strainInterval = 200 * time.Millisecond
+const (
+	// strainInterval is short beside the time in which a fast stream fills the history's memory.
+	strainInterval = 40 * time.Millisecond
+	// recentLoss is how long ago records may have been given up to count as strain.
+	recentLoss = 2 * time.Second
+)
 
 // strain tells whether collection is falling behind. One goroutine uses it at a time.
 type strain struct {
@@ -17,15 +22,17 @@ type strain struct {
 	strained bool
 }
 
-// isStrained reports whether a ring is filling up, or records have just been given up. It looks only now and then.
+// isStrained reports whether a ring or the history's memory is filling up, or records have just been given up.
+// It looks only now and then.
 func (s *strain) isStrained() bool {
 	age := time.Since(s.checked)
 	if age < strainInterval {
 		return s.strained
 	}
 	var givenUp uint64
-	filling := false
-	for _, stream := range s.status().Streams {
+	status := s.status()
+	filling := status.HistoryLags
+	for _, stream := range status.Streams {
 		if stream.State != books.Open {
 			continue
 		}
@@ -34,7 +41,7 @@ func (s *strain) isStrained() bool {
 		booked := ledger.Collected + ledger.Lost + ledger.Overrun
 		filling = filling || stream.Newest > booked+stream.Target.Slots/4
 	}
-	isRecent := age < 10*strainInterval
+	isRecent := age < recentLoss
 	s.strained = filling || isRecent && givenUp > s.givenUp
 	s.givenUp = givenUp
 	s.checked = time.Now()
