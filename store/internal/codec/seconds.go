@@ -63,12 +63,16 @@ func (s *flowSecond) holds(time int64) bool { return uint64(time-s.start) < uint
 
 // count counts records up to the first of another second, and returns how many.
 func (s *flowSecond) count(records []byte, run *Run, flows []uint32) int {
+	// These are read once, since the compiler cannot tell that the sums do not change them.
+	all := s.sums
+	clock := run.Clock
+	intoSecond := run.Wall - s.start
 	for i, flow := range flows {
 		r := (*record)(records[i*recordSize:])
-		if !s.holds(run.Wall + ticksBetween(run.Clock, timeOf(r))) {
+		if uint64(intoSecond+ticksBetween(clock, timeOf(r))) >= uint64(oneSecond) {
 			return i
 		}
-		sums := &s.sums[flow]
+		sums := &all[flow]
 		if isSoftware(r) {
 			sums.addSoftware(r)
 			continue
