@@ -28,7 +28,8 @@ func OverlapCause(o *query.Overlap, effect string) string {
 	case o.Shared:
 		return fmt.Sprintf("the switches %q and %q recorded the same flows, and a packet that passed both %s", first, second, effect)
 	case o.Unchecked && second != "":
-		return fmt.Sprintf("the records are from several switches, such as %q and %q, and any packet that passed two %s", first, second, effect)
+		const cause = "the records are from several switches, such as %q and %q, and any packet that passed two %s"
+		return fmt.Sprintf(cause, first, second, effect)
 	}
 	return ""
 }

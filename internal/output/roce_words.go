@@ -14,8 +14,9 @@ var operationWords = map[roce.Operation]string{
 	roce.WriteFirst: "write first", roce.WriteMiddle: "write middle", roce.WriteLast: "write last", roce.WriteOnly: "write only",
 	roce.WriteLastImmediate: "write last", roce.WriteOnlyImmediate: "write only",
 	roce.ReadRequest: "read request", roce.ReadResponseOnly: "read response",
-	roce.ReadResponseFirst: "read response first", roce.ReadResponseMiddle: "read response middle", roce.ReadResponseLast: "read response last",
-	roce.Acknowledge: "ACK or NAK", roce.AtomicAcknowledge: "atomic ACK",
+	roce.ReadResponseFirst: "read response first", roce.ReadResponseMiddle: "read response middle",
+	roce.ReadResponseLast: "read response last",
+	roce.Acknowledge:      "ACK or NAK", roce.AtomicAcknowledge: "atomic ACK",
 	roce.CompareSwap: "compare and swap", roce.FetchAdd: "fetch and add", roce.AtomicWrite: "atomic write",
 	roce.Resync: "resync", roce.Flush: "flush",
 }
