@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,31 +20,13 @@ import (
 )
 
 var (
-	// binDir has the programs. Set RINGTAP_BIN to try others, such as a build with -race.
-	binDir = os.Getenv("RINGTAP_BIN")
+	// binDir has the programs.
+	binDir string
 	check  = testkit.Check
 )
 
 func TestMain(m *testing.M) {
-	if binDir != "" {
-		os.Exit(m.Run())
-	}
-	var err error
-	binDir, err = os.MkdirTemp("", "ringtap-tests-")
-	if err != nil {
-		log.Fatal(err)
-	}
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", binDir+"/", "./cmd/...", "./bench", "./internal/dev/lab/remote")
-	build.Dir, build.Env = testkit.Root(), append(os.Environ(), "CGO_ENABLED=0")
-	code := 1
-	output, err := build.CombinedOutput()
-	if err != nil {
-		log.Printf("%v\n%s", err, output)
-	} else {
-		code = m.Run()
-	}
-	_ = os.RemoveAll(binDir)
-	os.Exit(code)
+	os.Exit(testkit.RunWithPrograms(m, &binDir, "./cmd/...", "./bench", "./internal/dev/lab/remote"))
 }
 
 // host is where programs run: in the network namespace ns, or on this machine's loopback if ns is nil.

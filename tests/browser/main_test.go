@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,23 +22,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	var err error
-	binDir, err = os.MkdirTemp("", "ringtap-browser-")
-	if err != nil {
-		log.Fatal(err)
-	}
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", binDir+"/", "./cmd/collector")
-	build.Dir = testkit.Root()
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	code := 1
-	output, err := build.CombinedOutput()
-	if err != nil {
-		log.Printf("%v\n%s", err, output)
-	} else {
-		code = m.Run()
-	}
-	_ = os.RemoveAll(binDir)
-	os.Exit(code)
+	os.Exit(testkit.RunWithPrograms(m, &binDir, "./cmd/collector"))
 }
 
 func collector(args ...string) *exec.Cmd {
