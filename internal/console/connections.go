@@ -110,17 +110,21 @@ func newConnection(*params) question {
 		extra.Segments, err = toJSON(func(w io.Writer) error { return output.Segments(w, output.JSON, result) })
 		answer.Extra = extra
 		answer.Found = output.TimelineFound(largest, &result)
-		answer.addNotes(connectionNotes(list, &result)...)
+		answer.addNotes(connectionNotes(list, largest, &result)...)
 		answer.addCommand("connections", "--top", "1", "--step", units.Step(step))
 		answer.addCommand("connections", "--top", "1", "--segments")
 		return answer, err
 	}
 }
 
-func connectionNotes(list *query.ConnectionsResult, timeline *query.TimelineResult) (notes []string) {
+func connectionNotes(list *query.ConnectionsResult, c *query.Connection, timeline *query.TimelineResult) (notes []string) {
 	if list.Connections > 1 {
 		const note = "this is the largest of %s in the filter and the time range: choose another in the list of connections"
 		notes = append(notes, fmt.Sprintf(note, units.Counted(list.Connections, "connection")))
+	}
+	if list.Coverage.Missing() > 0 && c.Missing == (query.Missing{}) {
+		const note = "the missing records are of other switches than %q, or of other times, so these plots lack none"
+		notes = append(notes, fmt.Sprintf(note, c.Switch))
 	}
 	plotted := uint64(len(timeline.Segments))
 	if plotted < timeline.SegmentCount {
