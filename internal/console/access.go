@@ -25,15 +25,11 @@ type Access struct {
 	Hosts []string
 }
 
-func (a *Access) hasTLS() bool {
-	return a.Security.Cert != "" || a.Security.Key != "" || a.Security.CA != ""
-}
-
 func (a *Access) hasLogin() bool { return a.Token != "" || a.Security.CA != "" }
 
 // IsExposed reports whether other hosts can reach the console without TLS, or without a login.
 func (a *Access) IsExposed() bool {
-	return !rpc.IsLoopback(a.Address) && (!a.hasTLS() || !a.hasLogin())
+	return !rpc.IsLoopback(a.Address) && (!a.Security.UsesTLS() || !a.hasLogin())
 }
 
 // Check reports the settings that Start would refuse.
@@ -46,7 +42,7 @@ func (a *Access) Check() error {
 			"and a login (--web-token-file or --web-tls-ca): give those, or --insecure"
 		return fmt.Errorf(problem, a.Address)
 	}
-	if a.hasTLS() && (a.Security.Cert == "" || a.Security.Key == "") {
+	if a.Security.UsesTLS() && (a.Security.Cert == "" || a.Security.Key == "") {
 		return errors.New("the console's TLS needs a certificate and its key: give --web-tls-cert and --web-tls-key")
 	}
 	return rpc.CheckServer(a.Address, a.Security)
@@ -67,7 +63,7 @@ func (a *Access) listen() (listener net.Listener, url string, err error) {
 	if host == "" || address.IsUnspecified() {
 		host = "localhost"
 	}
-	if !a.hasTLS() {
+	if !a.Security.UsesTLS() {
 		return listener, "http://" + net.JoinHostPort(host, port) + "/", nil
 	}
 	listener, err = rpc.WithTLS(listener, a.Security)

@@ -55,7 +55,7 @@ func newGuard(access Access) *guard {
 		Name:     "ringtap-" + port,
 		Value:    rand.Text(),
 		HttpOnly: true,
-		Secure:   access.hasTLS(),
+		Secure:   access.Security.UsesTLS(),
 		SameSite: http.SameSiteStrictMode,
 	}
 	return g
@@ -71,7 +71,7 @@ func (g *guard) checkHost(header string) error {
 	name := hostName(header)
 	address, err := netip.ParseAddr(name)
 	isOwnAddress := err == nil && (address.IsLoopback() || !rpc.IsLoopback(g.access.Address))
-	if g.access.hasTLS() || isOwnAddress || name != "" && slices.Contains(g.names, name) {
+	if g.access.Security.UsesTLS() || isOwnAddress || name != "" && slices.Contains(g.names, name) {
 		return nil
 	}
 	return fmt.Errorf("this console does not answer to the name %q: use its address, or start it with --web-host and that name", name)

@@ -40,7 +40,8 @@ type Security struct {
 	Insecure bool
 }
 
-func (s Security) usesTLS() bool { return s.CA != "" || s.Cert != "" || s.Key != "" }
+// UsesTLS reports whether any certificate or key is given.
+func (s Security) UsesTLS() bool { return s.CA != "" || s.Cert != "" || s.Key != "" }
 
 // CheckAddress reports whether address is HOST:PORT.
 func CheckAddress(address string) error {
@@ -100,9 +101,9 @@ func exposed(address string) error {
 func ListenSecurely(address string, security Security) (net.Listener, error) {
 	listener, err := Listen(address)
 	switch {
-	case err != nil || IsLoopback(address) || security.Insecure && !security.usesTLS():
+	case err != nil || IsLoopback(address) || security.Insecure && !security.UsesTLS():
 		return listener, err
-	case !security.usesTLS():
+	case !security.UsesTLS():
 		return nil, errors.Join(exposed(address), listener.Close())
 	}
 	return WithTLS(listener, security)
@@ -127,7 +128,7 @@ func serverCredentials(address string, security Security) (credentials.Transport
 	if err := CheckAddress(address); err != nil {
 		return nil, err
 	}
-	if security.usesTLS() {
+	if security.UsesTLS() {
 		config, err := serverTLS(security)
 		return credentials.NewTLS(config), err
 	}
@@ -159,7 +160,7 @@ func Dial(address string, security Security, more ...grpc.DialOption) (*grpc.Cli
 		return nil, err
 	}
 	creds := insecure.NewCredentials()
-	if security.usesTLS() {
+	if security.UsesTLS() {
 		var err error
 		creds, err = clientTLS(security)
 		if err != nil {
