@@ -49,7 +49,7 @@ func (q *Series) extent(ctx context.Context, source scan.Source) scan.Span {
 	if all.Records == 0 {
 		return scan.Span{}
 	}
-	return scan.Through(all.First.UnixNano(), all.Last.UnixNano()).Within(q.Span())
+	return scan.ThroughTimes(all.First, all.Last).Within(q.Span())
 }
 
 func (q *Series) checkIntervals(span scan.Span) *TooManyError {

@@ -76,7 +76,7 @@ func (s *switchNotes) take(r Reading) {
 
 // compare notes what has happened since the last reading.
 func (s *switchNotes) compare(r Reading) {
-	since := scan.Through(s.last.At.UnixNano(), r.At.UnixNano())
+	since := scan.ThroughTimes(s.last.At, r.At)
 	s.add(scan.Checked, since)
 	since.From -= lag
 

@@ -111,7 +111,7 @@ func (e *evidence) addGaps(gaps []scan.Gap) {
 // addLedger takes a stream's ledger, or nil. An imported capture counts as complete but for its gaps, so it needs no counters.
 func (e *evidence) addLedger(s *store.ClosedStream, window time.Duration) {
 	if s != nil && s.Capture != nil {
-		captured := scan.Through(s.Opened.UnixNano(), s.Closed.UnixNano())
+		captured := scan.ThroughTimes(s.Opened, s.Closed)
 		e.of(s.Switch).notes[scan.Checked].add(widened(captured, 2*int64(window)))
 	}
 }

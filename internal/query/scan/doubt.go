@@ -2,6 +2,7 @@ package scan
 
 import (
 	"math"
+	"time"
 
 	"github.com/ringtap/ringtap/store"
 )
@@ -37,6 +38,9 @@ func (s Span) With(other Span) Span {
 func Through(a, b int64) Span {
 	return Span{From: min(a, b), To: min(max(a, b), math.MaxInt64-1) + 1}
 }
+
+// ThroughTimes is Through for two times.
+func ThroughTimes(a, b time.Time) Span { return Through(a.UnixNano(), b.UnixNano()) }
 
 var always = Span{From: math.MinInt64, To: math.MaxInt64}
 

@@ -127,6 +127,6 @@ func (s *Source) wholeSince(firstBlock time.Time) time.Time {
 // noteCapture takes a ledger. A capture's times may go backwards, so its runs' first and last times need not span it.
 func (n *numbering) noteCapture(s *store.ClosedStream) {
 	if s.Capture != nil {
-		n.coverage.Span = n.coverage.Span.With(Through(s.Opened.UnixNano(), s.Closed.UnixNano()))
+		n.coverage.Span = n.coverage.Span.With(ThroughTimes(s.Opened, s.Closed))
 	}
 }

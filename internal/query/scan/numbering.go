@@ -76,7 +76,7 @@ func (n *numbering) follow(it item, p *Part, damaged bool) {
 		n.inexactLedgers = append(n.inexactLedgers, p.Ledger)
 	}
 	if p.Ledger != nil && p.Ledger.LossUnknown {
-		n.noteUnknownLoss(p.Ledger.Switch, p.Ledger.Epoch, Through(p.Ledger.Opened.UnixNano(), p.Ledger.Closed.UnixNano()))
+		n.noteUnknownLoss(p.Ledger.Switch, p.Ledger.Epoch, ThroughTimes(p.Ledger.Opened, p.Ledger.Closed))
 	}
 	if p.closing != nil {
 		n.followLedger(p, p.closing)

@@ -28,7 +28,7 @@ func (s Source) Reach(ctx context.Context) (reach Span) {
 	if extent.Records == 0 {
 		return Span{}
 	}
-	return Through(extent.First.UnixNano(), extent.Last.UnixNano())
+	return ThroughTimes(extent.First, extent.Last)
 }
 
 func historyReach(h *store.History) (reach Span) {
@@ -39,8 +39,7 @@ func historyReach(h *store.History) (reach Span) {
 	newest := len(segments) - 1
 	reach = segmentReach(&segments[newest])
 	for i := range segments[:newest] {
-		from, to := segments[i].Span()
-		mayWiden := !segments[i].Finished || reach.With(Through(from.UnixNano(), to.UnixNano())) != reach
+		mayWiden := !segments[i].Finished || reach.With(ThroughTimes(segments[i].Span())) != reach
 		if mayWiden {
 			reach = reach.With(segmentReach(&segments[i]))
 		}
@@ -53,8 +52,7 @@ func segmentReach(s *store.Segment) (reach Span) {
 	blocks, _ := s.Blocks(func(*store.DamageError) {})
 	for _, b := range blocks {
 		if !b.HasLedger() {
-			from, to := b.Span()
-			reach = reach.With(Through(from.UnixNano(), to.UnixNano()))
+			reach = reach.With(ThroughTimes(b.Span()))
 		}
 	}
 	return reach

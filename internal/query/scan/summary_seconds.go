@@ -26,10 +26,9 @@ func (s Span) wholeSeconds() Span {
 // summarizeSeconds returns the sums of a segment's whole seconds in the time range, and their span. That is empty if it has none.
 func (w *walk) summarizeSeconds(s *store.Segment) (*segmentDigest, Span) {
 	scope := w.scope
-	from, to := s.Span()
 	summed := scope.Span().wholeSeconds()
 	mayDo := scope.takesTotals() || scope.takesFlowSecondsOf(s)
-	if !mayDo || len(scope.Windows) > 0 || !summed.Overlaps(Through(from.UnixNano(), to.UnixNano())) || w.outlineOf(s) == nil {
+	if !mayDo || len(scope.Windows) > 0 || !summed.Overlaps(ThroughTimes(s.Span())) || w.outlineOf(s) == nil {
 		return nil, Span{}
 	}
 
@@ -47,8 +46,7 @@ func (w *walk) summarizeSeconds(s *store.Segment) (*segmentDigest, Span) {
 
 // isSummed reports whether digests have stood for any of a stored block's records.
 func (it *item) isSummed(b store.Block) bool {
-	first, last := b.Span()
-	return it.summed.Overlaps(Through(first.UnixNano(), last.UnixNano()))
+	return it.summed.Overlaps(ThroughTimes(b.Span()))
 }
 
 // fillBesideSums fills an empty part with a block, but for the records in a span, which sums have stood for.

@@ -240,7 +240,7 @@ func (w *walk) visitSegment(s *walkedSegment, visit func(item) error) error {
 	from, to := s.Span()
 	outOfRange := s.Finished && !w.scope.overlaps(from.UnixNano(), to.UnixNano())
 	if outOfRange && !s.besideBreach && !s.listed {
-		w.skipped = w.skipped.With(Through(from.UnixNano(), to.UnixNano()))
+		w.skipped = w.skipped.With(ThroughTimes(from, to))
 		return visit(item{skip: true})
 	}
 	ruledOut := !s.Empty && w.scope.rulesOut(&s.Segment)
@@ -335,7 +335,7 @@ func (w *walk) visitBlocks(s *walkedSegment, common item, visit func(item) error
 		}
 		if it.numbersOnly && !s.besideBreach {
 			it = item{skip: true}
-			w.skipped = w.skipped.With(Through(from.UnixNano(), to.UnixNano()))
+			w.skipped = w.skipped.With(ThroughTimes(from, to))
 		} else {
 			w.reach(b.End())
 		}
